@@ -1,0 +1,1 @@
+"""Check, export and run notebooks whose workers are spawned instead of forked."""

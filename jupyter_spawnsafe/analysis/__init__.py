@@ -1,0 +1,1 @@
+"""Work out, running nothing, what reaches a worker and what workers read."""

@@ -1,0 +1,1 @@
+"""Rules, findings, the walk over live objects, and reports."""

@@ -1,0 +1,1 @@
+"""Rewrite a notebook as a script that gives the same result under spawn."""

@@ -1,0 +1,1 @@
+"""The reducers: rebuild `__main__` in each spawned worker."""

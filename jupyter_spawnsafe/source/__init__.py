@@ -1,0 +1,1 @@
+"""Read a notebook or a script, and turn its cells into plain Python."""
