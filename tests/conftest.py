@@ -1,0 +1,27 @@
+"""Options of the test run. docs/testing.md lists the commands."""
+
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.harness")
+
+TESTS = Path(__file__).resolve().parent
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-variant", action="store_true", help="run each case under every method and strategy")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "torch: needs torch")
+    config.addinivalue_line("markers", "posix: needs a POSIX shell")
+    config.addinivalue_line("markers", "core: one of the few cases that also run under the costlier variants")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """A suite with an environment of its own runs only when it is named."""
+    if collection_path.parent != TESTS or not (collection_path / "requirements.txt").exists():
+        return None
+    named = [(config.invocation_params.dir / argument.split("::")[0]).resolve() for argument in config.args]
+    return None if any(path.is_relative_to(collection_path) for path in named) else True
