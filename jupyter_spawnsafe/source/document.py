@@ -6,9 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from jupyter_spawnsafe.source.text import printable
+
 
 class SourceError(Exception):
     """The input cannot be read. The message is one line that names the file and the cause."""
+
+    @classmethod
+    def about(cls, name: str, cause: str) -> SourceError:
+        return cls(printable(f"{name}: {cause}").replace("\n", "\\n"))
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Document:
     cells: tuple[Cell, ...]
     folder: Path | None = None
     """Where to look for the modules beside it."""
+    python: tuple[int, int] | None = None
+    """The version that it was last run with, if it says."""
 
 
 @dataclass(frozen=True)

@@ -94,3 +94,5 @@ class Translation:
     """The programs that the remaining shell lines need."""
     reducer_arguments: str | None = None
     """If the document has `%spawnsafe on`: its options as arguments of `enable()`, such as `saves=True`, or ``."""
+    unnamed_requirements: tuple[str, ...] = ()
+    """What else `pip install` lines asked for: files, folders, addresses and indexes, which name no distribution."""
