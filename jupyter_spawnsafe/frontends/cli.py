@@ -1,0 +1,183 @@
+"""`jupyter spawnsafe` and `python -m jupyter_spawnsafe`: the options, and what ends a command early."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
+
+from jupyter_spawnsafe.check.settings import FORMATS, STRATEGIES, SettingsError, unknown
+from jupyter_spawnsafe.frontends.terminal import CommandError, never_fail_to_encode, say
+from jupyter_spawnsafe.source.document import SourceError
+
+_COMMANDS = {
+    "check": "report what will fail or differ under spawn, running nothing",
+    "export": "write a notebook or script as a script that works under spawn",
+    "run": "run an unchanged notebook or script with the reducers on",
+    "verify": "run a notebook under fork and its export under spawn, and compare what they print",
+    "rule": "explain a rule, or list them all",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 no error, 1 errors found, 2 could not do the job."""
+    never_fail_to_encode()
+    options = _parse(list(sys.argv[1:] if argv is None else argv))
+    try:
+        # Only the chosen command is imported, so that `check` starts fast.
+        status: int = import_module(f"{__package__}.commands.{options.command}").main(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except (CommandError, SettingsError, SourceError) as error:
+        say(error, "error")
+        return 2
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):
+            say(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error, "error")
+        # What could not be written would fail once more as the interpreter ends.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 2
+    except Exception:
+        import traceback
+
+        traceback.print_exc()
+        say("this is a fault in jupyter-spawnsafe; please report it with the traceback above", "error")
+        return 2
+    return status
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        say(f"{message} (see `{self.prog} --help`)", "error")
+        sys.exit(2)
+
+    def add_choice(self, *flags: str, among: Sequence[str], **keywords: Any) -> None:
+        def choose(word: str) -> str:
+            if word not in among:
+                raise argparse.ArgumentTypeError(unknown("value", word, among))
+            return word
+
+        self.add_argument(*flags, type=choose, metavar=f"{{{','.join(among)}}}", **keywords)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print("jupyter-spawnsafe", version("jupyter-spawnsafe"))
+        parser.exit()
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    top = _Parser(
+        prog="jupyter spawnsafe",
+        usage="%(prog)s COMMAND [options]",
+        description="commands:\n" + "\n".join(f"  {name:8}{summary}" for name, summary in _COMMANDS.items()),
+        epilog="exit status: 0 no error, 1 errors found, 2 could not do the job",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    top.add_argument("-V", "--version", action=_Version, nargs=0, help="show the version and exit")
+    if not arguments or arguments[0].startswith("-"):
+        top.parse_args(arguments)
+        top.print_help(sys.stderr)
+        sys.exit(2)
+    command, *rest = arguments
+    if command not in _COMMANDS:
+        top.error(unknown("command", command, _COMMANDS))
+    parser = _Parser(prog=f"{top.prog} {command}", description=_COMMANDS[command], allow_abbrev=False)
+    parser.set_defaults(command=command)
+    {"check": _check, "export": _export, "run": _run, "verify": _verify, "rule": _rule}[command](parser)
+    # Intermixed parsing lets options stand between files, but it loses `--` and cannot pass arguments on.
+    return parser.parse_args(rest) if command == "run" or "--" in rest else parser.parse_intermixed_args(rest)
+
+
+def _check(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="*", metavar="PATH", help="notebooks, scripts and folders (default: .), or - for standard input")
+    parser.add_choice("--format", "--output-format", among=FORMATS, help="the report's format (default: text)")
+    add("--select", action="append", metavar="RULES", help="report only these rules, separated by commas")
+    add("--ignore", action="append", default=[], metavar="RULES", help="leave these rules out")
+    add("--exclude", action="append", default=[], metavar="PATTERN", help="skip the files and folders that match")
+    add("--force-exclude", action="store_true", help="apply the exclusions to files that are named, too")
+    add("-j", "--jobs", type=_count, metavar="N", help="processes to use (default: one for each core)")
+    _add_stdin_name(parser)
+    _add_config(parser)
+
+
+def _export(parser: _Parser) -> None:
+    add = parser.add_argument
+    add("paths", nargs="+", metavar="FILE", help="notebooks and scripts, or - for standard input")
+    add("-o", "--output", metavar="PATH", help="a file, a folder, or - for standard output (default: beside the input)")
+    add("-f", "--force", action="store_true", help="replace a file that differs")
+    add("--diff", action="store_true", help="write nothing; compare with the existing script, or else with the input")
+    _add_strategy(parser)
+    _add_stdin_name(parser)
+    _add_config(parser)
+
+
+def _run(parser: _Parser) -> None:
+    add = parser.add_argument
+    parser.usage = "%(prog)s [options] FILE [ARGUMENT ...]"
+    _add_method(parser, "spawn", "forkserver", "fork")
+    add("--bare", action="store_true", help="leave the reducers out, to see what a Mac or Windows user will")
+    add("--saves", action="store_true", help="let torch.save and pickle store lambdas and local definitions too")
+    add("--preload", action="store_true", help="start workers ahead, with the heavy modules imported")
+    add("--exclude", action="append", default=[], metavar="NAME", help="never send this global to a worker")
+    add("words", nargs=argparse.REMAINDER, metavar="FILE", help="a notebook or a script, then its own arguments")
+
+
+def _verify(parser: _Parser) -> None:
+    add = parser.add_argument
+    parser.epilog = "This runs the notebook's code, more than once."
+    add("path", metavar="NOTEBOOK")
+    add("--timeout", type=_seconds, default=600.0, metavar="SECONDS", help="time limit of each run (default: 600)")
+    parser.add_choice(
+        "--against",
+        among=("fork", "saved"),
+        help="a run under fork, or the saved outputs (default: fork, but saved on Windows and macOS)",
+    )
+    add("--in-place", action="store_true", help="run in the notebook's folder, not in a scratch copy of it")
+    _add_method(parser, "spawn", "forkserver")
+    _add_strategy(parser)
+    _add_config(parser)
+
+
+def _rule(parser: _Parser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", help="a rule (default: list them all)")
+
+
+def _add_method(parser: _Parser, *methods: str) -> None:
+    parser.add_choice("--method", "--start-method", among=methods, default="spawn", help="(default: spawn)")
+
+
+def _add_strategy(parser: _Parser) -> None:
+    parser.add_choice(
+        "--strategy",
+        among=STRATEGIES,
+        help="hoist needs nothing of ours, cloudpickle uses the reducers (default: auto, which hoists where it can)",
+    )
+
+
+def _add_stdin_name(parser: _Parser) -> None:
+    parser.add_argument("--stdin-filename", metavar="NAME", help="the path that standard input stands for")
+
+
+def _add_config(parser: _Parser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE", help="read [tool.spawnsafe] from this file")
+
+
+def _count(word: str) -> int:
+    if not word.isdecimal() or not int(word):
+        raise argparse.ArgumentTypeError(f"`{word}` is not a whole number above 0")
+    return int(word)
+
+
+def _seconds(word: str) -> float:
+    if not word.replace(".", "", 1).isdecimal() or not float(word):
+        raise argparse.ArgumentTypeError(f"`{word}` is not a number of seconds above 0")
+    return float(word)

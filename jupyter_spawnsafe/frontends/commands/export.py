@@ -1,0 +1,89 @@
+"""`jupyter spawnsafe export`."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from jupyter_spawnsafe.check.settings import SettingsFinder
+from jupyter_spawnsafe.export.script import ExportError, Script, export_document
+from jupyter_spawnsafe.frontends import inputs
+from jupyter_spawnsafe.frontends.files import WriteError, existing_script, write_script
+from jupyter_spawnsafe.frontends.terminal import CommandError, say, wants_colour, write_code
+from jupyter_spawnsafe.source.document import Document, SourceError
+from jupyter_spawnsafe.source.read import read_path
+
+_DIFF_COLOURS = {"+": "32", "-": "31", "@": "36"}
+
+
+def main(options: Namespace) -> int:
+    finder = SettingsFinder(options.config)
+    arguments = list(dict.fromkeys(inputs.expand(options.paths)))
+    targets = [_target(argument, options) for argument in arguments]
+    if len({target and os.path.abspath(target) for target in targets}) < len(targets):
+        raise CommandError("several inputs would be written to one place; export them apart, or give -o a folder")
+    status = 0
+    for argument, target in zip(arguments, targets, strict=True):
+        try:
+            _export(argument, target, options, finder)
+        except (CommandError, SourceError, WriteError) as error:
+            say(error, "error")
+            status = 2
+    return status
+
+
+def export_or_refuse(document: Document, options: Namespace, finder: SettingsFinder) -> Script:
+    """Export by the strategy of the options or the settings, and show the warnings or the blockers."""
+    try:
+        script = export_document(document, options.strategy or finder.for_folder(document.folder or Path()).strategy)
+    except ExportError as error:
+        headline, *blockers = str(error).split("\n")
+        raise CommandError(f"{document.name}: {headline}", *blockers) from None
+    for warning in script.warnings:
+        say(f"{document.name}: {warning}", "warning")
+    return script
+
+
+def _target(argument: str, options: Namespace) -> Path | None:
+    """Where the script goes. None is standard output."""
+    if options.output == "-" or (argument == inputs.STDIN and options.output is None):
+        return None
+    source = Path((options.stdin_filename or "stdin") if argument == inputs.STDIN else argument)
+    name = source.stem + ("_spawnsafe.py" if source.suffix.lower() == ".py" else ".py")
+    if options.output is None:
+        return source.parent / name
+    is_folder = os.path.isdir(options.output) or options.output.endswith(("/", os.sep))
+    return Path(options.output, name) if is_folder else Path(options.output)
+
+
+def _export(argument: str, target: Path | None, options: Namespace, finder: SettingsFinder) -> None:
+    if argument == inputs.STDIN:
+        document, source = inputs.read_stdin(options.stdin_filename), Path(options.stdin_filename or os.devnull)
+    else:
+        document, source = read_path(Path(argument)), Path(argument)
+    script = export_or_refuse(document, options, finder)
+    present = None if target is None else existing_script(target, source=source)
+    if present == script.text:
+        say(f"{target} is up to date.")
+    elif options.diff and present is not None:
+        _show_diff(present, script.text, str(target), str(target))
+    elif options.diff:
+        gap = "\n" if document.kind == "script" else "\n\n"
+        typed = gap.join(cell.text for cell in document.cells if cell.kind == "code" and cell.text)
+        _show_diff(typed, script.text, document.name, str(target or "<stdout>"))
+    elif target is None:
+        write_code(script.text)
+    else:
+        write_script(script.text, target, source=source, force=options.force)
+        say(f"Wrote {target}, which {'stands alone' if script.standalone else 'needs jupyter-spawnsafe to run'}.")
+
+
+def _show_diff(before: str, after: str, before_name: str, after_name: str) -> None:
+    old, new = (text.removesuffix("\n").split("\n") for text in (before, after))
+    lines = list(difflib.unified_diff(old, new, before_name, after_name, lineterm=""))
+    if wants_colour(sys.stdout):
+        lines = [f"\x1b[{_DIFF_COLOURS.get(line[0], '0')}m{line}\x1b[0m" for line in lines]
+    write_code("".join(f"{line}\n" for line in lines))

@@ -1,0 +1,52 @@
+"""Writing a script: all of it or none, never over its source, and never over edits unasked."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+from pathlib import Path
+
+
+class WriteError(Exception):
+    """Nothing was written. The message is one line that names the file and the cause."""
+
+
+def write_script(text: str, target: Path, *, source: Path | None, force: bool) -> None:
+    present = existing_script(target, source=source)
+    if present == text:
+        return
+    if present is not None and not force:
+        raise WriteError(f"{target}: exists and differs from the export; pass --force to replace it")
+    real = Path(os.path.realpath(target))  # A link stays a link.
+    draft = real.with_name(f".spawnsafe-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(file.fileno())  # Some file systems report a full disk only now.
+        if present is not None:
+            shutil.copymode(real, draft)
+        os.replace(draft, real)
+    except OSError as error:
+        cause = error.strerror if os.path.isdir(real.parent) else f"there is no folder {target.parent}"
+        raise WriteError(f"{target}: cannot be written: {cause}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def existing_script(target: Path, *, source: Path | None) -> str | None:
+    """What `target` holds now, with `\\n` line ends. Raises if it is no place for a script."""
+    try:
+        if source is not None and target.exists() and source.exists() and target.samefile(source):
+            raise WriteError(f"{target}: is the input, which is never overwritten")
+        if ".ipynb" in (target.suffix.lower(), Path(os.path.realpath(target)).suffix.lower()):
+            raise WriteError(f"{target}: is a notebook's name; the script needs one that ends in .py")
+        if not target.exists():
+            return None
+        if not target.is_file():
+            raise WriteError(f"{target}: is {'a folder' if target.is_dir() else 'not a regular file'}")
+        return target.read_bytes().decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    except OSError as error:
+        raise WriteError(f"{target}: {error.strerror}") from None

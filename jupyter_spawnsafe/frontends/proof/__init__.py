@@ -1,0 +1,1 @@
+"""The parts of `verify`: a scratch folder, the two kinds of run, and the comparison."""
