@@ -1,0 +1,111 @@
+"""The way into the analysis."""
+
+from __future__ import annotations
+
+import ast
+from bisect import bisect_right
+
+from jupyter_spawnsafe.analysis.facts import Facts, Remark
+from jupyter_spawnsafe.analysis.hazards import find_hazards
+from jupyter_spawnsafe.analysis.heap import value_at
+from jupyter_spawnsafe.analysis.interpreter import Interpreter
+from jupyter_spawnsafe.analysis.library import HELPERS
+from jupyter_spawnsafe.analysis.pickling import is_importable
+from jupyter_spawnsafe.analysis.reach import record_value
+from jupyter_spawnsafe.analysis.values import Arguments, Class, Function, Site, Values
+from jupyter_spawnsafe.source.document import Cell
+from jupyter_spawnsafe.source.limits import deep_stack
+from jupyter_spawnsafe.source.plain import PlainCell, Translation
+
+
+@deep_stack
+def analyse(translation: Translation) -> Facts:
+    code = "\n".join(translation.imports)
+    lines = tuple(range(1, code.count("\n") + 2))
+    prelude = PlainCell(translation.document.name, Cell(None, "code", code), code, ast.parse(code), lines)
+    run = Interpreter(translation, prelude)
+    _index_names(run, (prelude, *translation.cells))
+    run.statements.block(prelude.tree.body)
+    for helper in translation.helpers:
+        run.heap.write(run.main.attrs, helper.name, run.external(f"{HELPERS}.{helper.name}"))
+
+    written = {file.after: file for file in translation.written}
+    for index, cell in enumerate(translation.cells):
+        run.frame = run.module_frame(run.main, cell)
+        for statement in cell.tree.body:
+            run.renew_budget()
+            run.statements.execute(statement)
+        if file := written.get(index):
+            run.imports.written[file.path] = file.module
+            run.mentioned |= {node.attr for node in ast.walk(file.module.tree) if isinstance(node, ast.Attribute)}
+
+    run.workers.start_unused(0)
+    _try_uncalled(run)
+    _record_later_values(run)
+    for view in run.builtins.global_views:
+        if view.changes and view.site:
+            run.facts.remark(Remark("dynamic-globals", view.site, "globals are assigned here by computed names"))
+    find_hazards(run.facts, run.tasks)
+    return run.facts
+
+
+def _index_names(run: Interpreter, cells: tuple[PlainCell, ...]) -> None:
+    bindings = run.facts.bindings
+    for cell in cells:
+        for statement in cell.tree.body:
+            scope = run.scopes.of_statement(statement)
+            run.mentioned |= scope.attributes
+            for name, nodes in scope.bound.items():
+                bindings.setdefault(name, []).extend((node, Site(cell, statement)) for node in nodes)
+            for name, node in scope.global_writes.items():
+                bindings.setdefault(name, []).append((node, Site(cell, statement)))
+
+
+def _try_uncalled(run: Interpreter) -> None:
+    """Run, on unknown arguments and to no lasting effect, the code that only a library or a later cell calls."""
+    run.guarded = True
+    for definitions in list(run.facts.definitions.values()):
+        definition = definitions[-1]
+        if definition.frame.module is not run.main:
+            continue
+        if isinstance(definition, Class):
+            if is_importable(definition) or "<locals>" in definition.qualname:
+                _try_methods(run, definition)
+        elif isinstance(definition, Function) and definition.frame.kind != "class":
+            replaced = definition.qualname.isidentifier() and not is_importable(definition)
+            if not replaced or definition in run.facts.worker_definitions:
+                _try(run, definition, ())
+
+
+def _try_methods(run: Interpreter, cls: Class) -> None:
+    methods = [obj for obj in cls.attrs.everything() if isinstance(obj, Function) and obj.node not in run.calls.called]
+    with run.heap.trial():
+        launches = len(run.facts.launches)
+        if methods and not cls.instances:
+            run.renew_budget()
+            run.calls.instantiate(cls, Arguments(), cls.site)
+        for method in methods:
+            receiver = {"static": (), "class": (cls,)}.get(method.binding, tuple(cls.instances[-3:]))
+            _try(run, method, receiver)
+        run.workers.start_unused(launches)
+
+
+def _try(run: Interpreter, function: Function, receiver: Values) -> None:
+    if function.node not in run.calls.called:
+        run.renew_budget()
+        with run.heap.trial():
+            launches = len(run.facts.launches)
+            run.calls.call((function,), Arguments([receiver] if receiver else []), function.site)
+            run.workers.start_unused(launches)
+
+
+def _record_later_values(run: Interpreter) -> None:
+    """A script sends a global to every worker that it starts, also to those that do not read it."""
+    times = sorted(start.time for start in run.facts.starts if not start.in_worker)
+    for read in list(run.facts.reads.values()):
+        for time, _ in list((run.main.attrs.history or {}).get(read.name, ())):
+            if (index := bisect_right(times, time)) < len(times):
+                values = tuple(
+                    obj for obj in value_at(run.main.attrs, read.name, times[index]) if obj not in read.values
+                )
+                record_value(run, read, values, next(iter(read.launches)))

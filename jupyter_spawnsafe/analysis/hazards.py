@@ -1,0 +1,86 @@
+"""Differences between fork and spawn that are not about pickling: library state, shared tensors and devices."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from jupyter_spawnsafe.analysis import knowledge as known
+from jupyter_spawnsafe.analysis.facts import Facts, Launch, Remark, StateChange
+from jupyter_spawnsafe.analysis.knowledge import last_of, package_of
+from jupyter_spawnsafe.analysis.library_methods import is_model
+from jupyter_spawnsafe.analysis.values import Event, Instance, Site, instances, wholes
+
+if TYPE_CHECKING:
+    from jupyter_spawnsafe.analysis.tasks import Tasks
+
+
+def find_hazards(facts: Facts, tasks: Tasks) -> None:
+    launches = [launch for launch in facts.launches if launch.spawns and launch.starts]
+    changes = [change for change in facts.state_changes if not change.name.startswith(known.HARMLESS_STATE)]
+    for change in changes:
+        for launch in launches:
+            if change.event.time < launch.starts[-1].time and _matters(change, launch):
+                facts.lost_state.setdefault(change, launch)
+                break
+    sharing = [launch for launch in launches if not launch.api.always_spawns and not launch.api.by_value]
+    _find_tensor_writes(facts, tasks, sharing)
+    _find_training(facts, tasks, sharing)
+    for launch in sharing:
+        for obj in launch.inherited:
+            if obj.device and obj.site:
+                message = f"workers read this, and it may be on the {obj.device.upper()} device"
+                facts.remark(Remark("device", obj.site, message))
+
+
+def _matters(change: StateChange, launch: Launch) -> bool:
+    if change.kind in ("environment", "path"):
+        return False  # A spawned worker is given both.
+    if change.kind == "seed":
+        reseeds = launch.api.kind == "loader" or launch.api.always_spawns
+        return not reseeds and any(known.RANDOM_NAMES.search(word) for word in launch.words)
+    used = {*launch.packages, *(name for p in launch.packages for name in known.USES_PACKAGES.get(p, "").split())}
+    return package_of(change.name) in {*used, "builtins", "sys", "warnings", "copyreg", "locale"}
+
+
+def _is_tensor(obj: Instance) -> bool:
+    """Whether it may be, or hold, a tensor that pickling for a worker would move to shared memory."""
+    holds_none = ".utils.data." in obj.origin and last_of(obj.origin) != "TensorDataset"
+    return package_of(obj.origin) == "torch" and not holds_none
+
+
+def _while_at_work(event: Event, launch: Launch) -> bool:
+    return launch.starts[0].time < event.time < launch.busy_until
+
+
+def _find_tensor_writes(facts: Facts, tasks: Tasks, launches: list[Launch]) -> None:
+    heirs: dict[Instance, list[Launch]] = {}
+    for launch in launches:
+        for obj in launch.inherited:
+            heirs.setdefault(obj, []).append(launch)
+    for event, worker, values in tasks.in_place_writes:
+        chain = instances(wholes(values))
+        if any(obj.shared or obj.attribute in ("shape", "ndim") for obj in chain):
+            continue
+        for launch in (launch for obj in chain if _is_tensor(obj) for launch in heirs.get(obj, ())):
+            if worker is launch or (worker is None and _while_at_work(event, launch)):
+                _shared(facts, event.site, "this writes in place to a tensor that workers inherit")
+
+
+def _find_training(facts: Facts, tasks: Tasks, launches: list[Launch]) -> None:
+    for launch in launches:
+        if any(is_model(obj) and _has_weights(obj) and not obj.shared for obj in launch.inherited):
+            for event, worker in tasks.training:
+                if worker is launch or (worker is None and _while_at_work(event, launch)):
+                    _shared(facts, event.site, "this may train a model that workers inherit")
+                    break
+
+
+def _has_weights(model: Instance) -> bool:
+    return last_of(model.origin) not in known.WEIGHTLESS_MODULES or any(
+        last_of(obj.origin) == "Parameter" for obj in instances(model.attrs.everything())
+    )
+
+
+def _shared(facts: Facts, site: Site, what: str) -> None:
+    message = f"{what}: under fork each process has its own copy, and under spawn torch shares it"
+    facts.remark(Remark("shared-tensor", site, message))

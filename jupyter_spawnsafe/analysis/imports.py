@@ -1,0 +1,142 @@
+"""Imports. A module that the document writes, or that lies beside it, is read; any other is only a name."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from jupyter_spawnsafe.analysis.knowledge import STAR_EXPORTS, is_well_known, package_of
+from jupyter_spawnsafe.analysis.scopes import imported_name
+from jupyter_spawnsafe.analysis.values import UNKNOWN, Module, Site, Values, present, union
+from jupyter_spawnsafe.source.document import SourceError
+from jupyter_spawnsafe.source.plain import PlainCell
+from jupyter_spawnsafe.source.translate import parse_module
+
+if TYPE_CHECKING:
+    from jupyter_spawnsafe.analysis.interpreter import Interpreter
+
+
+class Imports:
+    def __init__(self, run: Interpreter) -> None:
+        self.run = run
+        self.written: dict[str, PlainCell] = {}
+        """The files that cells have written so far."""
+        self.search_path: list[Path] = [folder] if (folder := run.translation.document.folder) else []
+        self.library_modules: set[str] = set()
+        """Library names that are known to be modules."""
+        self.loading: list[Module] = []
+        self.modules: dict[str, Module | None] = {}
+
+    def plain(self, node: ast.Import) -> None:
+        site = self.run.site(node)
+        for alias in node.names:
+            target = alias.name if alias.asname else package_of(alias.name)
+            self.module(alias.name, site)
+            self.library_modules |= {target, alias.name}
+            self.run.store(imported_name(node, alias), self.module(target, site), site)
+
+    def names(self, node: ast.ImportFrom) -> None:
+        run, site, here = self.run, self.run.site(node), self.run.frame.module
+        if node.module == "__future__":
+            run.definitions.lazy_annotations |= here is run.main and "annotations" in [a.name for a in node.names]
+            return
+        parents = [*here.name.split("."), *[""] * here.is_package][: -node.level] if node.level else []
+        name = ".".join(filter(None, [*parents, node.module]))
+        source = self.module(name, site) if name else ()
+        for alias in node.names:
+            if alias.name != "*":
+                values = run.attributes.get(source, alias.name, site) if name else self.module(alias.name, site)
+                run.store(imported_name(node, alias), values, site)
+            elif source and isinstance(module := source[0], Module):
+                here.stars += module.stars
+                for key, values in list(module.attrs.items()):
+                    if isinstance(key, str) and not key.startswith("_"):
+                        run.store(key, present(values), site)
+            else:
+                here.stars.append(name)
+
+    def from_star(self, module: Module, name: str) -> Values:
+        """A name that nothing binds comes from a star import, if there is one."""
+        if not module.stars:
+            return UNKNOWN
+        if package := STAR_EXPORTS.get(name):
+            return self.run.external(package)
+        return union(*(self.run.external(f"{source}.{name}") for source in dict.fromkeys(module.stars[::-1])))
+
+    def member(self, package: Module, name: str, site: Site) -> Values:
+        submodule = self._local(f"{package.name}.{name}", site) if package.is_package else None
+        return (submodule,) if submodule else self.from_star(package, name)
+
+    def module(self, name: str, site: Site) -> Values:
+        if name == "__main__":
+            return (self.run.main,)
+        module = self._local(name, site)
+        return (module,) if module else self.run.external(name)
+
+    def _local(self, name: str, site: Site) -> Module | None:
+        run = self.run
+        parent, _, last = name.rpartition(".")
+        if package_of(name) in sys.stdlib_module_names or name.startswith("jupyter_spawnsafe"):
+            return None
+        package = self._local(parent, site) if parent else None
+        if parent and not package:
+            return None
+        if not self.modules.get(name):
+            try:
+                found = self._find(PurePosixPath(*name.split(".")))
+            except SourceError as error:
+                run.give_up(site, f"the module `{name}` is not read: {error}")
+                return None
+            if found:
+                self._load(name, *found)
+        if module := self.modules.get(name):
+            run.effects.local_modules[module] = None
+            if package and last not in package.attrs:
+                package.attrs[last] = (module,)
+        return module
+
+    def _find(self, stem: PurePosixPath) -> tuple[PlainCell | None, bool] | None:
+        """A module's code, and whether it is a package. A folder without `__init__.py` has no code."""
+        for relative, is_package in ((f"{stem}/__init__.py", True), (f"{stem}.py", False)):
+            for path, cell in reversed(self.written.items()):
+                if f"/{path}".endswith(f"/{relative}"):
+                    return cell, is_package
+            for folder in self.search_path:
+                if _is_file(folder / relative):
+                    return parse_module(folder / relative), is_package
+        # An installed package wins over a plain folder, which is mostly data of the same name.
+        in_written = any(f"/{stem}/" in f"/{path}" for path in self.written)
+        if in_written or any(_holds_modules(folder / stem) for folder in self.search_path):
+            return None, True
+        return None
+
+    def _load(self, name: str, cell: PlainCell | None, is_package: bool) -> None:
+        run = self.run
+        module = self.modules[name] = Module(run.heap.tick(), name)
+        module.is_package = is_package
+        # Every process imports for itself, so an import is never taken back with the branch or worker around it.
+        module.attrs.born = sys.maxsize
+        if cell:
+            self.loading.append(module)
+            with run.entering(run.module_frame(module, cell)):
+                for statement in cell.tree.body:
+                    run.statements.execute(statement)
+            self.loading.pop()
+            module.cell = cell
+        module.attrs.born = module.loaded = run.heap.tick()
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+def _holds_modules(folder: Path) -> bool:
+    try:
+        return not is_well_known(folder.name) and any(folder.glob("*.py"))
+    except OSError:
+        return False

@@ -1,0 +1,198 @@
+"""Which names a piece of code binds, and which it takes from outside."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+DefinitionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+ComprehensionNode = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+ScopeNode = FunctionNode | ast.ClassDef | ComprehensionNode
+ImportNode = ast.Import | ast.ImportFrom
+
+
+@dataclass
+class Scope:
+    bound: dict[str, list[ast.AST]] = field(default_factory=dict)
+    """Its own names, each with the nodes that bind or delete it."""
+    free: dict[str, ast.Name] = field(default_factory=dict)
+    """Names that it or a scope inside it takes from an enclosing function, or else from the module."""
+    global_reads: dict[str, ast.Name] = field(default_factory=dict)
+    """Names that it or a scope inside it reads under a `global` statement."""
+    global_writes: dict[str, ast.AST] = field(default_factory=dict)
+    nonlocal_writes: set[str] = field(default_factory=set)
+    """Names that it or a scope inside it assigns under a `nonlocal` statement."""
+    declared_global: set[str] = field(default_factory=set)
+    used: dict[str, ast.Name] = field(default_factory=dict)
+    """Every name that it reads, its own too, and those that inner scopes take from it."""
+    attributes: set[str] = field(default_factory=set)
+    """Attribute names in it and in the scopes inside it."""
+    imports: set[str] = field(default_factory=set)
+    """Packages that it or a scope inside it imports."""
+    yields: bool = False
+    awaits: bool = False
+
+
+def parameters(arguments: ast.arguments) -> list[ast.arg]:
+    starred = [parameter for parameter in (arguments.vararg, arguments.kwarg) if parameter]
+    return [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs, *starred]
+
+
+def defaults(arguments: ast.arguments) -> dict[str, ast.expr]:
+    positional = [*arguments.posonlyargs, *arguments.args]
+    pairs = [
+        *zip(positional[len(positional) - len(arguments.defaults) :], arguments.defaults, strict=True),
+        *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+    ]
+    return {parameter.arg: default for parameter, default in pairs if default}
+
+
+def annotations(node: FunctionNode) -> list[ast.expr]:
+    found = [parameter.annotation for parameter in parameters(node.args)]
+    return [annotation for annotation in (*found, getattr(node, "returns", None)) if annotation]
+
+
+def imported_name(node: ImportNode, alias: ast.alias) -> str:
+    return alias.asname or (alias.name.partition(".")[0] if isinstance(node, ast.Import) else alias.name)
+
+
+def is_main_guard(node: ast.AST) -> bool:
+    """Whether this is `if __name__ == "__main__":`, written either way round."""
+    if not (isinstance(node, ast.If) and isinstance(node.test, ast.Compare) and isinstance(node.test.ops[0], ast.Eq)):
+        return False
+    sides = [node.test.left, *node.test.comparators]
+    simple = [ast.unparse(side) for side in sides if isinstance(side, ast.Name | ast.Constant)]
+    return len(sides) == 2 and sorted(simple) == ["'__main__'", "__name__"]
+
+
+def _outer_parts(node: ScopeNode) -> list[ast.AST]:
+    """What the enclosing scope evaluates when it reaches `node`."""
+    if isinstance(node, ast.ClassDef):
+        return [*node.decorator_list, *node.bases, *node.keywords]
+    if isinstance(node, FunctionNode):
+        return [*getattr(node, "decorator_list", ()), *defaults(node.args).values(), *annotations(node)]
+    return [node.generators[0].iter]
+
+
+def _inner_parts(node: ScopeNode) -> list[ast.AST]:
+    if isinstance(node, ast.Lambda):
+        return [node.body]
+    if isinstance(node, DefinitionNode):
+        return list(node.body)
+    first, *others = node.generators
+    results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
+    return [first.target, *first.ifs, *others, *results]
+
+
+def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """The nodes that run in the scope where `roots` stand, in source order."""
+    stack = list(roots)[::-1]
+    while stack:
+        node = stack.pop()
+        yield node
+        if isinstance(node, ast.Name | ast.Constant):
+            continue
+        children = _outer_parts(node) if isinstance(node, ScopeNode) else list(ast.iter_child_nodes(node))
+        stack += children[::-1]
+
+
+class Scopes:
+    """Computes each scope once."""
+
+    def __init__(self) -> None:
+        self._inside: dict[ast.AST, Scope] = {}
+        self._around: dict[ast.AST, Scope] = {}
+
+    def inside(self, node: ScopeNode) -> Scope:
+        if node not in self._inside:
+            self._inside[node] = self._build(_inner_parts(node), node)
+        return self._inside[node]
+
+    def of_statement(self, node: ast.stmt | ast.expr) -> Scope:
+        """What one top-level statement does to the module's names."""
+        if node not in self._around:
+            self._around[node] = self._build([node], None)
+        return self._around[node]
+
+    def _build(self, roots: list[ast.AST], owner: ScopeNode | None) -> Scope:
+        scope, nonlocals = Scope(), set[str]()
+        inherited: dict[str, ast.Name] = {}
+        if isinstance(owner, FunctionNode):
+            scope.bound = {parameter.arg: [parameter] for parameter in parameters(owner.args)}
+        for node in own_nodes(roots):
+            for name in _names_bound_by(node):
+                scope.bound.setdefault(name, []).append(node)
+            if isinstance(node, ast.Name):
+                if isinstance(node.ctx, ast.Load):
+                    scope.used.setdefault(node.id, node)
+            elif isinstance(node, ast.Attribute):
+                scope.attributes.add(node.attr)
+            elif isinstance(node, ScopeNode):
+                self._absorb(scope, node, inherited)
+            elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+                scope.used.setdefault(node.target.id, node.target)
+            elif isinstance(node, ast.Global):
+                scope.declared_global.update(node.names)
+            elif isinstance(node, ast.Nonlocal):
+                nonlocals.update(node.names)
+            elif isinstance(node, ImportNode):
+                modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
+                scope.imports.update(module.partition(".")[0] for module in modules)
+            elif isinstance(node, ast.Yield | ast.YieldFrom):
+                scope.yields = True
+            elif isinstance(node, ast.Await | ast.AsyncFor | ast.AsyncWith):
+                scope.awaits = True
+        scope.used = inherited | scope.used
+        if owner is None:
+            scope.free = scope.used
+        else:
+            _settle(scope, nonlocals, sees_own_names=not isinstance(owner, ast.ClassDef))
+        return scope
+
+    def _absorb(self, scope: Scope, node: ScopeNode, inherited: dict[str, ast.Name]) -> None:
+        inner = self.inside(node)
+        for name, use in inner.free.items():
+            inherited.setdefault(name, use)
+        scope.global_reads |= inner.global_reads
+        scope.global_writes |= inner.global_writes
+        scope.nonlocal_writes |= inner.nonlocal_writes
+        scope.attributes |= inner.attributes
+        scope.imports |= inner.imports
+        if isinstance(node, ComprehensionNode):
+            scope.awaits |= inner.awaits or any(generator.is_async for generator in node.generators)
+            # `:=` binds outside the comprehension.
+            for part in own_nodes(_inner_parts(node)):
+                if isinstance(part, ast.NamedExpr):
+                    scope.bound.setdefault(part.target.id, []).append(part.target)
+
+
+def _settle(scope: Scope, nonlocals: set[str], *, sees_own_names: bool) -> None:
+    for name in sorted(scope.declared_global):
+        if name in scope.bound:
+            scope.global_writes[name] = scope.bound.pop(name)[0]
+        if name in scope.used:
+            scope.global_reads[name] = scope.used[name]
+    for name in nonlocals & scope.bound.keys():
+        scope.nonlocal_writes.add(name)
+        binder = scope.bound.pop(name)[0]
+        if isinstance(binder, ast.Name):
+            scope.used.setdefault(name, binder)
+    # A class body falls back on the outer name, and its methods never see its own.
+    hidden = scope.declared_global | (scope.bound.keys() if sees_own_names else set())
+    scope.free = {name: use for name, use in scope.used.items() if name not in hidden}
+
+
+def _names_bound_by(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.Name):
+        return [] if isinstance(node.ctx, ast.Load) else [node.id]
+    if isinstance(node, DefinitionNode):
+        return [node.name]
+    if isinstance(node, ImportNode):
+        return [imported_name(node, alias) for alias in node.names if alias.name != "*"]
+    if isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar):
+        return [node.name] if node.name else []
+    if isinstance(node, ast.MatchMapping):
+        return [node.rest] if node.rest else []
+    return []

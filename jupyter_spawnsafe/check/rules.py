@@ -1,0 +1,202 @@
+"""The rules. Their text feeds the findings, the `rule` command and the manual."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+_CURES = "export with `jupyter nbconvert --to spawnsafe`, or run `%spawnsafe on`"
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    summary: str
+    explanation: str
+    example: str
+    """One notebook cell that has the fault."""
+    help: str
+    errors: tuple[str, ...] = ()
+    """The messages that the fault ends in."""
+
+
+_ALL = (
+    Rule(
+        "unpicklable-lambda",
+        "A lambda reaches a worker or a save.",
+        "Pickle sends a function as its name, and every lambda is named `<lambda>`, even one that is assigned to a "
+        "top-level variable. A forked worker inherits its dataset and its arguments without pickling them. A spawned "
+        "one does not.",
+        "from multiprocessing import Process\n\nProcess(target=lambda: print('hello')).start()",
+        f"make it a top-level function, {_CURES}",
+        (
+            "Can't pickle local object 'f.<locals>.<lambda>'",
+            "Can't pickle <function <lambda>>: attribute lookup <lambda> on __main__ failed",
+        ),
+    ),
+    Rule(
+        "unpicklable-local-function",
+        "A function defined inside another reaches a worker or a save.",
+        "A worker can find only what stands at the top level of a module. Closures, hooks and the wrappers that "
+        "decorators return are all local functions.",
+        "from multiprocessing import Process\n\ndef greet(name):\n    def work():\n        print('hello', name)\n\n"
+        "    Process(target=work).start()\n\ngreet('Ada')",
+        f"move it to the top level and bind its captures with `functools.partial`, {_CURES}",
+        ("Can't pickle local object 'f.<locals>.g'", "Can't get local object 'f.<locals>.g'"),
+    ),
+    Rule(
+        "unpicklable-local-class",
+        "A class that cannot be found by its name reaches a worker or a save.",
+        "An instance is pickled with the name of its class. That fails for a class defined inside a function, and for "
+        "a `namedtuple` or `Enum` made inside a function or kept under another name than its own.",
+        "from multiprocessing import Process\n\ndef make():\n    class Job:\n        pass\n\n    return Job()\n\n"
+        "Process(target=print, args=(make(),)).start()",
+        f"define it at the top level under its own name, {_CURES}",
+        (
+            "Can't pickle local object 'f.<locals>.C'",
+            "Can't pickle <class '__main__.C'>: attribute lookup C on __main__ failed",
+        ),
+    ),
+    Rule(
+        "unpicklable-object",
+        "An object that pickle refuses reaches a worker or a save.",
+        "Generators, open files and archives, thread locks, connections, modules, dict views and pools cannot be "
+        "pickled. The reducers send locks, modules, views and files that are open for reading. A generator or a "
+        "connection has to be made in the worker.",
+        "import threading\nfrom multiprocessing import Process\n\nProcess(target=print, args=(threading.Lock(),)).start()",
+        "make it in the worker on first use, or leave it out in `__getstate__`",
+        (
+            "cannot pickle 'generator' object",
+            "cannot pickle '_thread.lock' object",
+            "cannot pickle '_io.BufferedReader' object",
+            "cannot pickle 'module' object",
+            "cannot pickle 'dict_keys' object",
+            "pool objects cannot be passed between processes or pickled",
+        ),
+    ),
+    Rule(
+        "notebook-definition",
+        "A function or class of the notebook reaches a worker.",
+        "Pickle sends it as a name in `__main__`. A worker spawned by a script imports that script to find it. A "
+        "worker spawned by a kernel has no notebook to import, so it dies, and a Pool waits for ever.",
+        "from multiprocessing import Process\n\ndef work():\n    print('hello')\n\nProcess(target=work).start()",
+        "run `%spawnsafe on` in the kernel, or export with `jupyter nbconvert --to spawnsafe`",
+        ("Can't get attribute 'X' on <module '__main__'>", "DataLoader worker (pid(s) 1234) exited unexpectedly"),
+    ),
+    Rule(
+        "unguarded-start",
+        "Workers start, or the start method is set, outside a `__main__` guard.",
+        "A spawned worker imports the script, and so runs all that stands outside the guard, including the line that "
+        "starts workers. A kernel is not affected. A notebook gets one finding, at its first such start.",
+        "from multiprocessing import Pool\n\nwith Pool(2) as pool:\n    print(pool.map(abs, [-1, -2]))",
+        'put the work under `if __name__ == "__main__":`, or export with `jupyter nbconvert --to spawnsafe`',
+        (
+            "An attempt has been made to start a new process before the current process has finished its bootstrapping phase",
+            "context has already been set",
+        ),
+    ),
+    Rule(
+        "computed-global",
+        "Worker code reads a global that importing the script would not reproduce.",
+        "A forked worker sees globals as they are when it starts. A spawned one sees what importing the script gives: "
+        "nothing for a name bound under the guard, the placeholder for one that was filled later, a fresh copy of one "
+        "that was changed. It is a warning where the value is computed once, since computing it again may give the same.",
+        "from multiprocessing import Process\n\nlimit = None\n\ndef work():\n    print(limit)\n\n"
+        'if __name__ == "__main__":\n    limit = 3\n    Process(target=work).start()',
+        f"pass it as an argument or through an initializer, {_CURES}",
+        ("NameError: name 'x' is not defined",),
+    ),
+    Rule(
+        "shadowed-definition",
+        "A name means something else by the time a worker imports it.",
+        "A worker finds a function or class by name, and gets the last thing that the script binds to it. An "
+        "instance of a class that was redefined, or a function that a decorator replaced, cannot be pickled at all.",
+        "from multiprocessing import Process\n\nclass Job:\n    pass\n\nold = Job()\n\nclass Job:\n    pass\n\n"
+        "Process(target=print, args=(old,)).start()",
+        f"give each version its own name, {_CURES}",
+        ("Can't pickle <class '__main__.C'>: it's not the same object as __main__.C",),
+    ),
+    Rule(
+        "library-state",
+        "Workers use a library whose state the parent has changed.",
+        "A spawned worker imports libraries afresh. Flags, patches, seeds, print options and logging set in the parent "
+        "are gone, with no error. A DataLoader seeds its own workers, so seeds before one are not reported.",
+        "import decimal\nfrom multiprocessing import Process\n\ndecimal.getcontext().prec = 4\n\ndef work():\n"
+        "    print(decimal.Decimal(1) / 3)\n\nProcess(target=work).start()",
+        f"set it in the worker's initializer too, {_CURES}",
+        ("OSError: image file is truncated",),
+    ),
+    Rule(
+        "shared-tensor",
+        "A tensor that workers inherit is written in place.",
+        "Under fork each process has its own copy of a tensor. Under spawn torch moves it to shared memory, so a write "
+        "by one process is seen by all, with no error.",
+        "import torch\nfrom multiprocessing import Process\n\ndef work(counts):\n    counts += 1\n\n"
+        "Process(target=work, args=(torch.zeros(3),)).start()",
+        f"write to a `.clone()`, {_CURES}",
+    ),
+    Rule(
+        "device-tensor",
+        "Workers read a tensor or a model that may be on a CUDA or MPS device.",
+        "A forked worker cannot use CUDA once the parent has. Under spawn, CUDA tensors cannot be shared on Windows, "
+        "and MPS tensors cannot be shared at all.",
+        "import torch\nfrom torch.utils.data import DataLoader, TensorDataset\n\nvalues = torch.zeros(8).cuda()\n"
+        "loader = DataLoader(TensorDataset(values), num_workers=2)",
+        "keep it on the CPU, and move each batch to the device in the training loop",
+        ("Cannot re-initialize CUDA in forked subprocess", "_share_filename_: only available on CPU"),
+    ),
+    Rule(
+        "unusable-launcher",
+        "A launcher cannot work where it stands.",
+        "Lightning refuses `ddp` and `ddp_spawn` in a kernel. `ddp_notebook`, accelerate's `notebook_launcher` and a "
+        'start method of `"fork"` need fork, which Windows lacks and which is unsafe on macOS.',
+        'import lightning\n\ntrainer = lightning.Trainer(strategy="ddp_spawn", devices=2)',
+        "export with `jupyter nbconvert --to spawnsafe`, and let the script spawn its workers",
+        (
+            "`Trainer(strategy='ddp_spawn')` is not compatible with an interactive environment",
+            "cannot find context for 'fork'",
+        ),
+    ),
+    Rule(
+        "colab-only",
+        "Only Colab can run this.",
+        "`google.colab` and `/content` exist only there. The exporter puts local equivalents in their place.",
+        'from google.colab import drive\n\ndrive.mount("/content/drive")',
+        "export with `jupyter nbconvert --to spawnsafe`",
+        ("No module named 'google.colab'",),
+    ),
+    Rule(
+        "unparsable-cell",
+        "A cell is not Python, so it was not checked.",
+        "The other cells are still checked, and the exporter keeps this one as a marked comment.",
+        "def unfinished(:",
+        "repair the cell, or make it a raw cell",
+    ),
+    Rule(
+        "incomplete-analysis",
+        "Part of the program could not be followed.",
+        "The check cannot see into `exec`, a magic that it does not know, a module that does not parse, or calls past "
+        "its step budget. A fault there would go unreported.",
+        'exec(open("setup_code.txt").read())',
+        "run `%spawncheck` in the kernel, which looks at the live objects",
+    ),
+    Rule(
+        "fails-on-load",
+        "An object pickles, but a spawned interpreter cannot rebuild it.",
+        "Only `%spawncheck --verify` reports this, by loading the object in a real spawned process. Common causes are a "
+        "`__getattr__` that recurses before `__init__` has run, and an exception whose `__init__` takes other arguments "
+        "than it passes on.",
+        "class QuotaError(Exception):\n    def __init__(self, used, allowed):\n"
+        "        super().__init__(f'{used} of {allowed}')\n\nerror = QuotaError(12, 10)",
+        "give the class a `__reduce__` or a `__setstate__`",
+        ("RecursionError: maximum recursion depth exceeded",),
+    ),
+    Rule(
+        "misspelt-ignore",
+        "An ignore comment names no rule.",
+        "It silences nothing, so the finding that it was meant for is still reported.",
+        "total = 1  # spawnsafe: ignore[unpickleable-lambda]",
+        "correct the rule's name",
+    ),
+)
+
+RULES = {rule.name: rule for rule in _ALL}
