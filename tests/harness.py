@@ -149,9 +149,14 @@ def run(
     *,
     stdin: bytes = b"",
     seconds: float = SECONDS,
+    merge: bool = False,
 ) -> Result:
-    """Run a command, and end whatever it leaves running. A hang fails the test."""
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    """Run a command, and end whatever it leaves running. A hang fails the test. `merge` is a shell's `2>&1`."""
+    pipes = {
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.STDOUT if merge else subprocess.PIPE,
+    }
     process = subprocess.Popen([str(word) for word in command], cwd=folder, env=env, start_new_session=True, **pipes)
     streams: list[bytes] = []
     # In a thread, because a process that is left behind keeps the pipes open after the command has ended.
@@ -169,7 +174,7 @@ def run(
                 os.killpg(process.pid, signal.SIGKILL)
     reader.join(30)
     assert streams, f"{command} leaves a process that holds its output open"
-    out, err = (data.decode("utf-8", "replace").replace("\r\n", "\n") for data in streams)
+    out, err = ((data or b"").decode("utf-8", "replace").replace("\r\n", "\n") for data in streams)
     assert status is not None, f"{command} hangs\n{out}\n{err}"
     return Result(status, out, err)
 
