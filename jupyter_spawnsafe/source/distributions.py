@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 
 _SAME_NAME = """
     accelerate aiohttp albumentations altair anthropic arviz astropy av bitsandbytes bokeh boto3 catboost click
@@ -55,3 +56,9 @@ OUR_NAME = "jupyter-spawnsafe"
 def distribution_name(requirement: str) -> str:
     """The name in a requirement, spelled as indexes compare it."""
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement, maxsplit=1)[0]).lower()
+
+
+def may_be_local(imported: str) -> bool:
+    root = imported.partition(".")[0]
+    is_installed = root in sys.stdlib_module_names or root in DISTRIBUTIONS or root in ("google", "IPython")
+    return bool(root) and not is_installed

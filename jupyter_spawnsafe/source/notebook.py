@@ -95,7 +95,11 @@ def _cell(entry: Mapping[str, Any], number: int, name: str, outputs: bool) -> Ce
         raise SourceError.about(name, f"is damaged: cell {number} has no cell_type")
     if kind == "heading":
         level = entry.get("level")
-        return Cell(number, "markdown", "#" * (level if type(level) is int and 0 < level < 7 else 1) + " " + " ".join(text.split("\n")))
+        return Cell(
+            number,
+            "markdown",
+            "#" * (level if type(level) is int and 0 < level < 7 else 1) + " " + " ".join(text.split("\n")),
+        )
     if kind != "code":
         return Cell(number, "markdown" if kind in ("markdown", "html") else "raw", text)
     count = entry.get("execution_count", entry.get("prompt_number"))

@@ -16,7 +16,7 @@ from jupyter_spawnsafe.source.notebook import read_notebook, repair_notebook
 from jupyter_spawnsafe.source.script import read_script
 from jupyter_spawnsafe.source.text import conflict_line
 
-__all__ = ["read_bytes", "read_notebook", "read_path", "repair_notebook"]
+__all__ = ["load_notebook", "read_bytes", "read_notebook", "read_path", "repair_notebook"]
 
 # The UTF-32 marks start like those of UTF-16, so they come first.
 _BYTE_ORDER_MARKS = (
@@ -75,6 +75,14 @@ def read_bytes(data: bytes, name: str, folder: Path | None = None, *, outputs: b
     if suffix and suffix not in _SCRIPT_SUFFIXES and not re.match(r"#!.*python", text):
         raise SourceError.about(name, "is not a notebook (.ipynb) or a Python script (.py)")
     return read_script(text, name, folder)
+
+
+def load_notebook(data: bytes, name: str) -> Mapping[str, Any]:
+    """The JSON of a notebook, as it is."""
+    _check_size(len(data), name)
+    text = decode(data, name)
+    _refuse_impostors(text, name)
+    return _load_json(text, name)
 
 
 def decode(data: bytes, name: str) -> str:

@@ -1,0 +1,48 @@
+"""Recognise Colab's /content and Kaggle's /kaggle, and tell where a path lies from there."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from typing import Literal
+
+ROOT = "/content"
+"""The folder that a notebook starts in."""
+
+_NAME = r"/(?:content|kaggle)"
+_SEPARATOR = r"\s=:,;(\[<>|&"
+ROOT_AT_START = re.compile(_NAME + r"(?=/|\Z)")
+ROOT_IN_TEXT = re.compile(
+    # At the start of a word or of a quoted string, after an option like `-o`, or in a `file://` address.
+    rf"""(?=/[ck])(?:(?<![^{_SEPARATOR}])|(?<=["'])(?<![^{_SEPARATOR}fr]["'])|(?<=\s-\w)|(?<=://)|(?<=:///))"""
+    + _NAME
+    + r"""(?![^/\s"';:,)&|])"""
+)
+_UNKNOWN = re.compile("[\ud800-\udfff$`]")
+_ELSEWHERE = re.compile(r"/|~|\$HOME\b|\$\{HOME\}|[A-Za-z]:[/\\]")
+
+Location = Literal["inside", "root", "outside", "unknown"]
+
+
+def follow(folder: str | None, path: str) -> str | None:
+    """Where a path leads from a folder, or None if only the run can tell. It may still hold fields further down."""
+    if match := ROOT_AT_START.match(path):
+        return posixpath.normpath(ROOT + path[match.end() :])
+    if _ELSEWHERE.match(path):
+        return posixpath.normpath("/elsewhere/" + path.replace("..", "up"))
+    if folder is None or _UNKNOWN.match(path):
+        return None
+    return posixpath.normpath(posixpath.join(folder, path))
+
+
+def locate(folder: str | None, path: str) -> Location:
+    """`root` is the starting folder itself, or all that is in it."""
+    full = follow(folder, path)
+    if full is None:
+        return "unknown"
+    if not ROOT_AT_START.match(full):
+        return "outside"
+    inner = full[len(ROOT) :]
+    if not inner.strip("/*."):
+        return "root"
+    return "unknown" if _UNKNOWN.search(inner) else "inside"

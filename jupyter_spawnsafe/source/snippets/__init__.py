@@ -1,0 +1,19 @@
+"""The definitions that scripts embed. `source.embed` copies one with all that it uses, and drops its annotations.
+
+A snippet imports whole modules of the standard library and other snippets, nothing else, and gives no local variable
+the name of one of those or of a builtin that it uses.
+"""
+
+from typing import Literal
+
+EFFECTS: dict[str, Literal["files", "folder"]] = {
+    "change_folder": "folder",
+    "download_url": "files",
+    "make_folders": "files",
+    "run_program": "files",
+    "run_python_file": "folder",
+    "run_shell": "files",
+    "shell_output": "files",
+    "unzip_archive": "files",
+    "write_file": "files",
+}
