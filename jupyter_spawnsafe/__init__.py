@@ -5,13 +5,14 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from IPython.core.interactiveshell import InteractiveShell
 
     from jupyter_spawnsafe.check.finding import Finding
     from jupyter_spawnsafe.check.live.objects import check
     from jupyter_spawnsafe.check.report import Report
     from jupyter_spawnsafe.runtime.errors import SpawnSafeError
-    from jupyter_spawnsafe.runtime.switch import disable, enable
 
 __all__ = ["Finding", "Report", "SpawnSafeError", "check", "disable", "enable"]
 
@@ -19,8 +20,6 @@ _HOMES = {
     "Finding": "check.finding",
     "Report": "check.report",
     "SpawnSafeError": "runtime.errors",
-    "disable": "runtime.switch",
-    "enable": "runtime.switch",
 }
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
@@ -37,6 +36,35 @@ if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of 
 
 def __dir__() -> list[str]:
     return [*__all__, "load_ipython_extension", "unload_ipython_extension"]
+
+
+def enable(*, saves: bool = False, preload: bool = False, exclude: Iterable[str] = ()) -> None:
+    """Give spawned workers what fork would have given them: the notebook's definitions, globals and library state.
+
+    `saves` lets `torch.save` and `pickle` write lambdas and local classes, in files that only this Python version can
+    read. `preload` keeps interpreters ready, so that workers start sooner. `exclude` names globals to keep at home.
+    """
+    from jupyter_spawnsafe.runtime import switch
+
+    switch.enable(saves=saves, preload=preload, exclude=exclude)
+    _tell_the_shell()
+
+
+def disable() -> None:
+    """Put back all that `enable` changed."""
+    from jupyter_spawnsafe.runtime import switch
+
+    switch.disable()
+    _tell_the_shell()
+
+
+def _tell_the_shell() -> None:
+    import sys
+
+    if (ipython := sys.modules.get("IPython")) and (shell := ipython.get_ipython()):
+        from jupyter_spawnsafe.frontends.magics_hooks import Hooks
+
+        Hooks.of(shell).update()
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:

@@ -1,0 +1,1 @@
+"""Checks of the objects in a running interpreter."""

@@ -1,0 +1,181 @@
+"""`%spawncheck` in real kernels."""
+
+import pytest
+
+from tests import harness
+
+# Code that the static check cannot read, so that only the live walk can find what it builds.
+HIDE = "build = eval(\"lambda target: __import__('multiprocessing').Process(target=target)\")"
+
+
+def test_after_the_fact_it_names_the_culprit_of_the_last_failure(tmp_path):
+    with harness.kernel(tmp_path) as kernel:
+        kernel.run(HIDE)
+        kernel.run("\n\ndef launch():\n    build(lambda: 1).start()")
+        assert kernel.attempt("launch()").error
+        shown = kernel.run("%load_ext jupyter_spawnsafe\n%spawncheck").shown
+    assert "cell 2:4:11: unpicklable-lambda: this lambda is sent to a Process" in shown
+    assert "4 |     build(lambda: 1).start()\n  |           ^^^^^^^^^\n" in shown
+
+
+def test_only_what_would_cross_is_reported(spawning):
+    spawning.run(HIDE, "idle = lambda: 0\njobs = {'all': [build(lambda: 1)]}")
+    (finding,) = spawning.findings(rules="unpicklable-")
+    assert (finding["cell"], finding["line"], finding["route"]) == (2, 2, "Process(target) -> jobs['all'][0]._target")
+
+
+def test_a_fault_that_both_checks_see_is_one_finding(forking):
+    forking.run(
+        """
+        import multiprocessing as mp, threading
+        def make_lock():
+            return threading.Lock()
+        class Store:
+            def __init__(self, lock):
+                self.guard = lock
+                self.steps = [lambda x: x, lambda x: -x]
+        store = Store(make_lock())
+        pool = mp.Pool(1, initializer=id, initargs=(store,))
+        pool.terminate()
+        """
+    )
+    findings = [finding for finding in forking.findings() if finding["rule"] != "unguarded-start"]
+    assert [(finding["rule"], finding["line"]) for finding in findings] == [
+        ("unpicklable-object", 3),
+        ("notebook-definition", 4),
+        ("unpicklable-lambda", 7),
+        ("unpicklable-lambda", 7),
+    ]
+    assert findings[3]["route"].startswith("Pool(initargs) -> pool._initargs[0].steps[1]")
+
+
+def test_places_are_those_typed_whatever_ipython_compiles(spawning):
+    spawning.run(
+        "%%time\nfirst = lambda: 1",
+        "%%capture\n\nprint()\nsecond = lambda: 2",
+        "%env A=\\\n  1\nthird = ['größe', lambda: 3]",
+        "%time fourth = lambda: 4",
+        "%%writefile helpers.py\n\nfifth = lambda: 5",
+        "from helpers import fifth\nsame = lambda: 6\nsame = lambda: 6",
+    )
+    findings = spawning.findings("first second third fourth fifth same")
+    assert [(f["cell"], f["line"], f["column"]) for f in findings] == [
+        (1, 2, 9),
+        (2, 4, 10),
+        (3, 3, 19),
+        (4, 1, 16),
+        (5, 3, 9),
+        (6, 3, 8),
+    ]
+
+
+def test_classes_and_objects_are_placed(spawning):
+    spawning.run(
+        """
+        import collections, dataclasses, threading
+        def factory():
+            @dataclasses.dataclass
+            class Local:
+                size: int = 0
+            return Local
+        Point = collections.namedtuple("P", "x y")
+        """,
+        """
+        class Reader:
+            def __init__(self, source):
+                self.source = source
+                self.lock = threading.RLock()
+        def numbers():
+            yield 1
+        stream = numbers()
+        things = [factory()(), Point(1, 2), Reader(stream)]
+        """,
+    )
+    assert [(f["rule"], f["cell"], f["line"]) for f in spawning.findings("things")] == [
+        ("unpicklable-local-class", 1, 4),
+        ("unpicklable-local-class", 1, 7),
+        ("notebook-definition", 2, 1),
+        ("unpicklable-object", 2, 4),
+        ("unpicklable-object", 2, 7),
+    ]
+
+
+def test_an_instance_of_a_class_that_was_defined_again(spawning):
+    spawning.run("class A:\n    pass", "old = A()", "class A:\n    size = 1")
+    assert [(f["rule"], f["cell"]) for f in spawning.findings("old")] == [("shadowed-definition", 1)]
+
+
+@pytest.mark.torch
+def test_a_failed_save_names_the_package_and_the_path(spawning):
+    (spawning.folder / "zoo.py").write_text(
+        "import torch\nnet = torch.nn.Sequential(torch.nn.ReLU())\nnet[0].op = lambda x: x\n"
+    )
+    spawning.run("import torch, zoo\nstate = {'model': zoo.net}")
+    spawning.fail("torch.save(state, 'best.pt')")
+    (finding,) = spawning.findings(rules="unpicklable-")
+    assert (finding["cell"], finding["line"]) == (None, 3)
+    assert "zoo" in finding["message"] and "state['model'][0].op" in finding["route"]
+    assert "state_dict()" in finding["help"] and "--saves" in finding["help"]
+
+
+def test_a_clean_result_is_one_line_in_html_and_text(spawning):
+    spawning.run("x = {'a b': 1}", "y = 2")
+    (bundle,) = spawning.run("%spawncheck").displays
+    assert bundle["text/plain"] == "Found nothing that breaks under spawn in 2 cells."
+    assert "2 cells" in bundle["text/html"]
+    printed = spawning.run("%spawncheck x['a b'] --format text {y: '$y'}, y - 1  # why not").printed
+    assert printed == "Found nothing that breaks under spawn in `x['a b']`, `{y: '$y'}` and `y - 1`.\n"
+
+
+def test_mistakes_get_one_clear_message(spawning):
+    for line, message in {
+        "%spawncheck nothing": "`nothing` raised NameError",
+        "%spawncheck a[": "`a[` is not a Python expression",
+        "%spawncheck --format yaml": "invalid choice",
+        "%spawncheck --verify --timeout 0": "not a number of seconds",
+        "%spawncheck --verfy": "--verfy",
+        "%spawnsafe of": "invalid choice",
+        "%spawnsafe on --exclude a.b": "not the name of a global",
+        "%spawnsafe export": "PATH",
+    }.items():
+        assert message in spawning.kernel.attempt(line).shown
+    assert "--watch" in spawning.run("%spawncheck --help").printed
+    assert "--preload" in spawning.run("%spawnsafe on --help").printed
+
+
+def test_an_ignore_comment_silences_a_live_finding_too(spawning):
+    spawning.run(HIDE, "job = build(lambda: 1)  # spawnsafe: ignore[unpicklable-lambda]")
+    assert spawning.culprits() == []
+
+
+def test_cell_numbers_are_execution_counts_when_ipython_skips_one(spawning):
+    spawning.run("%env paste=1", "f = lambda: 1")
+    assert spawning.culprits("f") == [(2, 1)]
+
+
+def test_loading_changes_nothing_and_unloading_undoes_all(tmp_path):
+    state = "print(mp.process.BaseProcess.start, vars(mp.reduction.ForkingPickler), get_ipython().events.callbacks)"
+    with harness.kernel(tmp_path) as kernel:
+        before = kernel.run(f"import multiprocessing as mp, multiprocessing.reduction, sys\n{state}").printed
+        for _ in range(2):
+            assert kernel.run(f"%load_ext jupyter_spawnsafe\n{state}").printed == before
+            kernel.run("%reload_ext jupyter_spawnsafe\n%spawnsafe on\n%spawncheck --watch on")
+            assert kernel.run(state).printed != before
+            kernel.run("%unload_ext jupyter_spawnsafe")
+            assert kernel.run(state).printed == before
+            assert "not found" in kernel.attempt("%spawncheck").shown
+        kernel.run("assert 'torch' not in sys.modules")
+
+
+def test_completion(spawning):
+    def completed(line):
+        reply = spawning.kernel.client.complete(line, reply=True, timeout=harness.SECONDS)["content"]
+        return {line[: reply["cursor_start"]] + match for match in reply["matches"]}
+
+    spawning.run("train_loader = 1")
+    assert completed("%spawn") >= {"%spawncheck", "%spawnsafe"}
+    assert completed("%spawnsafe o") == {"%spawnsafe on", "%spawnsafe off"}
+    assert completed("%spawnsafe on --pre") == {"%spawnsafe on --preload"}
+    assert completed("%spawncheck --ver") == {"%spawncheck --verify"}
+    assert completed("%spawncheck --watch ") == {"%spawncheck --watch on", "%spawncheck --watch off"}
+    assert "%spawncheck train_loader" in completed("%spawncheck train_l")
