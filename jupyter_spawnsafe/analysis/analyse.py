@@ -36,8 +36,8 @@ def analyse(translation: Translation) -> Facts:
             run.renew_budget()
             run.statements.execute(statement)
         if file := written.get(index):
-            run.imports.written[file.path] = file.module
-            run.mentioned |= {node.attr for node in ast.walk(file.module.tree) if isinstance(node, ast.Attribute)}
+            run.imports.write(file.path, file.module, Site(cell, cell.tree.body[-1]))
+            run.facts.mentioned |= {node.attr for node in ast.walk(file.module.tree) if isinstance(node, ast.Attribute)}
 
     run.workers.start_unused(0)
     _try_uncalled(run)
@@ -54,7 +54,7 @@ def _index_names(run: Interpreter, cells: tuple[PlainCell, ...]) -> None:
     for cell in cells:
         for statement in cell.tree.body:
             scope = run.scopes.of_statement(statement)
-            run.mentioned |= scope.attributes
+            run.facts.mentioned |= scope.attributes
             for name, nodes in scope.bound.items():
                 bindings.setdefault(name, []).extend((node, Site(cell, statement)) for node in nodes)
             for name, node in scope.global_writes.items():

@@ -40,6 +40,8 @@ class Launch:
     """The attribute and library names in the code that its workers run."""
     inherited: dict[Instance, None] = field(default_factory=dict)
     """All that its workers can reach."""
+    setup_may_fail: Site | None = None
+    """Where a Pool's initializer does something that can raise."""
     initializes: set[str] = field(default_factory=set)
     """The globals that its initializer sets without reading them."""
     modules: dict[Module, None] = field(default_factory=dict)
@@ -114,7 +116,7 @@ class StateChange:
 class Remark:
     """Something at one place that a rule reports or that stops a proof."""
 
-    kind: Literal["gave-up", "dynamic-globals", "launcher", "device", "shared-tensor"]
+    kind: Literal["gave-up", "out-of-budget", "dynamic-globals", "launcher", "device", "shared-tensor"]
     site: Site
     message: str
     certain: bool = False
@@ -145,8 +147,9 @@ class Facts:
     """The changes that matter to workers which are spawned after them."""
     start_method_calls: list[Event] = field(default_factory=list)
     remarks: dict[tuple[ast.AST, str], Remark] = field(default_factory=dict)
-    reducers_from: int | None = None
-    """When the program calls `enable()`."""
+    mentioned: set[str] = field(default_factory=set)
+    """Every attribute name in the document."""
+    enables_reducers: Site | None = None
     reducers_save: bool = False
 
     def remark(self, remark: Remark) -> None:

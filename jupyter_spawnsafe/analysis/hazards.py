@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis import knowledge as known
 from jupyter_spawnsafe.analysis.facts import Facts, Launch, Remark, StateChange
-from jupyter_spawnsafe.analysis.knowledge import last_of, package_of
+from jupyter_spawnsafe.analysis.knowledge import last_of, package_of, short
 from jupyter_spawnsafe.analysis.library_methods import is_model
 from jupyter_spawnsafe.analysis.values import Event, Instance, Site, instances, wholes
 
@@ -27,6 +27,14 @@ def find_hazards(facts: Facts, tasks: Tasks) -> None:
     _find_training(facts, tasks, sharing)
     for launch in sharing:
         for obj in launch.inherited:
+            views = [
+                whole
+                for whole in instances(wholes((obj,)))
+                if whole.shared and short(whole.origin) in known.SHARED_VIEWS
+            ]
+            if views and views[0].site:
+                message = "this array views shared memory or a file, and a spawned worker would get a copy of it"
+                facts.remark(Remark("shared-tensor", views[0].site, message))
             if obj.device and obj.site:
                 message = f"workers read this, and it may be on the {obj.device.upper()} device"
                 facts.remark(Remark("device", obj.site, message))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import ast
 import sys
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis.knowledge import STAR_EXPORTS, is_well_known, package_of
-from jupyter_spawnsafe.analysis.scopes import imported_name
+from jupyter_spawnsafe.analysis.scopes import imported_name, own_nodes
 from jupyter_spawnsafe.analysis.values import UNKNOWN, Module, Site, Values, present, union
 from jupyter_spawnsafe.source.document import SourceError
 from jupyter_spawnsafe.source.plain import PlainCell
@@ -28,6 +29,13 @@ class Imports:
         """Library names that are known to be modules."""
         self.loading: list[Module] = []
         self.modules: dict[str, Module | None] = {}
+
+    def write(self, path: str, code: PlainCell, site: Site) -> None:
+        """The parent keeps a module that it has imported, but a spawned worker reads the new file."""
+        for module in filter(None, self.modules.values()):
+            if path in self.written and module.cell is self.written[path]:
+                module.reassigned.setdefault("*", replace(self.run.event(site), statement=site))
+        self.written[path] = code
 
     def plain(self, node: ast.Import) -> None:
         site = self.run.site(node)
@@ -125,6 +133,8 @@ class Imports:
                     run.statements.execute(statement)
             self.loading.pop()
             module.cell = cell
+            top_level = [part for part in own_nodes(cell.tree.body) if isinstance(part, ast.Attribute)]
+            module.reads_environment = any(part.attr in ("environ", "getenv") for part in top_level)
         module.attrs.born = module.loaded = run.heap.tick()
 
 

@@ -55,8 +55,6 @@ class Interpreter:
         self.scopes = Scopes()
         self.main = Module(self.heap.tick(), "__main__")
         self.facts = Facts(self.scopes, self.main, prelude)
-        self.mentioned: set[str] = set()
-        """Every attribute name in the document."""
         self.frame = self.module_frame(self.main, prelude)
         self.statement: Site | None = None
         self.worker: Launch | None = None
@@ -91,7 +89,8 @@ class Interpreter:
 
     def exhausted(self, site: Site) -> bool:
         if self.steps > self._limit:
-            self.give_up(self.statement or site, "this calls more code than the analysis can follow")
+            reason = "this calls more code than the analysis can follow"
+            self.facts.remark(Remark("out-of-budget", self.statement or site, reason))
         return self.steps > self._limit
 
     def give_up(self, site: Site, reason: str) -> None:
@@ -183,10 +182,10 @@ class Interpreter:
         return self._effects[-1] if self._effects else Effects(0)
 
     @contextmanager
-    def unrecorded(self) -> Iterator[None]:
+    def unrecorded(self) -> Iterator[Effects]:
         """For code that the statement under way does not itself run."""
         self._effects.append(Effects(0))
-        yield
+        yield self._effects[-1]
         self._effects.pop()
 
     @contextmanager

@@ -61,12 +61,15 @@ class Library:
             return self.method(arguments.at(0), "__init__", arguments.after(1), site)
         if started := run.workers.function(name, arguments, site):
             return started
-        if package_of(name) == "inspect" or key in ("builtins.print", "builtins.repr", "builtins.str"):
+        if package_of(name) == "inspect":
             run.builtins.inspect(arguments.everything(), site)
+        elif key in ("builtins.print", "builtins.repr", "builtins.str"):
+            run.builtins.inspect(tuple(obj for obj in arguments.everything() if isinstance(obj, Class)), site)
         made = run.new(site, name)
         made.refusal = known.REFUSED.get(key, "")
         made.lazy = package_of(name) in known.LAZY_PACKAGES or arguments.keywords.get("streaming") == run.const(True)
         made.device = library_methods.device_in(arguments.keywords.get("device", ()))
+        made.shared = _views_shared_memory(key, arguments)
         if not known.returns_data(name):
             self.keep(made, last_of(name), arguments)
         if key not in known.ONLY_LOOKS:
@@ -249,6 +252,16 @@ class Library:
         elif site.node in self.dropped and known.SETTER.match(last):
             if package_of(name) != "warnings" or "error" in strings(arguments.at(0, "action")):
                 self.change_state(name, "seed" if "seed" in last or last in known.SEEDS_EVERYTHING else "call", site)
+
+
+def _views_shared_memory(maker: str, arguments: Arguments) -> bool:
+    if maker in known.FILE_MAPPERS:
+        modes = union(
+            arguments.keywords.get("mmap_mode", ()), arguments.keywords.get("mode", ()), *arguments.positional[1:]
+        )
+        return bool({"r+", "w+"} & {*strings(modes)}) or (maker != "numpy.load" and not {"r", "c"} & {*strings(modes)})
+    sources = {package_of(obj.origin) for obj in instances(arguments.everything())}
+    return maker in known.BUFFER_VIEWERS and bool(sources & {"multiprocessing", "mmap"})
 
 
 def _callables(values: Values) -> Values:

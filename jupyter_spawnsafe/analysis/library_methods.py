@@ -79,7 +79,7 @@ def call(run: Interpreter, receivers: Values, name: str, arguments: Arguments, s
 
 def _result_origin(origin: str) -> str:
     """What a queue or a lock returns is not itself one."""
-    return "" if short(origin) in known.INHERITED_ONLY else origin
+    return "multiprocessing.result" if short(origin) in known.INHERITED_ONLY else origin
 
 
 def is_model(obj: object) -> bool:

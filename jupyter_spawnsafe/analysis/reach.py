@@ -114,7 +114,9 @@ class Reach:
             name = str(key)
             is_method = any(isinstance(obj, Function) for obj in values)
             # A method that the program never names can only be meant for a library.
-            always = called_by_library or name.startswith("__") or name == "forward" or name not in self.run.mentioned
+            always = (
+                called_by_library or name.startswith("__") or name == "forward" or name not in self.run.facts.mentioned
+            )
             if is_method and (name in _CONSTRUCTING or not always):
                 self._members[cls, name] = None
             else:

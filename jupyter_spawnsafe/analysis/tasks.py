@@ -66,6 +66,8 @@ class Tasks:
             self.work(launch, lambda: run.calls.call(self._argument(launch, "fn"), given, site), site, returns=False)
         elif (api.kind == "pool" and not api.on_demand) or (api.kind == "manager" and not api.starts_on):
             self.start(launch, self._roots(launch) if api.kind == "pool" else [], site)
+            if api.kind == "pool" and self._argument(launch, "initializer"):
+                self.work(launch, lambda: self._try_initializer(launch, site), site, returns=False)
         elif api.names == "Pipe":
             return (run.containers.sequence([(owner,), (owner,)], "tuple", site),)
         return (owner,)
@@ -206,13 +208,23 @@ class Tasks:
         self.send(launch, roots, "message", site)
 
         def job() -> Values:
-            setup = Arguments()
-            if initargs := self._argument(launch, "initargs"):
-                run.containers.spread(initargs, setup, site)
-            run.calls.call(self._argument(launch, "initializer"), setup, site)
+            self._initialize(launch, site)
             return run.calls.call(function, given, site)
 
         return self.work(launch, job, site)
+
+    def _initialize(self, launch: Launch, site: Site) -> None:
+        given = Arguments()
+        if initargs := self._argument(launch, "initargs"):
+            self.run.containers.spread(initargs, given, site)
+        self.run.calls.call(self._argument(launch, "initializer"), given, site)
+
+    def _try_initializer(self, launch: Launch, site: Site) -> Values:
+        raised = len(self.raised)
+        with self.run.unrecorded() as effects:
+            self._initialize(launch, site)
+        launch.setup_may_fail = effects.impurity or (site if len(self.raised) > raised else None)
+        return UNKNOWN
 
     def use_channel(self, launch: Launch, name: str, arguments: Arguments, site: Site) -> Values:
         run = self.run

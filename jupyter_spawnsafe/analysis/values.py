@@ -98,6 +98,7 @@ class Module(Obj):
         self.cell: PlainCell | None = None
         self.reassigned: dict[str, Event] = {}
         """Its variables that the parent assigns after that."""
+        self.reads_environment = False
         self.noise: Site | None = None
         """Where importing it prints or writes."""
 

@@ -59,7 +59,7 @@ class Workers:
         if name.startswith(_MULTIPROCESSING) and name.endswith("Manager.register"):
             return self._register(run.external(name.removesuffix(".register"))[0], arguments)
         if name == "jupyter_spawnsafe.enable":
-            run.facts.reducers_from = run.facts.reducers_from or run.heap.tick()
+            run.facts.enables_reducers = site
             run.facts.reducers_save |= bool(truth(arguments.keywords.get("saves", ())))
         elif short(name) in ("joblib.parallel_backend", "joblib.parallel_config"):
             run.heap.write(self._settings, "joblib", arguments.at(0, "backend"))

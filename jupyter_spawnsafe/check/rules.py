@@ -127,12 +127,13 @@ _ALL = (
     ),
     Rule(
         "shared-tensor",
-        "A tensor that workers inherit is written in place.",
+        "Memory that is private under fork is shared under spawn, or the other way round.",
         "Under fork each process has its own copy of a tensor. Under spawn torch moves it to shared memory, so a write "
-        "by one process is seen by all, with no error.",
+        "by one process is seen by all, with no error. A NumPy array over shared memory or a writable memmap goes the "
+        "other way: pickle copies it, and the parent never sees what workers write.",
         "import torch\nfrom multiprocessing import Process\n\ndef work(counts):\n    counts += 1\n\n"
         "Process(target=work, args=(torch.zeros(3),)).start()",
-        f"write to a `.clone()`, {_CURES}",
+        f"write to a `.clone()` of a tensor, make a shared array in the worker, {_CURES}",
     ),
     Rule(
         "device-tensor",

@@ -22,6 +22,7 @@ from jupyter_spawnsafe.source.translate import translate
 _NOTE_RULES = {"unparsable": "unparsable-cell", "untranslated": "incomplete-analysis", "colab": "colab-only"}
 _REMARK_RULES = {
     "gave-up": "incomplete-analysis",
+    "out-of-budget": "incomplete-analysis",
     "dynamic-globals": "incomplete-analysis",
     "launcher": "unusable-launcher",
     "device": "device-tensor",
@@ -71,7 +72,7 @@ class _Checker:
         self.is_script = kind == "script"
         # In a kernel the reducers may be off again, and the question is about the move anyway.
         in_notebook = translation.reducer_arguments if kind != "history" else None
-        self.has_reducers = (facts.reducers_from is not None and kind != "history") or in_notebook is not None
+        self.has_reducers = (facts.enables_reducers is not None and kind != "history") or in_notebook is not None
         self.saves_by_value = facts.reducers_save or "saves=True" in (in_notebook or "")
         self.spawns = any(launch.spawns for launch in facts.launches)
 

@@ -1,0 +1,112 @@
+"""What goes to module level whether or not workers need it: imports, definitions and constants."""
+
+from __future__ import annotations
+
+import ast
+from contextlib import suppress
+
+from jupyter_spawnsafe.analysis.knowledge import TYPE_MAKERS, last_of
+from jupyter_spawnsafe.analysis.reproduction import later_changes
+from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_nodes
+from jupyter_spawnsafe.export.blocker import Blocker
+from jupyter_spawnsafe.export.placement import Placement, is_star_import
+
+_TYPE_CALLS = frozenset({"TypeVar", "NewType", "ParamSpec", *map(last_of, TYPE_MAKERS)})
+_DECLARATIVE = ImportNode | DefinitionNode | ast.If | ast.Try | ast.Assign | ast.Pass
+
+
+def hoist_what_belongs(placement: Placement) -> None:
+    facts, blocks = placement.facts, placement.outline.blocks
+    read_by_definitions = {
+        name
+        for block in blocks
+        if isinstance(block.node, DefinitionNode)
+        for name in facts.scopes.of_statement(block.node).free
+    }
+    for block in blocks:
+        node = block.node
+        if node in facts.effects and _belongs(placement, node, read_by_definitions):
+            with suppress(Blocker):
+                if all(needed is node or _is_steady(placement, needed) for needed in placement.closure(node)):
+                    placement.demand(node)
+    _hoist_opening_settings(placement)
+
+
+def _belongs(placement: Placement, node: ast.stmt, read_by_definitions: set[str]) -> bool:
+    facts = placement.facts
+    effects, names = facts.effects[node], facts.scopes.of_statement(node).bound
+    if any(module.noise for module in effects.local_modules):
+        return False
+    if isinstance(node, ImportNode):
+        return is_star_import(node) or all(_is_first_meaning(placement, name, node) for name in names)
+    if isinstance(node, DefinitionNode):
+        return placement.is_settled(node.name) and facts.bindings[node.name][-1][0] is node
+    if isinstance(node, ast.If | ast.Try):
+        statements = [part for part in own_nodes([node]) if isinstance(part, ast.stmt)]
+        declares = any(isinstance(part, ImportNode | DefinitionNode) for part in statements)
+        return declares and all(isinstance(part, _DECLARATIVE) for part in statements) and _is_steady(placement, node)
+    if not (isinstance(node, ast.Assign | ast.AnnAssign) and node.value and names) or effects.changed:
+        return False
+    callees = [part.func for part in own_nodes([node]) if isinstance(part, ast.Call)]
+    makes_type = bool(callees) and all(last_of(ast.unparse(callee)) in _TYPE_CALLS for callee in callees)
+    computes = any(
+        isinstance(part, ast.comprehension | ast.GeneratorExp | ast.ListComp | ast.DictComp | ast.SetComp)
+        for part in own_nodes([node])
+    ) or not all(_is_library_name(placement, callee) for callee in callees)
+    wanted = makes_type or all(name.isupper() or (name in read_by_definitions and not callees) for name in names)
+    return wanted and not computes and _is_steady(placement, node)
+
+
+def _is_library_name(placement: Placement, callee: ast.expr) -> bool:
+    while isinstance(callee, ast.Attribute):
+        callee = callee.value
+    binders = placement.facts.bindings.get(callee.id, ()) if isinstance(callee, ast.Name) else ()
+    return bool(binders) and all(isinstance(binder, ImportNode) for binder, _ in binders)
+
+
+def _is_first_meaning(placement: Placement, name: str, node: ast.stmt) -> bool:
+    facts = placement.facts
+    return placement.is_settled(name) or (
+        facts.bindings[name][0][0] is node and name not in facts.read_while_unbound and len(facts.bindings[name]) > 1
+    )
+
+
+def _is_steady(placement: Placement, node: ast.AST) -> bool:
+    """Whether all that it binds keeps its value, so that a worker's own copy is as good as the parent's."""
+    facts = placement.facts
+    if node in placement.chosen or isinstance(node, ImportNode):
+        return True
+    if isinstance(node, DefinitionNode):
+        return placement.is_settled(node.name)
+    assert isinstance(node, ast.stmt)
+    names = facts.scopes.of_statement(node).bound
+    return bool(names) and all(
+        binds_only_here(placement, name, node) and not later_changes(facts, name) for name in names
+    )
+
+
+def binds_only_here(placement: Placement, name: str, node: ast.stmt) -> bool:
+    own = placement.facts.scopes.of_statement(node).bound.get(name, [])
+    if len(own) == 1:
+        return placement.is_settled(name)
+    return len(own) == len(
+        placement.facts.bindings.get(name, ())
+    ) and name not in placement.facts.read_while_unbound - {*placement.facts.effects[node].reads}
+
+
+def _hoist_opening_settings(placement: Placement) -> None:
+    """Changes to the environment and `sys.path` among the opening imports stay among them.
+
+    A worker runs them again, so there must be no later change of the same kind for that to undo.
+    """
+    opening = []
+    for block in placement.outline.blocks:
+        if block.node not in placement.chosen and not placement.is_setting(block.node):
+            break
+        opening.append(block.node)
+    for kind in ("environment", "path"):
+        statements = [change.event.statement for change in placement.facts.state_changes if change.kind == kind]
+        if all(statement and statement.node in opening for statement in statements):
+            for statement in filter(None, statements):
+                with suppress(Blocker):
+                    placement.demand(statement.node)

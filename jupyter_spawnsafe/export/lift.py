@@ -1,0 +1,250 @@
+"""Turns lambdas, local functions and local classes into top-level definitions."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from jupyter_spawnsafe.analysis.facts import Effects
+from jupyter_spawnsafe.analysis.scopes import DefinitionNode, FunctionNode, annotations, defaults, own_nodes, parameters
+from jupyter_spawnsafe.analysis.state import changes_to
+from jupyter_spawnsafe.analysis.values import Class, Definition, Function, Site
+from jupyter_spawnsafe.export import lambda_names
+from jupyter_spawnsafe.export.blocker import Blocker
+from jupyter_spawnsafe.export.blocks import Block
+from jupyter_spawnsafe.export.captures import ancestors, check_capture
+from jupyter_spawnsafe.export.edits import CellText, Span, Texts
+from jupyter_spawnsafe.export.names import Names
+from jupyter_spawnsafe.export.placement import Placement, Proof, evaluated_names
+from jupyter_spawnsafe.source.text import literal
+
+
+@dataclass(frozen=True)
+class Lifted:
+    """A new top-level definition, which goes before the block that it came out of."""
+
+    block: Block
+    text: Callable[[], str]
+    needs: tuple[ast.AST, ...] = ()
+
+
+class Lifter:
+    def __init__(self, placement: Placement, texts: Texts, names: Names) -> None:
+        self.placement, self.facts, self.texts, self.names = placement, placement.facts, texts, names
+        self.lifted: list[Lifted] = []
+        self.rewritten: set[ast.AST] = set()
+        """Top-level assignments of a lambda, which have become a `def`."""
+        self._removed: set[ast.AST] = set()
+
+    def lift(self, definition: Definition) -> None:
+        """Edit the script, or raise the reason why that cannot be proved right."""
+        site = definition.site
+        if definition.frame.module is not self.facts.main:
+            raise Blocker(site, f"this belongs to the module `{definition.frame.module.name}`, which is not rewritten")
+        if isinstance(site.node, ast.Call):
+            raise Blocker(site, "this type is made by a call, and pickle cannot find it by its name")
+        around = ancestors(site)
+        block = next(self.placement.outline.owner[node] for node in around if node in self.placement.outline.owner)
+        for copy_ in self.facts.definitions[site.node]:
+            if copy_.inspected:
+                raise Blocker(copy_.inspected, f"this could tell if the definition at {site.place} were moved")
+            if copy_.changes:
+                raise Blocker(copy_.changes[0].site, f"this changes the local definition at {site.place}")
+        self._check_context(site, around)
+        if isinstance(definition, Function):
+            self._lift_function(definition, around, block)
+        elif isinstance(definition, Class):
+            self._lift_class(definition, around, block)
+
+    def _check_context(self, site: Site, around: list[ast.AST]) -> None:
+        if getattr(site.node, "decorator_list", None) or getattr(site.node, "type_params", None):
+            raise Blocker(site, "a decorated or generic local definition cannot be moved as it is")
+        if any(isinstance(node, ast.JoinedStr) for node in around):
+            raise Blocker(site, "this stands inside an f-string")
+        if any(isinstance(node, ast.ClassDef) for node in around) and not isinstance(site.node, ast.ClassDef):
+            words = (getattr(node, "attr", None) or getattr(node, "id", "") for node in ast.walk(site.node))
+            if any(word in ("super", "__class__") or (word[:2] == "__" != word[-2:]) for word in words):
+                raise Blocker(site, "this uses `super()` or a private name, which work only inside their class")
+
+    def _lift_function(self, function: Function, around: list[ast.AST], block: Block) -> None:
+        site, node, text = function.site, function.node, self.texts.of(function.site.cell)
+        captured = [name for name, _ in function.captures()]
+        given = defaults(node.args)
+        passed = {} if all(map(_is_immutable, given.values())) else given
+        self._check_function(function, captured, passed, around)
+        if isinstance(node, ast.Lambda) and not (captured or passed) and self._rewrite_assignment(node, block, text):
+            return
+
+        def reference(name: str) -> str:
+            keywords = (f"{key}={_expression(text, value)}" for key, value in passed.items())
+            return f"{partial}({', '.join([name, *captured, *keywords])})" if partial else name
+
+        partial = self.names.imported("functools", "partial") if captured or passed else ""
+        if isinstance(node, ast.Lambda):
+            name = self.names.fresh(*lambda_names.candidates(node, around))
+            text.replace(text.span(node), lambda: reference(name))
+            self.lifted.append(Lifted(block, lambda: _def_of_lambda(text, node, name, captured, bool(passed))))
+        else:
+            name = self._move(node, around, text, reference if partial else None)
+            self._rewrite_signature(node, text, captured, passed)
+            self.lifted.append(Lifted(block, lambda: text.statement(_whole(text, node), moved=True)))
+
+    def _check_function(
+        self, function: Function, captured: list[str], passed: dict[str, ast.expr], around: list[ast.AST]
+    ) -> None:
+        site, signature = function.site, function.node.args
+        copies = [made for made in self.facts.definitions[site.node] if isinstance(made, Function)]
+        for name in captured:
+            check_capture(name, site, around, self.facts.scopes)
+        if any(made.wraps for made in copies):
+            raise Blocker(site, "this has taken another function's name")
+        if (captured or passed) and any(made.bound_as_method for made in copies):
+            raise Blocker(site, "this closure is used as a method, and a `partial` does not bind `self`")
+        positional = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
+        if passed and signature.defaults:
+            required = len(positional) - len(signature.defaults)
+            overridden = any(made.most_positional > required for made in copies)
+            # A library that calls it unseen gives it one argument at least.
+            if overridden or signature.vararg or required < max(len(signature.posonlyargs), 1):
+                raise Blocker(site, "this has a computed default that a caller may give by position")
+
+    def _rewrite_assignment(self, node: ast.Lambda, block: Block, text: CellText) -> bool:
+        statement = block.node
+        if not (isinstance(statement, ast.Assign) and statement.value is node and len(statement.targets) == 1):
+            return False
+        target = statement.targets[0]
+        if not (isinstance(target, ast.Name) and self.placement.is_settled(target.id)):
+            return False
+        self.placement.demand(statement)
+        text.replace(
+            text.span(statement),
+            lambda: _def_of_lambda(text, node, target.id, [], False, text.margin(text.start(statement))),
+        )
+        self.rewritten.add(statement)
+        return True
+
+    def _move(
+        self, node: DefinitionNode, around: list[ast.AST], text: CellText, reference: Callable[[str], str] | None
+    ) -> str:
+        """Take a definition out of its function, leaving what binds its name there. Give its new name."""
+        scope = self.facts.scopes.inside(next(part for part in around if isinstance(part, FunctionNode | ast.ClassDef)))
+        suite = next(body for part in ("body", "orelse", "finalbody") if node in (body := getattr(around[0], part, [])))
+        captured_by_others = any(
+            node.name in self.facts.scopes.inside(other).free
+            for other in own_nodes(
+                getattr(next(part for part in around if isinstance(part, FunctionNode | ast.ClassDef)), "body", [])
+            )
+            if isinstance(other, FunctionNode) and other is not node
+        )
+        unique = len(self.names.uses(node.name)) == 1 and node.name not in self.facts.read_while_unbound
+        unique = unique and not self.placement.is_read_as_global(node.name) and node.name in scope.bound
+        stays = [other for other in suite if other is not node and other not in self._removed]
+        if unique and not reference and not captured_by_others and stays:
+            self._removed.add(node)
+            text.remove(_whole(text, node))
+            return self.names.take(node.name)
+        owner = lambda_names.owner_name(around)
+        prefix = owner.title().replace("_", "") if isinstance(node, ast.ClassDef) else f"{owner}_"
+        name = self.names.fresh(f"{prefix}{node.name.lstrip('_')}".lstrip("_") or "function")
+        text.replace(_whole(text, node), lambda: f"{node.name} = {reference(name) if reference else name}")
+        text.replace(text.name_span(node), name)
+        return name
+
+    def _rewrite_signature(
+        self,
+        node: ast.FunctionDef | ast.AsyncFunctionDef,
+        text: CellText,
+        captured: list[str],
+        passed: dict[str, ast.expr],
+    ) -> None:
+        if captured:
+            opening = text.find("(", text.name_span(node)[1]) + 1
+            leading = [*captured, *([] if node.args.posonlyargs else ["/"])]
+            text.replace((opening, opening), ", ".join(leading) + (", " if parameters(node.args) else ""))
+        for parameter in parameters(node.args):
+            if default := passed.get(parameter.arg):
+                closing = text.code[text.end(parameter) : text.start(default)].count("(")
+                end = text.end(default)
+                for _ in range(closing):
+                    end = text.find(")", end) + 1
+                text.replace((text.end(parameter), end), "")
+        # The names in an annotation may be local, or not yet there at the top of the script.
+        for annotation in annotations(node):
+            if any(isinstance(part, ast.Name) and self.names.uses(part.id) for part in ast.walk(annotation)):
+                text.replace(text.span(annotation), literal(ast.unparse(annotation)))
+
+    def _lift_class(self, cls: Class, around: list[ast.AST], block: Block) -> None:
+        site, node, text = cls.site, cls.site.node, self.texts.of(cls.site.cell)
+        assert isinstance(node, ast.ClassDef)
+        if not isinstance(around[0], ast.ClassDef) and any(
+            isinstance(part, FunctionNode) for part in around[:1] + around
+        ):
+            outside = self.facts.scopes.of_statement(node).free
+        else:
+            raise Blocker(site, "this class stands inside a local class")
+        if captured := [name for name in outside if name != node.name and cls.frame.owner_of(name)]:
+            raise Blocker(site, f"the local class `{node.name}` uses `{captured[0]}`, which is known only at run time")
+        evaluated = [part for statement in (node, *node.body) for part in own_nodes([statement])]
+        if (
+            any(isinstance(part, ast.Call) for part in evaluated)
+            or cls.metaclass
+            or any("__init_subclass__" in c.attrs for c in cls.lineage[1:])
+        ):
+            raise Blocker(site, f"the local class `{node.name}` runs code as it is defined")
+        if changes := changes_to(self.facts.definitions[node]):
+            raise Blocker(changes[0].site, f"this changes the local class `{node.name}`")
+        proof = Proof()
+        for name in dict.fromkeys(use.id for use in evaluated_names(node) if use.id in outside):
+            if not self.placement.is_settled(name):
+                raise Blocker(site, f"the local class `{node.name}` needs `{name}`, which has several meanings")
+            self.placement.need_name(name, node, Effects(cls.born), proof)
+        for needed in proof.needs:
+            self.placement.demand(needed)
+        name = self._move(node, around, text, None)
+        suffix = "" if name == node.name else f"\n\n\n{name}.__name__ = {literal(node.name)}"
+        for use in ast.walk(node) if name != node.name else ():
+            if isinstance(use, ast.Name) and use.id == node.name:
+                text.replace(text.span(use), name)
+        self.lifted.append(
+            Lifted(block, lambda: text.statement(_whole(text, node), moved=True) + suffix, tuple(proof.needs))
+        )
+
+
+def _whole(text: CellText, node: ast.stmt) -> Span:
+    return text.start(node), text.with_comment(text.end(node))
+
+
+def _is_immutable(node: ast.expr) -> bool:
+    return all(
+        isinstance(part, ast.Constant | ast.Tuple | ast.UnaryOp | ast.USub | ast.Load) for part in ast.walk(node)
+    )
+
+
+def _expression(text: CellText, node: ast.expr) -> str:
+    rendered = text.render(text.span(node))
+    return f"({rendered})" if isinstance(node, ast.NamedExpr | ast.Yield) else rendered
+
+
+def _def_of_lambda(
+    text: CellText, node: ast.Lambda, name: str, captured: list[str], no_defaults: bool, margin: str = ""
+) -> str:
+    signature = copy.copy(node.args)
+    signature.posonlyargs = [*(ast.arg(capture) for capture in captured), *signature.posonlyargs]
+    if no_defaults:
+        signature.defaults, signature.kw_defaults = [], [None] * len(signature.kwonlyargs)
+    heads = (*parameters(node.args), *defaults(node.args).values())
+    colon = text.find(":", max((text.end(part) for part in heads), default=text.start(node)))
+    body = text.render((colon + 1, text.end(node))).strip()
+    bracketed = text.end(node.body) < text.end(node)
+    if "\n" in body and not bracketed and not _is_one_statement(body):
+        body = f"(\n{margin}        {body}\n{margin}    )"
+    return f"def {name}({ast.unparse(signature)}):\n{margin}    return {body}"
+
+
+def _is_one_statement(body: str) -> bool:
+    try:
+        return len(ast.parse(body).body) == 1 and not body.startswith("#")
+    except SyntaxError:
+        return False

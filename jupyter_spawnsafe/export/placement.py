@@ -1,0 +1,256 @@
+"""Which statements may stand at module level, where every worker runs them again. Each refusal has its reason."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from jupyter_spawnsafe.analysis.facts import Effects, Facts, StateChange
+from jupyter_spawnsafe.analysis.heap import value_at
+from jupyter_spawnsafe.analysis.knowledge import BUILTINS, is_well_known, last_of, package_of
+from jupyter_spawnsafe.analysis.reproduction import is_bound_once
+from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_nodes
+from jupyter_spawnsafe.analysis.state import changes_to
+from jupyter_spawnsafe.analysis.values import Event, Site
+from jupyter_spawnsafe.export.blocker import Blocker
+from jupyter_spawnsafe.export.blocks import Outline
+from jupyter_spawnsafe.source.distributions import DISTRIBUTIONS
+
+_NOTEBOOK_ONLY = ("google.colab", "IPython", "ipywidgets")
+
+
+@dataclass
+class Proof:
+    """What a statement needs at module level before it."""
+
+    needs: dict[ast.AST, None] = field(default_factory=dict)
+    versions: list[tuple[ast.Name, ast.AST]] = field(default_factory=list)
+    """Its names that must be spelt as the version that this definition gets."""
+
+
+def packages_of(node: ImportNode) -> list[str]:
+    return [node.module or ""] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+
+
+def is_installed(module: str) -> bool:
+    return is_well_known(package_of(module)) or package_of(module) in DISTRIBUTIONS
+
+
+def is_star_import(node: ast.AST) -> bool:
+    return isinstance(node, ast.ImportFrom) and node.names[0].name == "*"
+
+
+def evaluated_names(node: ast.AST) -> Iterator[ast.Name]:
+    """The names that a statement reads as it runs, in class bodies too."""
+    for part in own_nodes([node]):
+        if isinstance(part, ast.Name) and isinstance(part.ctx, ast.Load):
+            yield part
+        elif isinstance(part, ast.ClassDef):
+            for statement in part.body:
+                yield from evaluated_names(statement)
+
+
+class Placement:
+    def __init__(self, facts: Facts, outline: Outline) -> None:
+        self.facts, self.outline = facts, outline
+        self.chosen: dict[ast.AST, Proof] = {}
+        """The statements that stand at module level."""
+        self._proofs: dict[ast.AST, Proof | Blocker] = {}
+        self.first_start = min((start.time for start in facts.starts), default=float("inf"))
+        self.order = {block: index for index, block in enumerate(outline.blocks)}
+        self._first_use: dict[str, int] = {}
+        self._stars = [block.node for block in outline.blocks if is_star_import(block.node)]
+        self._state_changes: dict[ast.AST, list[StateChange]] = {}
+        for change in facts.state_changes:
+            assert change.event.statement
+            self._state_changes.setdefault(change.event.statement.node, []).append(change)
+        for block, index in self.order.items():
+            scope = facts.scopes.of_statement(block.node)
+            recursive = (
+                {block.node.name} - facts.effects[block.node].reads.keys() if self._defines(block.node) else set()
+            )
+            for name in (scope.free.keys() | scope.global_reads.keys()) - recursive:
+                self._first_use.setdefault(name, index)
+
+    def _defines(self, node: ast.AST) -> bool:
+        return isinstance(node, DefinitionNode) and node in self.facts.effects
+
+    def site(self, node: ast.AST) -> Site:
+        assert isinstance(node, ast.stmt)
+        return Site(self.outline.owner[node].cell, node)
+
+    def is_settled(self, name: str) -> bool:
+        """Whether a global has one meaning for all the code that reads it. Dead definitions do not count."""
+        blocks = [self.outline.owner.get(node) for node, _ in self.facts.bindings.get(name, ())]
+        last = max((self.order[block] for block in blocks if block), default=0)
+        read_early = self._first_use.get(name, last + 1) <= last
+        if is_bound_once(self.facts, name):
+            inherited = (name in BUILTINS and read_early) or (self._stars and name in self.facts.read_while_unbound)
+            return not inherited
+        nodes = [node for node, _ in self.facts.bindings[name]]
+        plain = all(
+            block and block.node is node and self._defines(node) for block, node in zip(blocks, nodes, strict=True)
+        )
+        return plain and not read_early
+
+    def is_read_as_global(self, name: str) -> bool:
+        return name in self._first_use
+
+    def is_versioned(self, node: ast.AST) -> bool:
+        return isinstance(node, DefinitionNode) and not self.is_settled(node.name)
+
+    def demand(self, node: ast.AST) -> None:
+        """Put a statement, and all that it needs, at module level; or raise the reason why not."""
+        for needed in self.closure(node):
+            self.chosen[needed] = self.prove(needed)
+
+    def closure(self, node: ast.AST) -> list[ast.AST]:
+        found = {node: None}
+        todo = [node]
+        while todo:
+            new = [
+                needed for needed in self.prove(todo.pop()).needs if needed not in found and needed not in self.chosen
+            ]
+            found |= dict.fromkeys(new)
+            todo += new
+        return list(found)
+
+    def is_hoisted(self, node: ast.AST) -> bool:
+        block = self.outline.owner.get(node)
+        return node in self.chosen or (block is not None and block.node in self.chosen)
+
+    def provider(self, event: Event) -> ast.AST:
+        """The statement to hoist for the sake of one assignment: the whole block if it can be, or else a part."""
+        if not event.statement or event.statement.node not in self.outline.owner:
+            raise Blocker(event.site, "this may run at any time")
+        inner, block = event.statement.node, self.outline.owner[event.statement.node]
+        if inner is block.node or not isinstance(inner, DefinitionNode | ImportNode):
+            return block.node
+        try:
+            self.closure(block.node)
+        except Blocker:
+            return inner
+        return block.node
+
+    def prove(self, node: ast.AST) -> Proof:
+        if node not in self._proofs:
+            self._proofs[node] = Blocker(self.site(node), "this depends on itself")
+            try:
+                self._proofs[node] = self._prove(node, self.site(node))
+            except Blocker as blocker:
+                self._proofs[node] = blocker
+        proof = self._proofs[node]
+        if isinstance(proof, Blocker):
+            raise proof
+        return proof
+
+    def _prove(self, node: ast.AST, site: Site) -> Proof:
+        assert isinstance(node, ast.stmt)
+        effects, proof = self.facts.effects.get(node), Proof()
+        if effects is None:
+            raise Blocker(site, "this is never reached")
+        if self.outline.owner[node].node is not node:
+            self._check_extractable(node, site)
+        for part in own_nodes([node]):
+            if isinstance(part, ImportNode):
+                self._check_import(part, self.site(part))
+            elif isinstance(part, ast.For | ast.While | ast.AsyncFor | ast.AsyncWith | ast.Await):
+                raise Blocker(site, "this is work that only the parent should do")
+        if effects.impurity and not isinstance(node, ImportNode) and not self.is_setting(node):
+            raise Blocker(effects.impurity, "this computes a value, or has an effect, that workers must not repeat")
+        if effects.changed and effects.began > self.first_start:
+            raise Blocker(site, "this changes a value after workers have started")
+        if isinstance(node, DefinitionNode):
+            self._check_definition(node, site, proof)
+        for name in effects.reads:
+            self.need_name(name, node, effects, proof)
+        return proof
+
+    def _check_extractable(self, node: ast.stmt, site: Site) -> None:
+        around = [part for part in own_nodes([self.outline.owner[node].node]) if isinstance(part, ast.stmt)]
+        around = [part for part in around if part is not node and any(inner is node for inner in own_nodes([part]))]
+        if isinstance(node, ImportNode) and not all(isinstance(part, ast.With) for part in around):
+            if not all(is_installed(module) for module in packages_of(node)):
+                raise Blocker(site, "this import runs only under a condition")
+            if any(isinstance(part, ast.Try) for part in around) and not isinstance(around[0], ast.With):
+                raise Blocker(site, "this import is allowed to fail, and more than an import hangs on that")
+        if isinstance(node, ImportNode) and not all(map(self.is_settled, self.facts.scopes.of_statement(node).bound)):
+            raise Blocker(site, "this import binds a name that has other meanings too")
+        if isinstance(node, ast.ClassDef) and any(isinstance(part, ast.For | ast.While) for part in around):
+            raise Blocker(site, "this class is made anew in a loop")
+
+    def _check_import(self, node: ImportNode, site: Site) -> None:
+        effects = self.facts.effects.get(node) or Effects(0)
+        modules = packages_of(node)
+        if (
+            any(module.startswith(_NOTEBOOK_ONLY) for module in modules)
+            or ast.unparse(node) == "from google import colab"
+        ):
+            raise Blocker(site, "this import is for notebooks")
+        if (effects.local_modules or not all(map(is_installed, modules))) and effects.began > self.first_start:
+            prepared = (
+                e for e in self.facts.effects.values() if e.prepares and self.first_start < e.ended < effects.began
+            )
+            if any(prepared):
+                raise Blocker(site, "workers start before the files or settings that this import may need are there")
+
+    def _check_definition(self, node: DefinitionNode, site: Site, proof: Proof) -> None:
+        if not self.is_versioned(node):
+            # Dead definitions of the name come along, or they would run later and win.
+            proof.needs |= {other: None for other, _ in self.facts.bindings.get(node.name, ()) if other is not node}
+            if node is not self.facts.bindings[node.name][-1][0]:
+                proof.needs.clear()
+            return
+        own_decorators = any(
+            not isinstance(binder, ImportNode)
+            for decorator in node.decorator_list
+            for name in evaluated_names(decorator)
+            for binder, _ in self.facts.bindings.get(name.id, ())
+        )
+        if own_decorators or (node.decorator_list and isinstance(node, ast.ClassDef)):
+            raise Blocker(site, f"`{node.name}` has several meanings, and its decorator could tell if it were renamed")
+
+    def need_name(self, name: str, node: ast.AST, effects: Effects, proof: Proof) -> None:
+        """Add the statements that give a global the value which it has when `node` runs."""
+        writes = [e for e in self.facts.writes.get(name, ()) if e.time < effects.began and not e.in_worker]
+        if not writes:
+            proof.needs |= {star: None for star in self._stars if self.facts.effects[star].began < effects.began}
+        for event in reversed(writes):
+            if event.site.cell is self.facts.prelude:
+                break
+            provider = self.provider(event)
+            proof.needs[provider] = None
+            if self.is_versioned(provider):
+                uses = [use for use in evaluated_names(node) if use.id == name]
+                if not uses or provider is not self.outline.owner[provider].node:
+                    raise Blocker(self.site(provider), f"`{name}` has several meanings")
+                proof.versions += [(use, provider) for use in uses]
+            surely_binds = name in self.facts.scopes.of_statement(self.site(provider).node).bound
+            if (surely_binds and not hasattr(provider, "orelse")) or is_bound_once(self.facts, name):
+                break
+        for event in changes_to(value_at(self.facts.main.attrs, name, effects.began)):
+            if event.time < effects.began and not event.in_worker and (provider := self.provider(event)) is not node:
+                proof.needs[provider] = None
+
+    def is_setting(self, node: ast.AST) -> bool:
+        """Whether it sets one thing in a library, to a constant, once, and before any worker starts."""
+        changes = self._state_changes.get(node, [])
+        if len(changes) != 1 or not isinstance(node, ast.Assign | ast.Expr) or changes[0].event.time > self.first_start:
+            return False
+        change, calls = changes[0], [part for part in ast.walk(node) if isinstance(part, ast.Call)]
+        if calls != ([node.value] if isinstance(node, ast.Expr) else []) or change.event.site.node not in ast.walk(
+            node
+        ):
+            return False
+        if any(isinstance(part, ast.Lambda) for part in ast.walk(node)) or not all(
+            map(self._is_import, evaluated_names(node))
+        ):
+            return False
+        if change.kind in ("environment", "path"):
+            return change.name != "os.chdir" and not change.name.startswith("dotenv.")
+        alone = sum(other.name == change.name for other in self.facts.state_changes) == 1
+        return alone and (change.kind == "attribute" or (change.kind == "call" and last_of(change.name)[:3] == "set"))
+
+    def _is_import(self, name: ast.Name) -> bool:
+        return all(isinstance(binder, ImportNode) for binder, _ in self.facts.bindings.get(name.id, ()))

@@ -1,0 +1,97 @@
+"""The way into the exporter. It runs none of the document's code."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Literal
+
+from jupyter_spawnsafe.analysis.analyse import analyse
+from jupyter_spawnsafe.analysis.facts import Facts
+from jupyter_spawnsafe.export.emit import emit
+from jupyter_spawnsafe.export.header import header
+from jupyter_spawnsafe.export.plan import Plan, plan_standalone, plan_with_reducers
+from jupyter_spawnsafe.source.document import Document
+from jupyter_spawnsafe.source.limits import deep_stack
+from jupyter_spawnsafe.source.plain import Translation
+from jupyter_spawnsafe.source.text import is_exported
+from jupyter_spawnsafe.source.translate import translate
+
+Strategy = Literal["auto", "hoist", "cloudpickle"]
+_REASONS_SHOWN = 8
+
+
+class ExportError(Exception):
+    """No script was made. The message says why, with cell and line."""
+
+
+@dataclass(frozen=True)
+class Script:
+    text: str
+    standalone: bool
+    warnings: tuple[str, ...]
+
+
+@deep_stack
+def export_document(document: Document, strategy: Strategy = "auto") -> Script:
+    if document.kind == "script" and is_exported(text := "\n".join(cell.text for cell in document.cells)):
+        return Script(text, "jupyter_spawnsafe.enable(" not in text, ())
+    translation = translate(document)
+    facts = analyse(translation)
+    plan = plan_standalone(translation, facts)
+    blockers = _blockers(translation, facts, plan)
+    if blockers and strategy == "hoist":
+        listed = "".join(f"\n  {blocker}" for blocker in blockers)
+        raise ExportError(
+            f"{document.name} cannot be made standalone; the strategy `auto` uses the reducers for:{listed}"
+        )
+
+    uses_reducers = strategy == "cloudpickle" or bool(blockers)
+    cautions = [*(() if "saves=True" in (translation.reducer_arguments or "") else plan.warnings), *_cautions(facts)]
+    remarks = []
+    if blockers:
+        more = [f"- and {len(blockers) - _REASONS_SHOWN} more"] if len(blockers) > _REASONS_SHOWN else []
+        remarks += ["Uses the reducers, because:", *(f"- {blocker}" for blocker in blockers[:_REASONS_SHOWN]), *more]
+    if cautions:
+        remarks += ["May still fail or differ:", *(f"- {caution}" for caution in cautions)]
+    if uses_reducers:
+        plan = plan_with_reducers(translation, facts)
+    body = emit(translation, plan, (translation.reducer_arguments or "") if uses_reducers else None)
+    text = f"{header(translation, uses_reducers=uses_reducers, remarks=remarks)}\n\n{body}".rstrip("\n") + "\n"
+    _compile(text, document)
+    notes = [f"{note.place}: {note.message}" for note in translation.notes if note.kind != "colab"]
+    reasons = [f"uses the reducers: {blocker}" for blocker in blockers if strategy == "auto"]
+    return Script(text, not uses_reducers, (*reasons, *cautions, *notes))
+
+
+def _blockers(translation: Translation, facts: Facts, plan: Plan) -> list[str]:
+    found = sorted(plan.blockers.values(), key=lambda blocker: (blocker.site.place.cell or 0, blocker.site.place.line))
+    asked = []
+    if facts.enables_reducers:
+        asked = [f"{facts.enables_reducers.place}: the notebook turns them on itself"]
+    elif translation.reducer_arguments:
+        number = next((cell.number for cell in translation.document.cells if "spawnsafe on" in cell.text), None)
+        asked = [f"{f'cell {number}: ' if number else ''}`%spawnsafe on` has options that only they can honour"]
+    return [*asked, *map(str, found)]
+
+
+def _cautions(facts: Facts) -> list[str]:
+    """What neither hoisting nor the reducers can put right."""
+    remarks = [remark for remark in facts.remarks.values() if remark.kind in ("launcher", "device")]
+    cautions = [f"{remark.site.place}: {remark.message}" for remark in remarks if not remark.kernel_only]
+    for module in dict.fromkeys(module for launch in facts.launches for module in launch.modules):
+        if module.noise:
+            cautions.append(f"{module.noise.place}: each worker imports `{module.name}`, and does this again")
+    return cautions
+
+
+def _compile(text: str, document: Document) -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(text, document.name, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError) as error:
+        line = (getattr(error, "text", None) or "").strip()
+        raise ExportError(
+            f"{document.name}: the script would not compile: {error}{f': {line}' if line else ''}"
+        ) from None

@@ -1,0 +1,1 @@
+"""Code that exported scripts embed."""
