@@ -70,7 +70,7 @@ def _dependencies(translation: Translation) -> tuple[list[str], list[str]]:
 
 
 def _imported(translation: Translation) -> set[str]:
-    modules = set()
+    modules: set[str] = set()
     for cell in (*translation.cells, *(file.module for file in translation.written)):
         for node in all_statements(cell.tree) if "import" in cell.code else ():
             if isinstance(node, ast.Import):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -23,6 +24,7 @@ _CALLS = (
     ),
 )
 _MENTION = re.compile(r"""\.cuda\(|["']cuda|\.show\(|login\(""")
+_HISTORY = re.compile(r"\b(_{1,3}|_\d+|(?:In|Out)(?=\[))(?!\w)")
 _ASKS_FIRST = re.compile(r"(?i)cuda|gpu|device")
 
 
@@ -57,10 +59,23 @@ def _advice(node: ast.AST) -> Iterator[str]:
         yield from (message for pattern, message in _CALLS if re.fullmatch(pattern, dotted(node.func)))
 
 
+def note_history_names(context: Context) -> None:
+    """A script has no `Out`, and its `_` is not the last result."""
+    suspects = {name for name in _HISTORY.findall(context.skeleton.code) if name not in context.progress.names.bindings}
+    if not suspects or "*" in context.progress.names.bindings:
+        return
+    names = [node for node in ast.walk(context.skeleton.tree) if isinstance(node, (ast.Name, ast.arg))]
+    reads = [node for node in names if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
+    suspects -= {node.arg if isinstance(node, ast.arg) else node.id for node in set(names) - set(reads)}
+    for node in reads:
+        if node.id in suspects:
+            context.note("manual", f"`{node.id}` is the kernel's history, which a script lacks; use a variable", node)
+
+
 def order_notes(document: Document) -> Iterator[Note]:
     """Cells that were last run before the one above them."""
     run = [cell for cell in document.cells if cell.execution_count and cell.text.strip()]
-    for above, cell in zip(run, run[1:], strict=False):
+    for above, cell in itertools.pairwise(run):
         if document.kind == "notebook" and (cell.execution_count or 0) < (above.execution_count or 0):
             place = place_of(document.name, cell, cell.text.split("\n", 1), 1)
             yield Note("manual", place, "was run out of order, before the cell above it; the script runs top to bottom")

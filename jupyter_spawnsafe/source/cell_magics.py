@@ -65,7 +65,8 @@ def script(magic: Magic, target: str, context: Context) -> list[str]:
         raise Untranslatable("it starts a background process")
     if not program or not all(name.isidentifier() and not keyword.iskeyword(name) for name in kept.values()):
         raise Untranslatable("its arguments are not understood")
-    comments, found = [], None
+    comments: list[str] = []
+    found = None
     if program.rpartition("/")[2] in ("sh", "bash", "zsh"):
         comments, text, found = shell_script(magic.text, magic.body[0].typed if magic.body else magic.typed, context)
         if text is None:

@@ -6,6 +6,7 @@ import ast
 import itertools
 from collections.abc import Iterator, Sequence
 
+from jupyter_spawnsafe.source.scan import lines_inside_strings
 from jupyter_spawnsafe.source.tree import all_statements, blocks
 
 Located = ast.stmt | ast.expr | ast.arg
@@ -107,7 +108,10 @@ class Editor:
         if not self._stands_alone(node):
             return start, end, "; ".join(part for part in parts if not part.startswith("#")) or "pass"
         if parts:
-            return start, end, f"\n{self._margin(node)}".join(parts)
+            text = "\n".join(parts)
+            inside, margin = lines_inside_strings(text), self._margin(node)
+            lines = (line if index in inside else margin + line for index, line in enumerate(text.split("\n")))
+            return start, end, "\n".join(lines)[len(margin) :]
         line_end = self._starts[node.end_lineno or node.lineno]
         rest = self.text[end:line_end]
         if rest.strip():

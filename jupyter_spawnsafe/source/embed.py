@@ -35,7 +35,7 @@ def snippet_code(name: str, spell: Callable[[str, NameKind], str], is_mentioned:
     definition = ast.parse(snippet.code).body[0]
     unused = _unused_methods(definition, is_mentioned) if name == "ShellLines" else []
     for method in unused:
-        first = min(node.lineno for node in (method, *method.decorator_list))
+        first = method.lineno - len(method.decorator_list)
         editor.replace_span(editor.offset(first - 1, 0) - 1, editor.span(method)[1], "")
     waiting: list[ast.AST] = [definition]
     while waiting:

@@ -48,7 +48,10 @@ class HostedNames:
         meanings = {"" if bound.statement in self.probes else canonical(bound.imported) for _, bound in found}
         meanings |= {starred} if starred else set()
         first_global = next((index for index, binding in found if binding.is_global), None)
-        if not any(map(is_hosted, meanings)):
+        if name == "google" and any(_imports_colab(b.statement) and b.statement not in self.probes for _, b in found):
+            # Other packages share this name, so it is only a prefix.
+            self.meanings[name] = name
+        elif not any(map(is_hosted, meanings)):
             if implicit and first_global is None:
                 self.meanings[name] = implicit
             elif implicit and first_global is not None:
@@ -91,9 +94,11 @@ def _is_shell(binding: Binding) -> bool:
 def _probes(tree: ast.Module) -> Iterator[ast.stmt]:
     for statement in all_statements(tree):
         if isinstance(statement, ast.Try) and any(map(_falls_back, statement.handlers)):
-            for node in all_statements(ast.Module(statement.body, [])):
-                if isinstance(node, (ast.Import, ast.ImportFrom)) and "colab" in ast.unparse(node):
-                    yield node
+            yield from filter(_imports_colab, all_statements(ast.Module(statement.body, [])))
+
+
+def _imports_colab(node: ast.stmt) -> bool:
+    return isinstance(node, (ast.Import, ast.ImportFrom)) and "colab" in ast.unparse(node)
 
 
 def _falls_back(handler: ast.ExceptHandler) -> bool:

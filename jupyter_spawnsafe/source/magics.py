@@ -85,7 +85,9 @@ def _stop_timer(magic: Magic, target: str, context: Context) -> list[str]:
 
 def _words(magic: Magic, context: Context) -> tuple[list[str], list[str]]:
     """A magic's arguments as a shell would split them, and its comment."""
-    lexed = lex(re.sub(r"(?<!\\)[();&|<>]", r"\\\g<0>", context.expand(magic.arguments)))
+    # No shell reads them, so operators are plain text, and so is the backslash of a Windows path.
+    escaped = re.compile(r"""('[^']*'|"[^"]*"|\\\W)|[();&|<>`\\]""")
+    lexed = lex(escaped.sub(lambda match: match[1] or f"\\{match[0]}", context.expand(magic.arguments)))
     words = [word.value for pipeline in lexed.pipelines for command in pipeline.commands for word in command.words]
     return words, [comment(FIELD.sub("...", remark[1:].strip())) for remark in lexed.comments]
 

@@ -22,9 +22,10 @@ _MARK = re.compile(r"# ?%%(?:%*\s.*)?$")
 _MARK_KIND = re.compile(r"\[(markdown|md|raw)\]")
 _MARK_OPTION = re.compile(r'\b(language|magic_args)=("(?:[^"\\]|\\.)*")')
 _JUPYTEXT_MAGIC = re.compile(
-    r"(\s*)# ?((?:# ?)*(?:%{1,3}[a-zA-Z]|[!?] ?[A-Za-z.~$\\/{}]|[A-Za-z_]\w* *= *(?:%{1,3}|!)[a-zA-Z]"
-    r"|(?:cat|cd|cp|mv|rm|rmdir|mkdir|ls)(?:$| [^=,])).*)"
+    r"(\s*)# ?((?:# ?)*(?:%{1,3}[a-zA-Z]|[!?] ?[A-Za-z.~$\\/{}]|[A-Za-z_]\w* *= *(?:%{1,3}|!)[a-zA-Z]).*)"
 )
+# Only where jupytext is known to have written the file. Elsewhere `# rm old files` is a comment.
+_JUPYTEXT_COMMAND = re.compile(r"(\s*)# ?((?:# ?)*(?:cat|cd|cp|mv|rm|rmdir|mkdir|ls)(?:$| [^=,].*))")
 
 
 def read_script(text: str, name: str, folder: Path | None) -> Document:
@@ -126,7 +127,7 @@ def _percent_cells(text: str) -> Iterator[Cell]:
     top = _end_of_front_matter(lines[: marks[0]])
     yield from _cell("code", lines[top : marks[0]], top)
     for mark, end in zip(marks, [*marks[1:], len(lines)], strict=True):
-        yield from _percent_cell(lines[mark], lines[mark + 1 : end], mark + 1)
+        yield from _percent_cell(lines[mark], lines[mark + 1 : end], mark + 1, from_jupytext=top > 0)
 
 
 def _end_of_front_matter(lines: list[str]) -> int:
@@ -135,7 +136,7 @@ def _end_of_front_matter(lines: list[str]) -> int:
     return rules[1] + 1 if only_comments and "# jupyter:" in lines[rules[0] : rules[1]] else 0
 
 
-def _percent_cell(mark: str, lines: list[str], index: int) -> Iterator[Cell]:
+def _percent_cell(mark: str, lines: list[str], index: int, from_jupytext: bool) -> Iterator[Cell]:
     if kind := _MARK_KIND.search(mark):
         quoted = re.fullmatch(r"\s*r?(\"\"\"|''')(.*)\1\s*", "\n".join(lines), re.S)
         body = quoted[2].split("\n") if quoted else [*map(_uncomment, lines)]
@@ -150,6 +151,8 @@ def _percent_cell(mark: str, lines: list[str], index: int) -> Iterator[Cell]:
     inside, continued = lines_inside_strings("\n".join(lines)), False
     for number, line in enumerate(lines):
         magic_line = re.match(r"(\s*)# ?(.*)", line) if continued else _JUPYTEXT_MAGIC.match(line)
+        if from_jupytext and not magic_line:
+            magic_line = _JUPYTEXT_COMMAND.match(line)
         continued = False
         if magic_line and number not in inside:
             lines[number], continued = magic_line[1] + magic_line[2], line.endswith("\\")

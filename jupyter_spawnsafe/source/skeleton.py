@@ -186,7 +186,7 @@ class _Lifter:
 
 
 def _line_magic(source: str, escape: int, typed: int) -> Magic:
-    command = re.sub(r"\\\n", " ", source[escape:]).rstrip()
+    command = _joined(source[escape:])
     is_assigned = bool(source[:escape].strip())
     if command.startswith("!"):
         name, arguments = ("!!", command[2:]) if command[1:2] == "!" else ("!!" if is_assigned else "!", command[1:])
@@ -199,10 +199,21 @@ def _line_magic(source: str, escape: int, typed: int) -> Magic:
     return Magic(name, arguments.strip(), source.strip(), typed)
 
 
+def _joined(command: str) -> str:
+    """One line out of several. The layout of the continued lines goes, unless it is inside quotes."""
+    pieces, quotes = command.split("\\\n"), [0, 0]
+    for index, piece in enumerate(pieces[:-1]):
+        quotes = [quotes[0] + piece.count('"'), quotes[1] + piece.count("'")]
+        if not (quotes[0] % 2 or quotes[1] % 2):
+            pieces[index], pieces[index + 1] = piece.rstrip(), pieces[index + 1].lstrip()
+    return " ".join(pieces).rstrip()
+
+
 def _split_name(command: str) -> tuple[str, str]:
     # Colab's notebooks often have a space after the `%`.
-    name, *arguments = re.sub(r"^% +", "%", command).split(maxsplit=1)
-    return name, "".join(arguments).strip()
+    command = re.sub(r"^% +", "%", command)
+    name = re.split(r"[\s(]", command, maxsplit=1)[0]
+    return name, command[len(name) :].strip()
 
 
 def _indented(lines: list[Line], prefix: str) -> list[Line]:

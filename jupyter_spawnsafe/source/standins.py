@@ -43,7 +43,8 @@ class StandIns:
         """The full name of the hosted thing that a chain of names means."""
         name, dot, attributes = dotted(node).partition(".")
         meaning = self._found.meaning(name, context.index)
-        return canonical(meaning + dot + attributes) if meaning else ""
+        full = canonical(meaning + dot + attributes)
+        return full if is_hosted(full) else ""
 
     def _replace_import(self, statement: ast.Import | ast.ImportFrom, context: Context) -> None:
         kept, assignments = [], []

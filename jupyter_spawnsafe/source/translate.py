@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jupyter_spawnsafe.source import habits
-from jupyter_spawnsafe.source.advice import advise, order_notes
+from jupyter_spawnsafe.source.advice import advise, note_history_names, order_notes
 from jupyter_spawnsafe.source.context import Context, Progress, marked_comment, place_of
 from jupyter_spawnsafe.source.document import Cell, Document, SourceError
 from jupyter_spawnsafe.source.limits import MAX_DEPTH, deep_stack
@@ -152,3 +152,4 @@ def _rewrite(context: Context, stand_ins: StandIns) -> None:
     rebase_strings(context)
     habits.make_kaggle_folder(context)
     advise(context)
+    note_history_names(context)

@@ -59,7 +59,8 @@ def invocation(command: Command) -> Invocation | None:
 
 def sort_arguments(values: Sequence[str], with_value: Collection[str] = ()) -> tuple[list[tuple[str, str]], list[str]]:
     """Options with their values, and operands, as getopt would find them. `with_value` names those that take one."""
-    options, operands = [], []
+    options: list[tuple[str, str]] = []
+    operands: list[str] = []
     rest = iter(values)
     for value in rest:
         if value == "--":

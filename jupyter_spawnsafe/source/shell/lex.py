@@ -141,6 +141,7 @@ class _Lexer:
                 expands |= end < 0
             elif character == "\\":
                 escaped = text[here + 1 : here + 2]
+                expands |= escaped.isalnum() and not quoted  # On Windows this is part of a path.
                 parts.append(
                     "" if escaped == "\n" else "\\" + escaped if quoted and escaped not in '"\\`$' else escaped
                 )

@@ -14,13 +14,14 @@ from jupyter_spawnsafe.source.shell.harm import Inspector
 from jupyter_spawnsafe.source.shell.lex import Pipeline, ShellText, lex
 from jupyter_spawnsafe.source.shell.pip import pip_arguments, requested
 from jupyter_spawnsafe.source.template import FIELD, Untranslatable
-from jupyter_spawnsafe.source.text import comment
+from jupyter_spawnsafe.source.text import comment, indent
 
 _PYTHON = re.compile(r"(/usr(/local)?/bin/)?python(3(\.\d+)?)?")
 _BUILT_IN = """
     : . [ [[ alias break case cd command continue declare echo eval exec exit export false for function let local popd
     printf pushd pwd read return select set shift source test time trap true type ulimit umask unset wait
 """
+_LINE_LENGTH = 90
 _LOGIN = re.compile(r"(huggingface-cli|transformers-cli|wandb|gcloud auth|hf auth|gh auth) login\b")
 
 
@@ -78,7 +79,7 @@ def shell_line(command: str, source: str, target: str, context: Context) -> list
     text = _edited(found, context)
     if found.installs:
         text = re.sub(r"^(true *(&&|;) *)+| *(&&|;) *true$", "", text)
-    code = _quoted(text, context.string(text), found, context)
+    code = _quoted(text, _wrapped(text, context), found, context)
     statement = f"{target}{context.helper(function)}({code})"
     return [*([comment(source)] if found.installs else []), *guarded(statement, found, context)]
 
@@ -103,7 +104,7 @@ def guarded(statement: str, found: Review, context: Context) -> list[str]:
         return [statement]
     context.note("manual", "this runs only if what it deletes is inside the working folder")
     paths = ", ".join(map(context.string, dict.fromkeys(found.doubtful)))
-    return [f"if {context.helper('may_delete')}({paths}):", f"    {statement}"]
+    return [f"if {context.helper('may_delete')}({paths}):", indent(statement, "    ")]
 
 
 def interpreter(context: Context) -> str:
@@ -182,6 +183,19 @@ def _record_program(call: Invocation, found: Review, context: Context) -> None:
             context.progress.programs.add(program)
     if _LOGIN.match(" ".join([call.program, *call.values[:2]])):
         context.note("manual", "this asks for a login")
+
+
+def _wrapped(text: str, context: Context) -> str:
+    """Python for a shell line. A long one gets a line for each few options."""
+    lines = [""]
+    for piece in re.split(r"(?<= )(?=-|&&)", text):
+        if lines[-1] and len(lines[-1] + piece) > _LINE_LENGTH:
+            lines.append("")
+        lines[-1] += piece
+    codes = [context.string(line) for line in lines]
+    if len(codes) == 1 or any(code.startswith("(") for code in codes):
+        return context.string(text)
+    return "".join(f"\n    {code}" for code in codes) + "\n"
 
 
 def _quoted(text: str, code: str, found: Review, context: Context) -> str:

@@ -108,7 +108,7 @@ def unzip_archive(path: str, folder: str = ".") -> None:
     import zipfile
 
     try:
-        with zipfile.ZipFile(path if os.path.isfile(path) else path + ".zip") as archive:
+        with zipfile.ZipFile(path + ".zip" if os.path.isfile(path + ".zip") else path) as archive:
             for member in archive.infolist():
                 target = archive.extract(member, folder)
                 if member.external_attr >> 16 & 0o111:

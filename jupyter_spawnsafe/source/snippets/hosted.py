@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from typing import Any, NoReturn, TypeVar
@@ -14,11 +15,9 @@ def mount_drive(mountpoint: str, *args: object, **options: object) -> None:
     folder = os.path.join(mountpoint, "MyDrive")
     os.makedirs(folder, exist_ok=True)
     # Colab knows the folder by both names.
-    if not os.path.lexists(other_name := os.path.join(mountpoint, "My Drive")):
-        try:
-            os.symlink("MyDrive", other_name, target_is_directory=True)
-        except OSError:
-            os.mkdir(other_name)
+    with contextlib.suppress(OSError):
+        os.symlink("MyDrive", os.path.join(mountpoint, "My Drive"), target_is_directory=True)
+    os.makedirs(os.path.join(mountpoint, "My Drive"), exist_ok=True)
     print(f"Your Drive's files are expected in {folder}", file=sys.stderr)
 
 

@@ -12,8 +12,8 @@ from typing import Any
 
 def pretty_text(value: Any, column: int = 0, margin: int = 0, after: int = 0) -> str:
     """The text that a notebook shows: a container that does not fit its line gets a line for each item."""
-    kind = type(value)
-    brackets = {list: "[]", tuple: "()", set: "{}", dict: "{}"}.get(kind)
+    kind: Any = type(value)
+    brackets: str | None = {list: "[]", tuple: "()", set: "{}", dict: "{}"}.get(kind)
     if kind is type:
         return f"{value.__module__}.{value.__qualname__}".removeprefix("builtins.")
     if not brackets or not value or margin > 10:

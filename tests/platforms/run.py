@@ -1,0 +1,69 @@
+"""Sets up another platform under .venvs/ and runs the tests there.
+
+python tests/run.py platforms PLATFORM [--core] [PYTEST ARGUMENTS]
+
+PLATFORM is 3.10 to 3.14, colab, or windows (under Wine). `core` stands for 3.14 and colab with --core, and `workflow`
+checks the GitHub Actions workflow with actionlint.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+sys.path[0] = str(HERE.parent.parent)
+
+from tests.environments import ROOT, Environment  # noqa: E402
+from tests.platforms import programs, wine  # noqa: E402
+
+VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
+COLAB_VERSION = "3.13"
+CASES = "tests/test_cases.py"
+LAYERS = [f"tests/{layer}" for layer in ("source", "analysis", "check", "export", "runtime", "live", "frontends")]
+
+
+def main(arguments):
+    platform, *rest = arguments or [""]
+    if platform == "core":
+        return max([main([name, "--core", *rest]) for name in ("3.14", "colab")])
+    if platform == "workflow":
+        return subprocess.call([programs.actionlint()], cwd=ROOT)
+    if platform == "windows":
+        return wine.run_tests(selection(rest, "not torch and not posix", [CASES, "tests/source"]))
+    if platform not in (*VERSIONS, "colab"):
+        print(__doc__)
+        return 0 if platform in ("-h", "--help") else 2
+    version = COLAB_VERSION if platform == "colab" else platform
+    if version != "{}.{}".format(*sys.version_info):
+        return subprocess.call([programs.python(version), __file__, *arguments])
+    return run_here(platform, rest)
+
+
+def run_here(platform, arguments):
+    pins = HERE / "colab.txt"
+    if platform == "colab":
+        # As a URL, because pip splits the value at spaces.
+        os.environ["PIP_CONSTRAINT"] = pins.as_uri()
+    environment = Environment(f"platform-{platform}")
+    environment.install("pytest", ["pytest", "pytest-xdist", "psutil"])
+    if "--core" not in arguments:
+        environment.install_requirements(HERE / "requirements.txt")
+    tests = [CASES] if "--core" in arguments else [CASES, *(layer for layer in LAYERS if (ROOT / layer).exists())]
+    if platform == "colab":
+        environment.install_requirements(pins)
+        del os.environ["PIP_CONSTRAINT"]
+        tests.append("tests/platforms/test_colab_pins.py")
+    workers = ["-n", "auto", "--maxprocesses", "8", "--dist", "worksteal"]
+    return environment.run("-m", "pytest", *workers, *selection(arguments, "not torch", tests))
+
+
+def selection(arguments, marks, tests):
+    """pytest's arguments. Tests that are named take the place of the usual ones."""
+    marks += " and core" if "--core" in arguments else ""
+    names_tests = any(argument.replace("\\", "/").startswith("tests/") for argument in arguments)
+    return ["-m", marks, *([] if names_tests else tests), *(argument for argument in arguments if argument != "--core")]
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
