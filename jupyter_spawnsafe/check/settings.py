@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import sys
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -119,10 +120,13 @@ def _our_table(data: bytes) -> dict[str, Any] | None:
         import tomli as tomllib
     from difflib import get_close_matches
 
+    lines = re.split(r"\r\n?|\n", text)
     try:
-        content = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        content = tomllib.loads("\n".join(lines))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SettingsError(f"not valid TOML: {error}") from None
+        # Quoted with escapes, because a pasted no-break space or curly quote looks right.
+        quoted = f": {lines[int(at[1]) - 1][:100]!a}" if (at := re.search(r"at line (\d+)", str(error))) else ""
+        raise SettingsError(f"not valid TOML: {error}{quoted}") from None
     sections = {name: value for name, value in content.items() if isinstance(value, dict)}
     table = sections.get("tool", {}).get("spawnsafe")
     if isinstance(table, dict):

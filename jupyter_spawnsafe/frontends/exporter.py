@@ -64,6 +64,7 @@ class SpawnSafeExporter(Exporter):
 
     def from_notebook_node(self, nb: Any, resources: Any = None, **kw: Any) -> Any:
         from jupyter_spawnsafe.export.script import ExportError, export_document
+        from jupyter_spawnsafe.frontends.files import shadow_warning
         from jupyter_spawnsafe.source.document import SourceError
         from jupyter_spawnsafe.source.read import read_notebook
 
@@ -75,7 +76,9 @@ class SpawnSafeExporter(Exporter):
             script = export_document(document, self.strategy)
         except (SourceError, ExportError) as error:
             raise ConversionException(str(error)) from None
-        for warning in script.warnings:
+        # `unique_key` is the script's name, after --output.
+        shadow = shadow_warning(script.text, Path(f"{resources.get('unique_key') or Path(name).stem}.py"))
+        for warning in filter(None, [*script.warnings, shadow]):
             self.log.warning("%s: %s", name, warning)
         return script.text, resources
 
@@ -88,7 +91,7 @@ def _repaired(nb: Any) -> Any:
     for copy, original in zip([notebook, *notebook["cells"]], [nb, *nb.get("cells", ())], strict=False):
         if isinstance(metadata := original.get("metadata"), dict):
             copy["metadata"] |= {key: value for key, value in metadata.items() if not _IN_THE_SCHEMA.fullmatch(key)}
-    return nbformat.from_dict(notebook)
+    return nbformat.from_dict(notebook)  # type: ignore[no-untyped-call]
 
 
 def _name(resources: Any) -> str:

@@ -101,3 +101,9 @@ def test_the_export_menu_loads_nothing_of_ours_that_could_break_it(tmp_path):
     layers = [f"jupyter_spawnsafe.{layer}" for layer in ("source", "analysis", "check", "export", "runtime")]
     code = "import nbconvert; nbconvert.get_exporter('spawnsafe')()"
     harness.run([sys.executable, "-c", code], tmp_path, harness.machine(hidden=layers)).ok()
+
+
+def test_a_script_that_would_hide_a_module_draws_a_warning(tmp_path):
+    write_notebook(tmp_path / "torch.ipynb", ["import os, torch.nn as nn"])
+    assert "shadows the module `torch`" in nbconvert(tmp_path, "torch.ipynb").err
+    assert "shadows" not in nbconvert(tmp_path, "torch.ipynb", "--output", "train").err

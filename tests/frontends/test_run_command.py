@@ -118,7 +118,7 @@ def test_a_cell_that_does_not_parse_stops_everything(run, tmp_path):
 def test_the_notebooks_own_options_hold(run, tmp_path):
     cells = [
         "%load_ext jupyter_spawnsafe\n%spawnsafe on --saves",
-        "import pickle\nprint(pickle.loads(pickle.dumps(lambda: 5))())",
+        "import io, pickle\npickle.dump(lambda: 5, file := io.BytesIO())\nprint(pickle.loads(file.getvalue())())",
     ]
     write_notebook(tmp_path / "a.ipynb", cells)
     assert run("a.ipynb").ok() == "5\n"

@@ -81,6 +81,7 @@ def test_settings_as_windows_saves_them(cli, tmp_path, encoding):
         ('[tool.spawnsafe]\nstrategy = "hosit"', "`hoist`"),
         ("[tool.spawnsafe]\nformat = 3", "text, json, github"),
         ("[tool.spawnsafe]\nignore = [", "not valid TOML"),
+        ("[tool.spawnsafe]\nignore =\xa0[]", "(at line 2, column 9): 'ignore =\\xa0[]'"),
         ("[tool.spawn-safe]", "did you mean [tool.spawnsafe]?"),
         ("[tool.jupyter_spawnsafe]", "did you mean [tool.spawnsafe]?"),
         ("[spawnsafe]", "did you mean [tool.spawnsafe]?"),
@@ -88,7 +89,7 @@ def test_settings_as_windows_saves_them(cli, tmp_path, encoding):
 )
 def test_a_wrong_setting_is_named(cli, tmp_path, text, advice):
     write_notebook(tmp_path / "a.ipynb", FAULTY)
-    (tmp_path / "pyproject.toml").write_text(text)
+    (tmp_path / "pyproject.toml").write_text(text, "utf-8")
     result = cli("check")
     [line] = result.err.splitlines()
     assert result.status == 2 and "pyproject.toml" in line and advice in line

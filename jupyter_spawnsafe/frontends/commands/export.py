@@ -11,7 +11,7 @@ from pathlib import Path
 from jupyter_spawnsafe.check.settings import SettingsFinder
 from jupyter_spawnsafe.export.script import ExportError, Script, export_document
 from jupyter_spawnsafe.frontends import inputs
-from jupyter_spawnsafe.frontends.files import WriteError, existing_script, write_script
+from jupyter_spawnsafe.frontends.files import WriteError, existing_script, shadow_warning, write_script
 from jupyter_spawnsafe.frontends.terminal import CommandError, say, wants_colour, write_code
 from jupyter_spawnsafe.source.document import Document, SourceError
 from jupyter_spawnsafe.source.read import read_path
@@ -66,6 +66,8 @@ def _export(argument: str, target: Path | None, options: Namespace, finder: Sett
         document, source = read_path(Path(argument)), Path(argument)
     script = export_or_refuse(document, options, finder)
     present = None if target is None else existing_script(target, source=source)
+    if target and (warning := shadow_warning(script.text, target)):
+        say(warning, "warning")
     if present == script.text:
         say(f"{target} is up to date.")
     elif options.diff and present is not None:
