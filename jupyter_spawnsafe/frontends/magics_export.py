@@ -17,7 +17,7 @@ from jupyter_spawnsafe.check.render import printable
 from jupyter_spawnsafe.check.report import counted
 from jupyter_spawnsafe.check.settings import SettingsError, SettingsFinder
 from jupyter_spawnsafe.export.script import ExportError, export_document
-from jupyter_spawnsafe.frontends.files import WriteError, write_script
+from jupyter_spawnsafe.frontends.files import WriteError, shadow_warning, write_script
 from jupyter_spawnsafe.source.document import Cell
 from jupyter_spawnsafe.source.plain import PlainCell
 
@@ -35,7 +35,7 @@ def export_history(
         write_script(script.text, target, source=None, force=force)
     except (ExportError, SettingsError, WriteError) as error:
         raise UsageError(str(error)) from None
-    for warning in (*remarks, *script.warnings):
+    for warning in filter(None, (*remarks, *script.warnings, shadow_warning(script.text, target))):
         print(f"warning: {printable(warning)}", file=sys.stderr)
     needs = "stands alone" if script.standalone else "needs jupyter-spawnsafe to run"
     print(f"Wrote {printable(str(target))} from {counted(len(cells), 'cell')}. It {needs}.")

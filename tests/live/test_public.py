@@ -25,7 +25,8 @@ import sys, jupyter_spawnsafe
 import jupyter_spawnsafe.check.finding as finding
 from jupyter_spawnsafe import check
 report = check([lambda: 0])
-print(type(report[0]) is finding.Finding, report.ok, jupyter_spawnsafe.check(1).ok, {{'torch', 'IPython'}} & set(sys.modules))
+heavy = {{'torch', 'IPython'}} & set(sys.modules)
+print(type(report[0]) is finding.Finding, report.ok, jupyter_spawnsafe.check(1).ok, heavy)
 """
     assert python(code, tmp_path) == "True False True set()\n"
 

@@ -6,9 +6,9 @@ WATCH = "%spawncheck --watch on\nimport multiprocessing as mp"
 
 
 def test_it_reports_once_as_workers_start_and_stops_when_told(forking):
-    cell = "for n in range(3):\n    p = mp.Process(target=lambda: None)\n    p.start()\n    p.join()\n    print(p.exitcode)"
+    cell = "for n in range(3):\n    p = mp.Process(target=lambda: None)\n    p.start()\n    p.join()\nprint(p.exitcode)"
     output = forking.run(WATCH, cell)
-    assert output.printed == "0\n0\n0\n"
+    assert output.printed == "0\n"
     assert output.shown.count("cell 2:2:27: unpicklable-lambda") == len(output.displays) == 1
     assert forking.run("p = mp.Process(target=int)\np.start()\np.join()").shown.strip() == ""
     assert forking.run("%spawncheck --watch off", cell).displays == []

@@ -25,9 +25,9 @@ _OUR_LINE = re.compile(r"%?(spawncheck|spawnsafe\s+(status|export)|(re|un)?load_
 _CHECKS = re.compile(r"^\s*%?spawncheck\b|\bjupyter_spawnsafe\.check\(", re.M)
 _ANSI = re.compile(r"\x1b\[[\d;]*m")
 _SPAWN_FAILURE = re.compile(
-    r"pickl|Can't get (local|attribute)|BrokenProcessPool|DataLoader worker.*exited unexpectedly|ProcessExitedException"
-    r"|MaybeEncodingError|through inheritance|Cowardly refusing|compatible with an interactive env|_share_filename_",
-    re.I,
+    r"\b(Pickling|MaybeEncoding|Unsendable|Save)Error|BrokenProcessPool|ProcessExitedException"
+    r"|[Cc]an(no|')t (pickle|get local|get attribute)|\b(be|or) pickled|through inheritance|Cowardly refusing"
+    r"|DataLoader worker.*exited unexpectedly|compatible with an interactive env|_share_filename_"
 )
 
 
@@ -57,8 +57,10 @@ class History:
         if shell is None or not manager:
             return cls()
         cells, compiled, checks, count = [], {}, [], 0
-        for typed, parsed in zip(manager.input_hist_raw[1:], manager.input_hist_parsed[1:], strict=False):
-            count = _next_count(count, shell.user_ns, shell.execution_count)
+        inputs = list(zip(manager.input_hist_raw[1:], manager.input_hist_parsed[1:], strict=False))
+        unstored = max(shell.execution_count - len(inputs), 0)
+        for position, (typed, parsed) in enumerate(inputs, 1):
+            count = _count_of(typed, range(count + 1, position + unstored + 1), shell.user_ns)
             text = typed.replace("\r\n", "\n")
             compiled[parsed.strip()] = count
             if _CHECKS.search(text):
@@ -82,7 +84,7 @@ class History:
         if not text or text in self.compiled:
             return self.compiled.get(text)
         # `%%capture` runs its body as a cell of its own.
-        runs = (cell for cell in reversed(self.cells) if cell.text.lstrip().startswith("%%"))
+        runs = (cell for cell in reversed(self.cells) if "%%capture" in cell.text)
         code = [line for line in text.split("\n") if "get_ipython()" not in line]
         return next((cell.number for cell in runs if code and all(line in cell.text for line in code)), None)
 
@@ -98,9 +100,10 @@ def cached_source(filename: str) -> str:
 
 def is_spawn_failure(error: BaseException) -> bool:
     try:
-        return bool(_SPAWN_FAILURE.search(f"{type(error).__name__}: {error}"))
+        said = f"{type(error).__name__}: {error}"
     except Exception:  # Its `__str__` raises.
-        return False
+        said = ""
+    return bool(_SPAWN_FAILURE.search(said)) or any(map(internals.is_pickling, frames_of(error)))
 
 
 def last_error() -> BaseException | None:
@@ -132,11 +135,9 @@ def _blank_lines_above(typed: str) -> int:
     return typed[: len(typed) - len(typed.lstrip())].count("\n")
 
 
-def _next_count(previous: int, namespace: dict[str, Any], newest: int) -> int:
+def _count_of(typed: str, candidates: range, namespace: dict[str, Any]) -> int:
     """IPython counts some cells that it does not store. It sets `_i7` for those that it does, until a `%reset`."""
-    if f"_i{previous}" not in namespace:
-        return previous + 1
-    return next((count for count in range(previous + 1, newest + 1) if f"_i{count}" in namespace), previous + 1)
+    return next((count for count in candidates if namespace.get(f"_i{count}") == typed), candidates.start)
 
 
 def _failures(manager: object, history: History) -> dict[int, Failure]:

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import copyreg
 import sys
-from _pickle import dumps as stock_dumps  # `--saves` replaces the one in `pickle`.
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import ForkingPickler
 from types import FrameType, TracebackType
 from typing import Any
-
-__all__ = ["stock_dumps"]
 
 PROCESS_PARTS = {"target": "_target", "args": "_args", "kwargs": "_kwargs"}
 """Where a Process keeps what it was given, until it has started."""
@@ -57,6 +54,10 @@ def pickled_by(frame: FrameType) -> tuple[str, object] | None:
         "joblib.numpy_pickle.dump": "value",
     }.get(call)
     return (call, frame.f_locals[variable]) if variable and variable in frame.f_locals else None
+
+
+def is_pickling(frame: FrameType) -> bool:
+    return _call(frame) in ("multiprocessing.reduction.dump", "multiprocessing.reduction.dumps")
 
 
 def starter_in(frame: FrameType) -> object:

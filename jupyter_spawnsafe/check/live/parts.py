@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import copy
 import inspect
+import pickle
 import sys
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -147,7 +148,7 @@ def _is_ordinary(kind: type) -> bool:
 
 def _by_name(value: Any, moment: Moment) -> Parts:
     try:
-        internals.stock_dumps(value, PROTOCOL)
+        pickle.dumps(value, PROTOCOL)
     except Exception:
         return Parts(fault="unnamed")
     in_main = moment != "save" and getattr(value, "__module__", None) == "__main__" and not _main_has_a_file()

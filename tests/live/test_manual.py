@@ -1,0 +1,29 @@
+"""The pages about rules and errors keep up with the rules."""
+
+import pytest
+
+from jupyter_spawnsafe.check.rules import RULES
+from jupyter_spawnsafe.check.static import check_document
+from jupyter_spawnsafe.check.suppress import unsuppressed
+from jupyter_spawnsafe.source.read import read_notebook
+from tests import harness, rules_page
+
+
+def test_the_page_of_rules_is_current():
+    assert rules_page.PAGE.read_text("utf-8") == rules_page.page(), "run `python -m tests.rules_page`"
+
+
+def test_every_message_leads_to_a_cure():
+    page = (harness.ROOT / "docs" / "errors.md").read_text("utf-8")
+    assert [error for rule in RULES.values() for error in rule.errors if error not in page] == []
+
+
+@pytest.mark.parametrize("name", sorted(RULES.keys() - {"fails-on-load"}))
+def test_each_example_has_its_fault(name):
+    document = read_notebook(harness.notebook([RULES[name].example]), "example.ipynb")
+    assert name in {finding.rule for finding in unsuppressed(check_document(document), document)}
+
+
+def test_the_example_that_fails_on_load(spawning):
+    spawning.run(RULES["fails-on-load"].example)
+    assert len(spawning.findings("error --verify --timeout 200", "fails-on-load")) == 1
