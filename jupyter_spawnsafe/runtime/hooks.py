@@ -83,7 +83,11 @@ class ImportWatcher:
                 self._waiting.remove(due)
             except ValueError:  # Another thread took it.
                 continue
-            due[1](sys.modules[due[0]])
+            self._depth.value += 1  # Callbacks run in order, even if one imports something.
+            try:
+                due[1](sys.modules[due[0]])
+            finally:
+                self._depth.value -= 1
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         top = name.partition(".")[0]

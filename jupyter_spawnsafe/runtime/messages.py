@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
     from jupyter_spawnsafe.runtime.pickler import Hole
 
-_OURS = __package__ + "."
 _LARGE = 10_000_000
 
 
@@ -31,10 +30,7 @@ class MessagePickler(Pickler):
         return module in sys.modules
 
     def function(self, function: FunctionType) -> Any:
-        module = function.__module__
-        if module == "__main__" or not _is_ours(module):
-            return self._definition(function, module)
-        return NotImplemented
+        return self._definition(function, function.__module__)
 
     def cls(self, cls: type) -> Any:
         return self._definition(cls, cls.__module__)
@@ -62,12 +58,8 @@ class MessagePickler(Pickler):
             self.carried |= {name}
             if name in options.exclude:
                 value = Call(unsent.make, type(value).__name__, unsent.excluded(name))
-            calls.append(Call(namespace.lend, name, value))
+            calls.append(Call(namespace.lend, name, value, namespace.mark_of(value)))
         return calls
-
-
-def _is_ours(module: object) -> bool:
-    return type(module) is str and module.startswith(_OURS) and module != _OURS + "paths"
 
 
 def _held(token: str, qualname: str) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import marshal
 import sys
 from types import ModuleType
 
@@ -21,6 +22,9 @@ thaw: Thaw | None = None
 
 lent: dict[str, object] = {}
 """Globals that a message may replace, as long as this process has not assigned them itself."""
+
+marks: dict[str, bytes | None] = {}
+_SMALL = 1000
 
 
 def current() -> dict[str, Any]:
@@ -46,9 +50,21 @@ def owns(name: str) -> bool:
     return value is not ABSENT and value is not lent.get(name, ABSENT)
 
 
-def lend(name: str, value: object) -> None:
-    if not owns(name):
+def lend(name: str, value: object, mark: bytes | None = None) -> None:
+    """While the sender's value has the same `mark`, the copy that is here stays, with what tasks have done to it."""
+    if not owns(name) and (mark is None or marks.get(name) != mark or name not in current()):
         current()[name] = lent[name] = value
+        marks[name] = mark
+
+
+def mark_of(value: object) -> bytes | None:
+    """The content of a small container of plain values."""
+    if type(value) not in (list, dict, set) or len(value) > _SMALL:  # type: ignore[arg-type]
+        return None
+    try:
+        return marshal.dumps(value, 2)  # type: ignore[arg-type]
+    except ValueError:
+        return None
 
 
 def find(module: object, qualname: str) -> Any:

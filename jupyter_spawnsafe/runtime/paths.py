@@ -140,13 +140,14 @@ def refusal(paths: dict[int, str], holes: dict[int, Hole]) -> UnsendableError:
     """One error that names them all."""
     first = holes[next(iter(paths))].cause
     lines = [explain(path, holes[identity]) for identity, path in list(paths.items())[:5]]
-    error = _also(type(first))("\n".join(lines))
+    cause: type = type(first)
+    error = _also(cause)("\n".join(lines))
     error.__cause__ = first
     return error
 
 
 @cache
-def _also(cause: type[BaseException]) -> type[UnsendableError]:
+def _also(cause: type) -> type[UnsendableError]:
     """An UnsendableError that is caught by whatever caught the stock error."""
     if issubclass(UnsendableError, cause) or getattr(builtins, cause.__name__, None) is not cause:
         return UnsendableError
@@ -157,7 +158,7 @@ def _also(cause: type[BaseException]) -> type[UnsendableError]:
         return UnsendableError
 
 
-def _rebuild(cause: type[BaseException], message: str) -> UnsendableError:
+def _rebuild(cause: type, message: str) -> UnsendableError:
     return _also(cause)(message)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import weakref
 
 from jupyter_spawnsafe.runtime import namespace
@@ -50,17 +51,21 @@ class Holdings:
         self.tokens = frozenset(tokens)
         self.keep = keep  # What must stay alive here for as long as that process may refer to it.
         self.replaceable: dict[str, object] = {}  # Globals that it has, but that a message may bring up to date.
+        self.marks: dict[str, bytes] = {}  # Of those among them that can be seen to change in place.
 
 
 _parent: Holdings | None = None
 _workers: weakref.WeakKeyDictionary[Any, Holdings] = weakref.WeakKeyDictionary()
+_count = 0
+_lock = threading.RLock()
 
 shared: Holdings | None = None
 """What all of them hold, because a message does not know its receiver. None while we know of none."""
 
 
 def set_parent(holdings: Holdings) -> None:
-    global _parent
+    global _parent, _lock
+    _lock = threading.RLock()  # After a fork, the thread that held it is gone.
     _parent = holdings
     _workers.clear()
     _update()
@@ -71,13 +76,29 @@ def add_worker(popen: object, holdings: Holdings) -> None:
     _update()
 
 
+def forget_the_dead() -> None:
+    """Before a message that may wait in a queue for a worker that has yet to start."""
+    if shared is not None and (len(_workers) != _count or any(popen.returncode is not None for popen in _popens())):
+        _update()
+
+
+def _popens() -> list[Any]:
+    """Iterating the dictionary itself would fail when another thread starts a worker."""
+    return [popen for reference in _workers.keyrefs() if (popen := reference()) is not None]
+
+
 def _update() -> None:
-    global shared
-    for reference in _workers.keyrefs():
-        if (popen := reference()) is not None and popen.returncode is not None:
-            _workers.pop(popen, None)
-    found = [_workers.get(popen) for reference in _workers.keyrefs() if (popen := reference()) is not None]
-    everyone = list({id(holdings): holdings for holdings in [*found, _parent] if holdings is not None}.values())
+    global shared, _count
+    with _lock:
+        for popen in _popens():
+            if popen.returncode is not None:
+                del _workers[popen]
+        found = [_parent, *(_workers[popen] for popen in _popens())]
+        everyone = list({id(holdings): holdings for holdings in found if holdings is not None}.values())
+        shared, _count = _common(everyone) if everyone else None, len(_workers)
+
+
+def _common(everyone: list[Holdings]) -> Holdings:
     common = Holdings(
         frozenset.intersection(*(holdings.names for holdings in everyone)),
         frozenset.intersection(*(holdings.tokens for holdings in everyone)),
@@ -85,8 +106,9 @@ def _update() -> None:
     for holdings in everyone:
         for name, value in holdings.replaceable.items():
             # Where workers differ, no value is up to date in all of them.
-            common.replaceable[name] = value if common.replaceable.get(name, value) is value else namespace.ABSENT
-    shared = common
+            is_same = common.replaceable.get(name, value) is value and name not in holdings.marks
+            common.replaceable[name] = value if is_same else namespace.ABSENT
+    return common
 
 
 def holds_global(name: str, value: object) -> bool:

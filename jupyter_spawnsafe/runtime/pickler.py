@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.runtime.codes import Packed
 
 _REGISTERED = internals.registered_reducers()
-_COPYREG: dict[type, Any] = copyreg.dispatch_table  # type: ignore[attr-defined]
+_COPYREG: dict[type, Any] = copyreg.dispatch_table
 _BY_TYPE: dict[type, Callable[[Any, Any], Any]] = {**standard.BY_TYPE, **files.BY_TYPE, **caches.BY_TYPE}
 _BY_NAME: dict[str, Callable[[Any, Any], Any]] = {**standard.BY_NAME, **files.BY_NAME, **arrays.BY_NAME}
 
@@ -90,7 +90,8 @@ class Pickler(pickle.Pickler):
         if reduced is NotImplemented and type(obj) is not FunctionType and not namespace.is_class(obj):
             if type(obj) is pickle.PickleBuffer:
                 return reduced
-            reduced = type(obj).__reduce_ex__(obj, pickle.HIGHEST_PROTOCOL if self.inherits else 4)
+            kind: Any = type(obj)
+            reduced = kind.__reduce_ex__(obj, pickle.HIGHEST_PROTOCOL if self.inherits else 4)
         if type(reduced) is str:
             return self.global_name(obj, reduced)
         return reduced

@@ -61,7 +61,7 @@ def _serve(
 ) -> None:
     import_module(f"{package}.pool")
     lock, receive, loads, put = internals.read_lock(inqueue), _receiver(inqueue), _loads(package), outqueue.put
-    traceback = failure and failure.__traceback__
+    traceback = None if failure is None else failure.__traceback__
 
     def get() -> Any:
         with lock:

@@ -20,6 +20,8 @@ def record(name: str, snapshot: Snapshot) -> None:
     holes = [hole.reason for hole in snapshot.common.holes.values() if hole.reason]
     details = [f"sent {_size(snapshot.common.store.size)}; globals: {', '.join(named) or 'none'}{more}"]
     details += [f"not sent: {why}" for why in [*snapshot.refused.values(), *holes][:_MOST_NAMES]]
+    if snapshot.common.dropped:
+        details.append(f"left out by __getstate__: {', '.join(sorted(snapshot.common.dropped)[:_MOST_NAMES])}")
     _start(name, details)
 
 

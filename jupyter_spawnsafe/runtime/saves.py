@@ -7,6 +7,7 @@ import io
 import pickle
 import sys
 import warnings
+from importlib import import_module
 from types import FunctionType, SimpleNamespace
 
 from jupyter_spawnsafe.runtime import internals, namespace, options, paths
@@ -23,7 +24,7 @@ _MOST_NAMED = 5
 def _has_no_name(obj: Any) -> bool:
     if type(obj) is not FunctionType and not (namespace.is_class(obj) and obj.__module__ != "builtins"):
         return False
-    return type(obj) not in copyreg.dispatch_table and namespace.find(obj.__module__, obj.__qualname__) is not obj  # type: ignore[attr-defined]
+    return type(obj) not in copyreg.dispatch_table and namespace.find(obj.__module__, obj.__qualname__) is not obj
 
 
 def by_value(pickler: Any, obj: Any) -> Any:
@@ -34,10 +35,8 @@ def by_value(pickler: Any, obj: Any) -> Any:
     helper = vars(pickler).get("_cloudpickler")
     if helper is None and not _has_no_name(obj):
         return NotImplemented
-    import cloudpickle
-
     if helper is None:
-        helper = vars(pickler)["_cloudpickler"] = cloudpickle.Pickler(io.BytesIO())
+        helper = vars(pickler)["_cloudpickler"] = import_module("cloudpickle").Pickler(io.BytesIO())
         version = ".".join(map(str, sys.version_info[:2]))
         text = f"this file holds {_describe(obj)} by value, so only Python {version} with cloudpickle can load it"
         warnings.warn(text, SavedByValueWarning, stacklevel=1)

@@ -6,7 +6,18 @@ import sys
 from functools import partial, wraps
 from importlib import import_module
 
-from jupyter_spawnsafe.runtime import codes, hooks, internals, messages, namespace, options, pools, report, streams
+from jupyter_spawnsafe.runtime import (
+    codes,
+    hooks,
+    internals,
+    messages,
+    namespace,
+    options,
+    peers,
+    pools,
+    report,
+    streams,
+)
 from jupyter_spawnsafe.runtime.errors import UnsupportedPythonError
 
 TYPE_CHECKING = False
@@ -134,8 +145,11 @@ def _hook_processes(package: str, context: ModuleType) -> None:
 
 def _hook_preparation(spawn: ModuleType) -> None:
     def without_main_script(stock: Any, *args: Any) -> Any:
+        current = _start_module("launch").current
+        if current.is_spare:  # It is prepared later. Stock would fix the start method, which the user may yet set.
+            return {"sys_path": list(sys.path)}
         data = stock(*args)
-        if _start_module("launch").current.is_launching:
+        if current.is_launching:
             data = {key: value for key, value in data.items() if key not in internals.MAIN_SCRIPT}
             data["sys_path"] = list(sys.path)  # Stock pins "" to the first folder, whatever `%cd` has done since.
         return data
@@ -180,6 +194,7 @@ def _hook_queue(package: str, queues: Any) -> None:
             if not internals.free_places(queue).acquire(block, timeout):
                 raise queues.Full
             internals.free_places(queue).release()
+        peers.forget_the_dead()
         return stock(queue, messages.Pickled(pickler.dumps(obj), package), block, timeout)
 
     _wrap(queues.Queue, "put", put)

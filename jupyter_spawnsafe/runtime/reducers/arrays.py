@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.runtime.pickler import Pickler
     from jupyter_spawnsafe.runtime.start.freezer import Freezer
 
+_holders: list[object] = []  # A SharedMemory that is collected unmaps its block, under the arrays that use it.
+
 
 def reduce(freezer: Freezer, array: Any) -> Any:
     """Every array is a window on its owner's memory, so views that overlap go on overlapping."""
@@ -95,10 +97,15 @@ def _mapping(pickler: Pickler, mapping: mmap.mmap) -> Any:
     for holder in holders + gc.get_referrers(*(holder for holder in holders if type(holder) is dict)):
         names = [cls.__name__ for cls in type(holder).__mro__ if cls.__module__.startswith("multiprocess")]
         if "Arena" in names:
-            return getattr, (holder, "buffer")
+            return _mapping_of, (holder, True)
         if "SharedMemory" in names:
-            return internals.shared_memory_map, (holder,)
+            return _mapping_of, (holder, False)
     raise TypeError("cannot share a writable mmap: use multiprocessing.shared_memory or numpy.memmap")
+
+
+def _mapping_of(holder: Any, is_arena: bool) -> Any:
+    _holders.append(holder)
+    return holder.buffer if is_arena else internals.shared_memory_map(holder)
 
 
 def _copy_mapping(content: bytes, position: int) -> mmap.mmap:

@@ -56,7 +56,10 @@ def reduce(pickler: Pickler, cls: type, public: str | None) -> Any:
     methods = {name: value for name, value in body.items() if type(value) in _METHODS}
     others = internals.virtual_subclasses(cls) if internals.ABC_STATE in vars(cls) else []
     state = (Call(_set_all, cls, methods), body, others, public, pickler.companions(cls))
-    arguments = (type(cls), cls.__name__, cls.__bases__, shell, peers.token(cls), public)
+    meta = type(cls)
+    if namespace.find(meta.__module__, meta.__qualname__) is not meta and is_native(meta):  # Those of ctypes.
+        meta = Call(type, next(base for base in cls.__bases__ if type(base) is meta))  # type: ignore[assignment]
+    arguments = (meta, cls.__name__, cls.__bases__, shell, peers.token(cls), public)
     return _make, arguments, state, None, None, _fill
 
 

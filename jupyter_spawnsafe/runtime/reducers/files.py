@@ -121,9 +121,9 @@ def _text_position(file: Any) -> int:
     """`tell()`, which a file refuses once it has been iterated, as when `next` skips a header."""
     with suppress(OSError):
         return int(file.tell())
-    if "a\n".encode(file.encoding)[-2:] != b"a\n" or "\r" in (file.newlines, *(file.newlines or ())[:1]):
-        if file.newlines != "\r\n":
-            raise TypeError("cannot tell the position in a file with these line ends once it has been iterated")
+    ends = file.newlines if type(file.newlines) is tuple else (file.newlines,)
+    if "a\n".encode(file.encoding)[-2:] != b"a\n" or "\r" in ends:
+        raise TypeError("cannot tell the position in a file with these line ends once it has been iterated")
     # Count the lines that it has read ahead, and find as many line ends backwards in the bytes.
     buffer = file.buffer
     ahead = buffer.tell()
@@ -169,7 +169,7 @@ def _zip_member(pickler: Pickler, member: Any) -> Any:
 def _open_member(source: Any, name: str, position: int) -> Any:
     from zipfile import ZipFile
 
-    member = ZipFile(source).open(name)
+    member = ZipFile(source).open(name)  # noqa: SIM115
     member.seek(position)
     return member
 

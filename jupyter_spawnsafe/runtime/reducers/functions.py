@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from importlib import import_module
 from types import CellType, FunctionType
 
 from jupyter_spawnsafe.runtime import codes, namespace, peers
@@ -69,8 +70,7 @@ def annotations_of(definition: Any) -> dict[str, Any]:
         if sys.version_info < (3, 14):
             raise
         # They are evaluated on first use, and may name what does not exist.
-        import annotationlib
-
+        annotationlib = import_module("annotationlib")
         found = annotationlib.get_annotations(definition, format=annotationlib.Format.STRING)
     return found
 

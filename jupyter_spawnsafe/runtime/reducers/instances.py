@@ -32,7 +32,7 @@ _BASES = {object, *_VALUES, *_CONTAINERS}
 
 
 def reduce(pickler: Pickler, obj: Any) -> Any:
-    cls = type(obj)
+    cls: Any = type(obj)
     if issubclass(cls, Enum):
         return _reduce_member(pickler, obj)
     if pickler.inherits and issubclass(cls, BaseException):
@@ -190,11 +190,8 @@ def _reduce_member(pickler: Pickler, member: Any) -> Any:
         if pickler.inherits and sys.version_info < (3, 12):  # Comparing values may fail, with arrays for one.
             return internals.enum_member, (cls, *internals.enum_identity(member))
         return NotImplemented
-    base = _native_base(cls)
-    if base is object or base in _VALUES:
-        value = _value(base, member)
-    else:
-        value = base.__reduce__(member)[1]  # type: ignore[assignment, call-arg]
+    base: Any = _native_base(cls)
+    value = _value(base, member) if base is object or base in _VALUES else base.__reduce__(member)[1]
     arguments = (cls, *internals.enum_identity(member), value)
     return _make_member, arguments, _state(object, member), None, None, _fill_member
 

@@ -39,7 +39,7 @@ def _bind(function: Any, owner: object) -> Any:
 
 def _builtin(pickler: Pickler, function: Any) -> Any:
     if function.__self__ is None or namespace.is_module(function.__self__):
-        module, name = function.__module__, function.__qualname__
+        module, name = function.__module__, function.__name__
         if module in sys.modules and namespace.find(module, name) is not function:
             return originals.get, (module, (name,))  # The notebook has put something else under its name.
     return NotImplemented
@@ -126,6 +126,10 @@ def _refer_weakly(cls: Any, target: object) -> Any:
     return cls(target)
 
 
+def _weak_proxy(pickler: Pickler, proxy: Any) -> Any:
+    return _refer_weakly, (weakref.proxy, proxy.__repr__.__self__)
+
+
 def _weak_collection(pickler: Pickler, collection: Any) -> Any:
     content = list(collection.items() if hasattr(collection, "items") else collection)
     return type(collection), (), content, None, None, _fill_weakly
@@ -209,6 +213,7 @@ BY_TYPE: dict[type, Callable[[Any, Any], Any]] = {
     type(threading.RLock()): _reentrant_lock,
     threading.local: _thread_local,
     weakref.ref: _weak_reference,
+    **dict.fromkeys(weakref.ProxyTypes, _weak_proxy),
     weakref.WeakMethod: _weak_reference,
     **dict.fromkeys((weakref.WeakSet, weakref.WeakKeyDictionary, weakref.WeakValueDictionary), _weak_collection),
     property: _property,

@@ -50,6 +50,7 @@ def _holdings() -> peers.Holdings:
         for name, value in scope.items()
         if name not in read and type(value) is not FunctionType and not namespace.is_class(value)
     }
+    holdings.marks = {name: mark for name, value in holdings.replaceable.items() if (mark := namespace.mark_of(value))}
     return holdings
 
 
@@ -62,7 +63,8 @@ def _classes_without_a_safe_name() -> list[type]:
     seen: dict[int, type] = {}
     stack: list[type] = [object]
     while stack:
-        for cls in type.__subclasses__(stack.pop()):
+        subclasses: list[type] = type.__subclasses__(stack.pop())
+        for cls in subclasses:
             if id(cls) not in seen:
                 seen[id(cls)] = cls
                 stack.append(cls)
@@ -80,6 +82,7 @@ def _in_child() -> None:
     if options.enabled and _forking is not None:
         peers.set_parent(peers.Holdings(_forking.names, _forking.tokens, _forking.keep))
         namespace.lent.update(_forking.replaceable)
+        namespace.marks.update(_forking.marks)
 
 
 os.register_at_fork(after_in_child=_in_child)

@@ -47,6 +47,8 @@ class Common:
         self.unique: dict[int, object] = {id(fixture): fixture for fixture in thaw.fixtures()}
         self.attributes: set[str] = set()
         self.modules: set[str] = set()
+        self.hashers: set[str] = set()  # Functions that call `hash`.
+        self.dropped: set[str] = set()  # Attributes that a `__getstate__` of the notebook leaves out.
         self.has_channel = False
 
 
@@ -70,7 +72,7 @@ class Freezer(Pickler):
         self.output = _Output()
         self.output.limit = limit
         super().__init__(self.output, 5)
-        self.memo = {id(fixture): (index, fixture) for index, fixture in enumerate(thaw.fixtures())}  # type: ignore[assignment]
+        self.memo = {id(fixture): (index, fixture) for index, fixture in enumerate(thaw.fixtures())}
         self.common, self.holes, self.scopes = common, common.holes, common.scopes
         self.needs: set[str] = set()
         self.tokens: dict[str, object] = {}
@@ -117,18 +119,28 @@ class Freezer(Pickler):
             return self._unique(obj, (originals.get, anchor))
         if kind is not FunctionType and (name := streams.standard_name(obj)):
             return self._unique(obj, (streams.standard, (name,)))
-        if self._postponed is not None and instances.is_plain(kind) and kind.__hash__ in (None, object.__hash__):
+        if self._postponed is not None and self._can_be_filled_later(kind):
             # A long chain of instances overflows the stack, unless each is filled after all are made.
-            if kind.__module__ == "__main__" or common.libraries.is_local(kind.__module__):
-                make, arguments, state, *_ = instances.copy(self, obj)
-                self._postponed.append(Call(instances.fill, obj, state))
-                return make, arguments
+            make, arguments, state, *_ = instances.copy(self, obj)
+            self._postponed.append(Call(instances.fill, obj, state))
+            return make, arguments
         if kind not in common.routes:
             common.routes[kind] = self._route(kind)
         is_value = f"{kind.__module__}.{kind.__name__}".startswith(_VALUE_TYPES)
         if is_value or (issubclass(kind, Enum) and self.can_name(kind.__module__, "")):
             self._unique(obj, None)
         return (common.routes[kind] or Pickler.reduce)(self, obj)
+
+    def reduce_fully(self, obj: Any) -> Any:
+        reduced, kind = super().reduce_fully(obj), type(obj)
+        if kind.__module__ == "__main__" and type(reduced) is tuple and type(state := (*reduced, None)[2]) is dict:
+            left_out = (instances.attributes(obj) or {}).keys() - state.keys()
+            self.common.dropped.update(f"{kind.__name__}.{name}" for name in left_out)
+        return reduced
+
+    def _can_be_filled_later(self, kind: Any) -> bool:
+        is_user_s = kind.__module__ == "__main__" or self.common.libraries.is_local(kind.__module__)
+        return is_user_s and instances.is_plain(kind) and kind.__hash__ in (None, object.__hash__)
 
     def _unique(self, obj: object, reduced: Any) -> Any:
         self.common.unique[id(obj)] = obj
@@ -186,6 +198,8 @@ class Freezer(Pickler):
     def globals_for(self, packed: codes.Packed, names: frozenset[str]) -> object:
         self.needs |= names
         self.common.attributes |= packed.attributes
+        if "hash" in names and packed.code.co_name != "__hash__" and "hash" not in namespace.current():
+            self.common.hashers.add(packed.code.co_name)
         return None
 
     def companions(self, cls: type) -> object:
@@ -214,7 +228,7 @@ class Freezer(Pickler):
         function, arguments = self.handle(descriptor)
         return Call(function, *arguments)
 
-    def canonical(self, key: int, obj: object) -> object:
+    def canonical(self, key: int, obj: object) -> Any:
         return self.common.canonical.setdefault(key, obj)
 
     def memory(self, address: int, length: int, owner: object) -> Call:

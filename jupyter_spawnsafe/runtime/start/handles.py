@@ -38,7 +38,7 @@ def packages() -> list[str]:
 
 
 def reducers() -> dict[type, Any]:
-    table = dict(copyreg.dispatch_table)  # type: ignore[attr-defined]
+    table = dict(copyreg.dispatch_table)
     for package in reversed(packages()):
         table.update(internals.registered_reducers(package))
     return table
@@ -142,7 +142,8 @@ class Handles:
 
     def named(self) -> list[object]:
         """Those that a worker opens by name, which must not be collected before it has."""
-        return [obj for obj in self.objects if kind_of(type(obj)) == "SemLock"]
+        kinds = ("SemLock", "Arena") if sys.platform == "win32" else ("SemLock",)
+        return [obj for obj in self.objects if kind_of(type(obj)) in kinds]
 
 
 _pickles: list[bytes] = []

@@ -41,6 +41,7 @@ class Batch:
 class _Current(threading.local):
     batch: Batch | None = None
     is_launching = False
+    is_spare = False
 
 
 current = _Current()
@@ -157,7 +158,7 @@ class _Launch:
         )
         batch.handle_count = len(inherited.objects) if heir.requests == inherited.requests else -1
         report.record(self.process.name, snapshot)
-        snapshot.warn_of_sizes()
+        snapshot.warn()
         if options.preload:
             spares.note_packages(set(filter(origins.is_installed, snapshot.common.modules)))
         return _parcel(snapshot, inherited, None)

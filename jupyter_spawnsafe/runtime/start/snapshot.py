@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 LARGE = 100_000_000
 _SMALL = 100_000  # What a worker is not known to need is sent only up to this size.
 _PLAIN = (type(None), bool, int, float, complex, str, bytes, tuple, list, dict, set, frozenset)
+_HASH_SEED_IS_SET = os.environ.get("PYTHONHASHSEED", "").isdigit()
 _OF_THE_MODULE = ("__doc__", "__file__", "__package__")
 
 
@@ -164,7 +165,8 @@ class Snapshot:
         groups, shared = roots.group(common, ordered)
         for change in self._changes.values():
             change.aliased[:] = [id(change.value) in shared]
-        parts, part_of = [], {}
+        parts: list[tuple[int, int]] = []
+        part_of: dict[str, int] = {}
         for members in groups:
             data = roots.as_one(common, members)
             part_of |= dict.fromkeys((root.key for root in members), len(parts))
@@ -192,7 +194,13 @@ class Snapshot:
             return False
         return name in self._roots or not (internals.cell_history(self._globals) and internals.is_history_name(name))
 
-    def warn_of_sizes(self) -> None:
+    def warn(self) -> None:
+        if self.common.hashers and sys.flags.hash_randomization and not _HASH_SEED_IS_SET:
+            text = (
+                f"{', '.join(sorted(self.common.hashers))} calls hash(), which for a string differs in each spawned "
+                "worker. Use zlib.crc32, or set PYTHONHASHSEED before Python starts."
+            )
+            warnings.warn(text, SpawnSafeWarning, stacklevel=1)
         for name, size in self.sizes.items():
             if size >= LARGE:
                 text = (

@@ -11,6 +11,7 @@ import os
 import pickle
 import sys
 import threading
+import weakref
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing import connection, current_process, reduction
@@ -30,6 +31,7 @@ _DESCRIPTORS_AT_ONCE = 200
 
 _lock = threading.RLock()
 _idle: list[tuple[Any, Any]] = []  # Each one's Popen and pipe.
+_told: weakref.WeakKeyDictionary[Any, list[str]] = weakref.WeakKeyDictionary()  # What each is to import.
 _wanted = _FIRST
 _timer: threading.Timer | None = None
 _used: set[str] = set()
@@ -58,12 +60,16 @@ def _top_up() -> None:
 
     modules = [name for name in (*_HEAVY, *sorted(_used)) if name in sys.modules]
     popen_class = import_module(f"multiprocessing.popen_spawn_{'win32' if sys.platform == 'win32' else 'posix'}").Popen
-    launch.current.is_launching = True
+    launch.current.is_spare = True
     with _lock, suppress(OSError):  # Workers then start as usual.
         while options.preload and len(_idle) < _wanted:
             ours, theirs = connection.Pipe()
             with theirs:
-                _idle.append((popen_class(_Spare(theirs, modules)), ours))
+                _idle.append((popen_class(_Spare(theirs)), ours))
+        for popen, pipe in _idle:
+            if _told.get(popen) != modules:
+                _told[popen] = modules
+                pipe.send_bytes(pickle.dumps((None, modules, sys.path, dict(os.environ))))
 
 
 def count() -> int:
@@ -141,22 +147,17 @@ class _Collector:
 
 
 class _Spare(internals.Bootstrapped):
-    def __init__(self, pipe: Any, modules: list[str]) -> None:
+    def __init__(self, pipe: Any) -> None:
         vars(self).update(internals.process_name(current_process()))
-        self.pipe, self.modules = pipe, modules
+        self.pipe = pipe
 
     def run(self, parent_sentinel: int | None) -> int:
         import signal
 
         # Interrupting a cell signals the whole process group, and must not cost the spares.
         interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        with streams.muted():
-            for name in self.modules:
-                if not self._is_called():
-                    with suppress(Exception):
-                        import_module(name)
         try:
-            package, preparation, data, descriptors = pickle.loads(self.pipe.recv_bytes())
+            package, preparation, data, descriptors = self._import_until_called()
             while len(_received) < descriptors:
                 with _as_socket(self.pipe) as channel:
                     _received.extend(
@@ -173,11 +174,18 @@ class _Spare(internals.Bootstrapped):
         internals.mark_inheriting(placeholder, False)
         return arrived.run(parent_sentinel)
 
-    def _is_called(self) -> bool:
-        try:
-            return bool(self.pipe.poll())
-        except OSError:
-            return True
+    def _import_until_called(self) -> Any:
+        modules: list[str] = []
+        while True:
+            if modules and not self.pipe.poll():
+                with streams.muted(), suppress(Exception):
+                    import_module(modules.pop(0))
+                continue
+            message = pickle.loads(self.pipe.recv_bytes())
+            if message[0] is not None:
+                return message
+            _, modules, sys.path, environment = message
+            worker.set_environment(environment)
 
 
 def _forget() -> None:

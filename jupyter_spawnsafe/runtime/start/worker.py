@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from importlib import import_module
 
-from jupyter_spawnsafe.runtime import internals, namespace, peers, streams, switch
+from jupyter_spawnsafe.runtime import internals, namespace, peers, pools, streams, switch
 from jupyter_spawnsafe.runtime.errors import UnloadableError, describe
 from jupyter_spawnsafe.runtime.start import handles, store, thaw
 from jupyter_spawnsafe.runtime.state import origins
@@ -47,7 +47,7 @@ class Worker(internals.Bootstrapped):
         parcel = self._parcel
         store.attach(parcel.pop("store"))
         index = pickle.loads(store.read(*parcel["index"]))
-        _set_environment(index["environment"])
+        set_environment(index["environment"])
         origins.inherit(index["locations"], index["scan"])
         namespace.thaw = frozen = thaw.Thaw(index)
         peers.set_parent(peers.Holdings(frozen.names, frozen.tokens))
@@ -62,9 +62,8 @@ class Worker(internals.Bootstrapped):
         ):
             end_with(parent_sentinel)
         if self._failure is not None:
-            from jupyter_spawnsafe.runtime import pools
-
-            pools.refuse_tasks(*thaw.Stream(self._parcel["queues"]).load(), self._failure)
+            tasks, results = thaw.Stream(self._parcel["queues"]).load()
+            pools.refuse_tasks(tasks, results, self._failure)
             status = 1
         else:
             status = internals.bootstrap(process, parent_sentinel)
@@ -72,7 +71,7 @@ class Worker(internals.Bootstrapped):
         return status
 
 
-def _set_environment(wanted: dict[str, str]) -> None:
+def set_environment(wanted: dict[str, str]) -> None:
     """A fork server or a spare interpreter has the environment of an earlier moment."""
     zone = os.environ.get("TZ")
     for name in os.environ.keys() - wanted.keys():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import builtins
 import sys
-import warnings
 from abc import ABCMeta
 from collections import Counter, OrderedDict, defaultdict, deque
 from contextlib import suppress
@@ -72,13 +71,12 @@ class Assignments:
         self.mentioned: dict[Place, Any] = {("builtins", ()): builtins}
         self.values: dict[Place, Any] = {}
         self.others: list[Change] = []
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Reading an attribute may tell us that it is deprecated.
-            self._follow_imports()
-            self._follow_chains()
-            self._follow_stores()
-            for place, owner in list(self.mentioned.items()):
-                self._search(place, owner)
+        self._loose: set[str] = set()  # Attributes that are assigned on something that we cannot name.
+        self._follow_imports()
+        self._follow_chains()
+        self._follow_stores()
+        for place, owner in list(self.mentioned.items()):
+            self._search(place, owner)
 
     def _follow_imports(self) -> None:
         for name, module_name, attribute in sorted(self._scan.imports):
@@ -98,12 +96,12 @@ class Assignments:
             self.mentioned[place] = value
 
     def _starts(self, name: str) -> list[tuple[Place, Any]]:
-        value = namespace.current().get(name, namespace.ABSENT)
-        if value is namespace.ABSENT:
-            return self._imported.get(name.removeprefix("."), [])
-        if place := place_of(value):
-            return [(place, value)]
-        return [(place, value) for place, other in self._imported.get(name, []) if other is value]
+        """All that a name has been bound to, by imports or now."""
+        value = namespace.current().get(name)
+        return [
+            *self._imported.get(name.removeprefix("."), []),
+            *([(place, value)] if (place := place_of(value)) else []),
+        ]
 
     def _follow_chains(self) -> None:
         for first, *steps in self._scan.chains:
@@ -128,7 +126,6 @@ class Assignments:
 
     def _follow_stores(self) -> None:
         scan = self._scan
-        self._loose = set()  # Attributes that are assigned on something that we cannot name.
         for chain, name in sorted(scan.stores):
             owners = self._owners(chain)
             if not owners and chain[:1] not in ((".self",), (".cls",)):

@@ -15,7 +15,7 @@ from jupyter_spawnsafe.runtime.state.assignments import ATOMS, CONTAINERS, Assig
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType, ModuleType
+    from types import ModuleType
     from typing import Any
 
     from jupyter_spawnsafe.runtime.state.assignments import Place
@@ -39,13 +39,12 @@ class Libraries:
             self._search()
 
     def _search(self) -> None:
-        found, self.packed_scan = scan.notebook()
-        self.attributes = found.attributes
         local = origins.local_modules()
-        imported = {module.partition(".")[0] for _, module, _ in found.imports}
-        self.detached = {name for name, module in local.items() if "." not in name and origins.is_stale(module)}
-        self.detached |= {name for name in imported | found.strings if _is_handmade(name)}
         self.locations = {name: str(module.__file__) for name, module in local.items()}
+        found, self.packed_scan = scan.notebook(self.locations)
+        self.attributes = found.attributes
+        self.detached = {name for name, module in local.items() if "." not in name and origins.is_stale(module)}
+        self.detached |= {name for name in found.modules | found.strings if _is_handmade(name)}
         self.changes += [originals.installation(name, sys.modules[name]) for name in sorted(self.detached)]
         self.changes += settings.changes()
         self.changes += logs.changes()
@@ -69,9 +68,9 @@ class Libraries:
         self._add_members((name, ()), module, rebound)
         for key, value in members(module).items():
             if namespace.is_class(value) and value.__module__ == name and not issubclass(value, Enum):
-                self._add_members((name, (key,)), value, set())
+                self._add_members((name, (key,)), value, frozenset())
 
-    def _add_members(self, owner_place: Place, owner: object, rebound: set[str]) -> None:
+    def _add_members(self, owner_place: Place, owner: object, rebound: frozenset[str]) -> None:
         module, path = owner_place
         atoms = {}
         for key, value in members(owner).items():
@@ -102,11 +101,14 @@ class Libraries:
             return
         if type(value) in CONTAINERS:
             self.changes.append(originals.content(*place, value))
-        elif type(value) not in ATOMS and _is_data(value) and _is_record(value) and not is_notebook_s(value):
-            if len(place[1]) == 1 and place[1][0] not in _rebound(sys.modules[place[0]], place[1][0]):
-                self.anchors.setdefault(id(value), place)
-                if atoms := {key: item for key, item in members(value).items() if type(item) in ATOMS}:
-                    self.changes.append(originals.assignment(*place, atoms, certain=False))
+            return
+        module, (name, *deeper) = place
+        if deeper or type(value) in ATOMS or is_notebook_s(value) or not (_is_data(value) and _is_record(value)):
+            return
+        if name not in _rebound(sys.modules[module]):
+            self.anchors.setdefault(id(value), place)
+            if atoms := {key: item for key, item in members(value).items() if type(item) in ATOMS}:
+                self.changes.append(originals.assignment(*place, atoms, certain=False))
 
     def find_singletons(self, kind: type) -> None:
         """Anchor the instances of a class that its own package keeps as globals."""
@@ -119,10 +121,9 @@ class Libraries:
             return
         for name in homes:
             module = sys.modules[name]
-            for key in [key for key, value in list(vars(module).items()) if type(value) is kind]:
-                if (name, key) not in self.assigned and (kind is object or key not in _rebound(module, key)):
-                    if kind is not object or name.partition(".")[0] not in ("IPython", "ipykernel"):
-                        self.anchors.setdefault(id(vars(module)[key]), (name, (key,)))
+            for key in [key for key, value in list(vars(module).items()) if type(value) is kind and key != "_"]:
+                if (name, key) not in self.assigned and (kind is object or key not in _rebound(module)):
+                    self.anchors.setdefault(id(vars(module)[key]), (name, (key,)))
 
     def alias(self, module: str, definition: object) -> Place | None:
         """Where an installed module keeps a definition under another name than its own."""
@@ -130,7 +131,7 @@ class Libraries:
             return None
         for key, value in list(vars(sys.modules[module]).items()):
             if value is definition and (module, key) not in self.assigned:
-                return None if key in _rebound(sys.modules[module], key) else (module, (key,))
+                return None if key in _rebound(sys.modules[module]) else (module, (key,))
         return None
 
 
@@ -160,14 +161,15 @@ def _is_record(value: object) -> bool:
     return kind.__name__ == "SimpleNamespace" or (instances.is_ordinary(kind) and not hasattr(kind, "__slots__"))
 
 
-def _rebound(module: ModuleType, only: str | None = None) -> set[str]:
+def _rebound(module: ModuleType) -> frozenset[str]:
     """The globals that a module's functions assign."""
+    return _stored_globals(module, id(vars(module).get("__spec__")))  # A reload gives it a new spec.
+
+
+@lru_cache(maxsize=4096)
+def _stored_globals(module: ModuleType, version: int) -> frozenset[str]:
     found = [code for function in origins.functions_of(module) for code in codes.nested(function.__code__)]
-    return {name for code in found if only is None or only in code.co_names for name in _stored_globals(code)}
-
-
-@lru_cache(maxsize=None)  # noqa: UP033
-def _stored_globals(code: CodeType) -> tuple[str, ...]:
-    if dis.opmap["STORE_GLOBAL"] not in code.co_code[::2]:
-        return ()
-    return tuple(step.argval for step in dis.get_instructions(code) if step.opname == "STORE_GLOBAL")
+    storing = [code for code in found if dis.opmap["STORE_GLOBAL"] in code.co_code[::2]]
+    return frozenset(
+        step.argval for code in storing for step in dis.get_instructions(code) if step.opname == "STORE_GLOBAL"
+    )

@@ -79,7 +79,7 @@ def content(module: str, path: Path, container: object) -> Change:
 
 def _refill(module: str, path: Path, sent: Any, aliased: list[bool]) -> None:
     """Fill the library's own container, which its defaults, closures and C code may hold."""
-    own = getattr(_current(module, path[:-1]), path[-1], None)
+    own: Any = getattr(_current(module, path[:-1]), path[-1], None)
     if type(own) is type(sent):
         own.clear()
         (own.extend if hasattr(own, "extend") else own.update)(sent)

@@ -34,6 +34,7 @@ class Scan:
         self.stores: set[tuple[Chain, str]] = set()
         self.deletions: set[tuple[Chain, str]] = set()
         self.imports: set[tuple[str, str, str]] = set()  # The name bound, the module, and the attribute or "".
+        self.modules: set[str] = set()  # That the notebook itself imports.
         self.attributes: set[str] = set()
         self.strings: set[str] = set()
 
@@ -53,6 +54,13 @@ class Scan:
             warnings.simplefilter("ignore")
             self.read(compile(source, "<scan>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True))
 
+    def read_file(self, path: str, *, is_notebook: bool = True) -> None:
+        before = set(self.modules)
+        with suppress(OSError), open(path, "rb") as file:
+            self.read_source(file.read())
+        if not is_notebook:
+            self.modules = before
+
     def _read_instructions(self, code: CodeType) -> None:
         chain: Chain = ()
         module, attribute = "", None
@@ -71,6 +79,7 @@ class Scan:
                 self.deletions.add((chain, argument))
             elif name == "IMPORT_NAME":
                 module, attribute = argument, ""
+                self.modules.add(module)
             elif name == "IMPORT_FROM":
                 attribute = argument
             elif name.startswith("STORE_") and attribute is not None:
@@ -94,8 +103,11 @@ _seen: set[object] = set()
 _packed = b""
 
 
-def notebook() -> tuple[Scan, bytes]:
-    """All that has been found so far, and the same pickled. Each piece of code is read once."""
+def notebook(files: dict[str, str]) -> tuple[Scan, bytes]:
+    """All that has been found so far, and the same pickled. Each piece of code is read once.
+
+    `files` are those of the user's own modules. One that the notebook imports may patch a library on its behalf.
+    """
     global _scan, _packed
     scope = namespace.current()
     running = [frame.f_code for frame in internals.caller_frames() if frame.f_globals is scope]
@@ -104,13 +116,19 @@ def notebook() -> tuple[Scan, bytes]:
         if _scan is None:
             _scan = pickle.loads(origins.inherited_scan) if origins.inherited_scan else Scan()
             if not any(code.co_name == "<module>" for code in running) and type(scope.get("__file__")) is str:
-                with suppress(OSError), open(scope["__file__"], "rb") as script:  # We are in another thread.
-                    _scan.read_source(script.read())
+                _scan.read_file(scope["__file__"])  # We are in another thread.
         fresh = [piece for piece in dict.fromkeys(pieces) if piece not in _seen]
-        if fresh or not _packed:
+        if fresh or not _packed or _unread_files(_scan, files):
             _scan = pickle.loads(pickle.dumps(_scan))  # Another thread may be reading the old one.
             for piece in fresh:
                 _seen.add(piece)
                 _scan.read(piece) if isinstance(piece, CodeType) else _scan.read_source(piece)
+            for file in _unread_files(_scan, files):
+                _seen.add(file)
+                _scan.read_file(file, is_notebook=False)
             _packed = pickle.dumps(_scan)
         return _scan, _packed
+
+
+def _unread_files(scan: Scan, files: dict[str, str]) -> list[str]:
+    return [files[name] for name in sorted(scan.modules & files.keys()) if files[name] not in _seen]
