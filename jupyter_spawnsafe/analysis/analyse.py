@@ -44,7 +44,7 @@ def analyse(translation: Translation) -> Facts:
     _record_later_values(run)
     for view in run.builtins.global_views:
         if view.changes and view.site:
-            run.facts.remark(Remark("dynamic-globals", view.site, "globals are assigned here by computed names"))
+            run.facts.remark(Remark("assigned-by-name", view.site, "globals are assigned here by computed names"))
     find_hazards(run.facts, run.tasks)
     return run.facts
 

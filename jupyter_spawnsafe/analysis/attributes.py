@@ -145,8 +145,10 @@ class Attributes:
                 bound.append((member,))
             elif member.binding == "class":
                 bound.append((Bound(member, (cls,), site),))
-            elif receiver and member.binding == "property":
+            elif receiver and member.binding in ("property", "cached"):
                 bound.append(self.run.calls.call((member,), Arguments([receiver]), site))
+                if member.binding == "cached":
+                    self.set(receiver, member.qualname.rpartition(".")[2], bound[-1], site)
             else:
                 bound.append((Bound(member, receiver, site) if receiver else member,))
         return union(*bound)

@@ -188,7 +188,7 @@ def _without_numbers(arguments: Arguments) -> Arguments:
     """Counters differ from call to call; 0, which may be a worker count, is kept."""
 
     def blur(values: Values) -> Values:
-        return union(SOMETHING if isinstance(obj, Const) and obj.value else obj for obj in values)
+        return union(tuple(SOMETHING if isinstance(obj, Const) and obj.value else obj for obj in values))
 
     keywords = {name: blur(values) for name, values in arguments.keywords.items()}
     return Arguments(list(map(blur, arguments.positional)), keywords, arguments.rest, arguments.more)

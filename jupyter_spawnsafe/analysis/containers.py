@@ -22,6 +22,7 @@ from jupyter_spawnsafe.analysis.values import (
     Values,
     constants,
     instances,
+    is_plain_data,
     present,
     union,
 )
@@ -228,7 +229,8 @@ class Containers:
             return union((target,), self.combine((target,), operand, site))
         else:
             self.run.tasks.written_in_place((target,), site)
-            self.run.heap.add(target.held, "", tuple(obj for obj in operand if is_container(obj)))
+            if added := tuple(obj for obj in self.contents(operand) if obj.born and not is_plain_data(obj)):
+                self.run.heap.add(target.held, "[*]", added)
         return (target,)
 
     def combine(self, left: Values, right: Values, site: Site) -> Values:

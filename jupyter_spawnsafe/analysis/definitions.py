@@ -147,7 +147,9 @@ class Definitions:
             if last_of(decorator.name) in IMPURE_DECORATORS or decorator.name.startswith("atexit."):
                 run.impure(site)
             if short(decorator.name) == "functools.cached_property":
-                return run.builtins.call("property", Arguments([values]), site) or values
+                for function in values:
+                    if isinstance(function, Function):
+                        function.binding = "cached"
             return values
         if isinstance(decorator, Instance) and decorator.attribute in ("setter", "deleter", "getter"):
             for getter in decorator.part_of:

@@ -9,10 +9,22 @@ from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis import constants as fold
 from jupyter_spawnsafe.analysis.scopes import ComprehensionNode
-from jupyter_spawnsafe.analysis.values import REST, UNKNOWN, Arguments, Frame, Kind, Values, constants, union
+from jupyter_spawnsafe.analysis.values import (
+    REST,
+    UNKNOWN,
+    Arguments,
+    Frame,
+    Kind,
+    Values,
+    constants,
+    is_plain_data,
+    union,
+)
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter import Interpreter
+
+MOST_VALUES = 8
 
 _KINDS: dict[type, Kind] = {
     ast.List: "list",
@@ -32,7 +44,15 @@ class Expressions:
     def value(self, node: ast.expr) -> Values:
         self.run.steps += 1
         handler: Callable[[ast.expr], Values] = getattr(self, f"_{type(node).__name__}", self._other)
-        return handler(node) or UNKNOWN
+        values = handler(node) or UNKNOWN
+        return values if len(values) <= MOST_VALUES else self._merged(values, node)
+
+    def _merged(self, values: Values, node: ast.expr) -> Values:
+        """Let one stand-in speak for the many pieces of plain data that loops and branches pile up."""
+        self.run.steps += len(values)
+        plain = tuple(filter(is_plain_data, values))
+        others = tuple(obj for obj in values if not is_plain_data(obj))
+        return (*others, self.run.attributes.part(plain, self.run.site(node))) if len(plain) > 1 else values
 
     def arguments(self, node: ast.Call) -> Arguments:
         containers, arguments = self.run.containers, Arguments()

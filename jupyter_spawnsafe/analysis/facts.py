@@ -116,7 +116,9 @@ class StateChange:
 class Remark:
     """Something at one place that a rule reports or that stops a proof."""
 
-    kind: Literal["gave-up", "out-of-budget", "dynamic-globals", "launcher", "device", "shared-tensor"]
+    kind: Literal[
+        "gave-up", "out-of-budget", "dynamic-globals", "assigned-by-name", "launcher", "device", "shared-tensor"
+    ]
     site: Site
     message: str
     certain: bool = False

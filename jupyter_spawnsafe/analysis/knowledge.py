@@ -113,6 +113,8 @@ KEPT_AS = {
     "with_transform": "transform",
 }
 """The attributes under which a library keeps its positional arguments."""
+USED_ONCE = {"DataBlock": ("splitter", "get_items")}
+"""Keywords that a library calls while it sets things up, and does not keep in what it makes."""
 TRANSFORM_NAMES = ("transform", "transforms", "target_transform", "loader", "dataset", "datasets")
 PLAIN_BASES = _words("object Dataset IterableDataset Module ABC Generic NamedTuple Enum IntEnum Exception ValueError")
 """Base classes that call no method of a subclass but the special ones."""
@@ -150,9 +152,14 @@ def is_pure(name: str) -> bool:
     return package in _PURE_PACKAGES or short(name) in _PURE_NAMES or name.startswith(_PURE_PREFIXES)
 
 
+_SOLVERS = ("scipy.", "sklearn.", "sympy.", "networkx.", "functools.reduce", "tqdm.contrib.")
+
+
 def returns_data(name: str) -> bool:
     if short(name) in KEEPERS:
         return False
+    if name.startswith(_SOLVERS) and not last_of(name)[:1].isupper():
+        return True
     tensor_function = package_of(name) == "torch" and (name.count(".") == 1 or ".functional." in name)
     return package_of(name) in DATA_PACKAGES or (tensor_function and name != "torch.compile") or "jax.numpy" in name
 

@@ -17,6 +17,7 @@ from jupyter_spawnsafe.analysis.values import (
     Arguments,
     Bound,
     Class,
+    Const,
     Function,
     Instance,
     Kind,
@@ -104,7 +105,8 @@ class Library:
             return tuple(obj for obj in values if not (isinstance(obj, Instance) and obj.refusal in known.USED_UP))
 
         for name, values in (*zip(names, arguments.positional, strict=False), *arguments.keywords.items()):
-            heap.write(keeper.attrs, name, kept(values) or UNKNOWN)
+            if name not in known.USED_ONCE.get(maker, ()):
+                heap.write(keeper.attrs, name, kept(values) or UNKNOWN)
         if arguments.more:
             heap.add(keeper.attrs, REST, arguments.more)
         unnamed = union(*arguments.positional[len(names) :], arguments.rest)
@@ -187,8 +189,10 @@ class Library:
     def _delegate(self, keeper: Instance, arguments: Arguments | None, site: Site) -> Values:
         """Calling a library's object calls what it keeps. With no arguments, it is indexed as a dataset."""
         run = self.run
-        if keeper in self._delegating:
+        if keeper in self._delegating or not (keeper.attrs or keeper.held):
             return ()
+        run.steps += 1
+        outermost = not self._delegating
         self._delegating.add(keeper)
         results = []
         kept = union(keeper.attrs.everything(), keeper.held.everything())
@@ -197,6 +201,8 @@ class Library:
                 keeper.held.everything(), *(present(keeper.attrs.get(key, ())) for key in known.TRANSFORM_NAMES)
             )
         for obj in union(kept, run.containers.contents(tuple(filter(is_container, kept)))):
+            if isinstance(obj, Const):
+                continue
             special = partial(run.attributes.special, obj, site=site)
             if arguments is None and (special("__getitem__") or special("__iter__")):
                 results.append(run.containers.elements((obj,), site))
@@ -205,7 +211,8 @@ class Library:
                 results.append(run.heap.perhaps(partial(run.calls.call, (obj,), given, site)))
             elif isinstance(obj, Instance) and obj.kind == "object" and not obj.launch:
                 results.append(self._delegate(obj, arguments, site))
-        self._delegating.discard(keeper)
+        if outermost:
+            self._delegating.clear()
         return tuple(instances(union(*results)))
 
     def _remembering(self, origin: str, arguments: Arguments, site: Site) -> Instance:

@@ -113,6 +113,8 @@ def _by_name(run: Interpreter, receivers: Values, name: str, arguments: Argument
     if name == "prepare" and package_of(origin) == "accelerate":
         several = (run.containers.sequence(arguments.positional, "tuple", site, arguments.rest),)
         return arguments.at(0) if len(arguments.positional) == 1 else several
+    if name in ("enter_context", "enter_async_context"):
+        return run.calls.method(arguments.at(0), "__enter__", Arguments(), site)
     if name == "run_in_executor":
         if any(obj.launch for obj in instances(arguments.at(0))):
             future = run.calls.method(arguments.at(0), "submit", arguments.after(1), site)
@@ -196,7 +198,7 @@ def _store(run: Interpreter, receivers: Values, name: str, arguments: Arguments,
         given = union(*(run.containers.contents((obj,)) or (obj,) for obj in given))
     for keeper in wholes(receivers):
         if keeper.born:
-            run.heap.add(keeper.held, f".<given to {name}>", given)
+            run.heap.add(keeper.held, "[*]" if name in known.MUTATORS else f".<given to {name}>", given)
 
 
 def run_task(run: Interpreter, name: str, arguments: Arguments, site: Site) -> Values:

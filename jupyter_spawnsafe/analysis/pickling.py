@@ -105,7 +105,10 @@ class Packing:
                 held += [(f"{route}.<default {name}>", values) for name, values in obj.defaults.items()]
                 (self._captured if direct else self._queue).extend(held)
         elif isinstance(obj, Bound):
-            self._queue.append((f"{route}.__self__", obj.receiver))
+            owner, _, method = route.rpartition(".")
+            self._queue.append(
+                (owner if obj.function.qualname.endswith(f".{method}") else f"{route}.__self__", obj.receiver)
+            )
             if not _found_by_name(obj):
                 yield "object", "a method that its object does not have under the function's own name", obj.site
         elif isinstance(obj, Module) or (isinstance(obj, External) and obj.name in self.run.imports.library_modules):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from jupyter_spawnsafe.analysis.facts import Facts
-from jupyter_spawnsafe.analysis.scopes import ImportNode, imported_name, is_main_guard, own_nodes
+from jupyter_spawnsafe.analysis.scopes import ImportNode, imported_name, is_main_guard, own_nodes, own_statements
 from jupyter_spawnsafe.analysis.state import changes_to
 from jupyter_spawnsafe.analysis.values import Event, Obj, union
 from jupyter_spawnsafe.source.plain import Translation
@@ -46,6 +46,6 @@ def values_ever(facts: Facts, name: str) -> tuple[Obj, ...]:
 
 def later_changes(facts: Facts, name: str, *, certain_only: bool = False) -> list[Event]:
     """Changes to a global's value by other statements than those that bind it."""
-    own = {node for _, site in facts.bindings.get(name, ()) for node in own_nodes([site.node])}
+    own = {node for _, site in facts.bindings.get(name, ()) for node in own_statements(site.node)}
     events = changes_to(values_ever(facts, name), certain_only=certain_only)
     return [event for event in events if not (event.statement and event.statement.node in own and not event.in_worker)]

@@ -5,12 +5,15 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import cast, get_args
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 DefinitionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 ComprehensionNode = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 ScopeNode = FunctionNode | ast.ClassDef | ComprehensionNode
 ImportNode = ast.Import | ast.ImportFrom
+_INERT = frozenset({ast.Constant, ast.Call, ast.keyword, ast.Assign, ast.Expr, ast.Subscript, ast.BinOp, ast.Tuple})
+_SCOPES = frozenset(get_args(ScopeNode))
 
 
 @dataclass
@@ -92,10 +95,29 @@ def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
     while stack:
         node = stack.pop()
         yield node
-        if isinstance(node, ast.Name | ast.Constant):
-            continue
-        children = _outer_parts(node) if isinstance(node, ScopeNode) else list(ast.iter_child_nodes(node))
-        stack += children[::-1]
+        kind = type(node)
+        if kind in _SCOPES:
+            stack += _outer_parts(cast(ScopeNode, node))[::-1]
+        elif kind is not ast.Name and kind is not ast.Constant:
+            for name in kind._fields[::-1]:
+                child = getattr(node, name)
+                if type(child) is list:
+                    stack += [part for part in child[::-1] if isinstance(part, ast.AST)]
+                elif name != "ctx" and isinstance(child, ast.AST):
+                    stack.append(child)
+
+
+def own_statements(root: ast.AST) -> list[ast.stmt]:
+    """A statement and those in its suites, but not those in the functions and classes that it defines."""
+    found, stack = list[ast.stmt](), [root]
+    while stack:
+        node = stack.pop()
+        if isinstance(node, ast.stmt):
+            found.append(node)
+        if not isinstance(node, DefinitionNode):
+            for name in ("finalbody", "orelse", "handlers", "cases", "body"):
+                stack += getattr(node, name, ())[::-1]
+    return found
 
 
 class Scopes:
@@ -122,14 +144,17 @@ class Scopes:
         if isinstance(owner, FunctionNode):
             scope.bound = {parameter.arg: [parameter] for parameter in parameters(owner.args)}
         for node in own_nodes(roots):
+            if type(node) in _INERT:
+                continue
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+                scope.used.setdefault(node.id, node)
+                continue
+            if isinstance(node, ast.Attribute):
+                scope.attributes.add(node.attr)
+                continue
             for name in _names_bound_by(node):
                 scope.bound.setdefault(name, []).append(node)
-            if isinstance(node, ast.Name):
-                if isinstance(node.ctx, ast.Load):
-                    scope.used.setdefault(node.id, node)
-            elif isinstance(node, ast.Attribute):
-                scope.attributes.add(node.attr)
-            elif isinstance(node, ScopeNode):
+            if isinstance(node, ScopeNode):
                 self._absorb(scope, node, inherited)
             elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
                 scope.used.setdefault(node.target.id, node.target)
@@ -186,7 +211,7 @@ def _settle(scope: Scope, nonlocals: set[str], *, sees_own_names: bool) -> None:
 
 def _names_bound_by(node: ast.AST) -> list[str]:
     if isinstance(node, ast.Name):
-        return [] if isinstance(node.ctx, ast.Load) else [node.id]
+        return [node.id]
     if isinstance(node, DefinitionNode):
         return [node.name]
     if isinstance(node, ImportNode):

@@ -158,7 +158,9 @@ class Tasks:
                 self.send(launch, [(f"{self._title(launch)}(sampler) -> an index", indices)], "message", site)
         fetched = self.work(launch, fetch, site) if launch.has_workers else fetch()
         # Collating makes new data, which is no part of the dataset.
-        self._batches[launch] = union((obj for obj in instances(fetched) if obj.cls), (run.new(site, "torch.batch"),))
+        self._batches[launch] = union(
+            tuple(obj for obj in instances(fetched) if obj.cls), (run.new(site, "torch.batch"),)
+        )
         return self._batches[launch]
 
     def submit(self, launch: Launch, name: str, arguments: Arguments, site: Site) -> Values:
@@ -180,7 +182,7 @@ class Tasks:
             given.rest = containers.elements(arguments.rest, site) if arguments.rest else ()
         if launch.api.on_demand:
             self.start(launch, self._roots(launch), site)
-        results = self._task(launch, f"{self._title(launch)}.{name}", function, given, site)
+        results = self._task(launch, f"{self._title(launch)}.{name}", function, given, site, arguments.name_of(0))
         if name != "apply" and method.spread in ("each", "star"):
             results = (containers.of(results, "list", site),)
         if "callback" in names:
@@ -198,13 +200,18 @@ class Tasks:
         self.start(launch, [], site)
         given = Arguments([containers.elements(source, site) for source in arguments.positional[1:]])
         given.more = self._argument(launch, "fn_kwargs")
-        results = self._task(launch, self._title(launch), self._argument(launch, first), given, site)
+        results = self._task(
+            launch, self._title(launch), self._argument(launch, first), given, site, arguments.name_of(0)
+        )
         return (containers.of(results, "list", site),)
 
-    def _task(self, launch: Launch, title: str, function: Values, given: Arguments, site: Site) -> Values:
+    def _task(self, launch: Launch, title: str, function: Values, given: Arguments, site: Site, written: str) -> Values:
         run = self.run
         self._use(launch, site)
-        roots = [(f"{title}(function)", _with_receivers(function)), (f"{title}(argument)", given.everything())]
+        roots = [
+            (f"{title}(function) -> {written or 'function'}", _with_receivers(function)),
+            (f"{title}(argument) -> argument", given.everything()),
+        ]
         self.send(launch, roots, "message", site)
 
         def job() -> Values:
@@ -241,6 +248,7 @@ class Tasks:
     def post(self, launch: Launch, message: Values, site: Site) -> None:
         run = self.run
         run.impure(site)
+        self._use(launch, site)
         # What a worker posts outlives that worker, so this write is not for the journal.
         launch.owner.items[REST] = union(launch.owner.items.everything(), message)
         self.send(launch, [(f"{self._title(launch)} message", message)], "message", site)
@@ -266,7 +274,7 @@ class Tasks:
             return [(title, (launch.owner,))]
         return [
             (
-                f"{title}({name}) -> {launch.written.get(name, name)}",
+                f"{title}({name}) -> {launch.written.get(name) or name}",
                 _with_receivers(values) if "fn" in name else values,
             )
             for name in launch.api.sends.split()

@@ -67,7 +67,7 @@ class Slots(dict[object, Values]):
         self.history: dict[object, list[tuple[int, Values]]] | None = None
 
     def everything(self) -> Values:
-        return present(union(*self.values()))
+        return present(union(*self.values())) if self else ()
 
 
 class Const(Obj):
@@ -162,7 +162,7 @@ class Function(Definition):
         self.node = node
         self.scope = scope
         self.defaults: dict[str, Values] = {}
-        self.binding: Literal["method", "static", "class", "property"] = "method"
+        self.binding: Literal["method", "static", "class", "property", "cached"] = "method"
         self.owner: Class | None = None
         self.wraps: Function | None = None
         self.bound_as_method = False
@@ -218,6 +218,14 @@ class Instance(Obj):
         """Whether its methods keep their functions for later, as a streamed dataset does."""
 
 
+def is_plain_data(obj: Obj) -> bool:
+    """Whether it is a library's result that, so far, holds nothing and stands for nothing that we look for."""
+    if not isinstance(obj, Instance):
+        return False
+    notable = obj.cls or obj.refusal or obj.launch or obj.attribute or obj.device or obj.shared
+    return obj.kind == "object" and not (notable or obj.attrs or obj.held or obj.items)
+
+
 class Bound(Obj):
     def __init__(self, function: Function, receiver: Values, site: Site) -> None:
         super().__init__(0, site)
@@ -245,6 +253,11 @@ class Arguments:
     def at(self, index: int, keyword: str = "") -> Values:
         return self.positional[index] if index < len(self.positional) else self.keywords.get(keyword, self.rest)
 
+    def name_of(self, key: int | str) -> str:
+        """The argument's source text, if it is a plain or dotted name."""
+        node = self.written.get(key)
+        return ast.unparse(node) if isinstance(node, ast.Name | ast.Attribute) else ""
+
     def after(self, count: int) -> Arguments:
         return Arguments(self.positional[count:], self.keywords, self.rest, self.more)
 
@@ -265,8 +278,13 @@ KEYS = object()
 """The key of a dict's keys that are not constants."""
 
 
-def union(*sets: Iterable[Obj]) -> Values:
-    merged = tuple(dict.fromkeys(obj for values in sets for obj in values))
+def union(*sets: Values) -> Values:
+    merged: Values = ()
+    for values in sets:
+        merged += values
+    if len(merged) < 2:
+        return merged
+    merged = tuple(dict.fromkeys(merged))
     if len(merged) > MOST_CONSTANTS and sum(isinstance(obj, Const) for obj in merged) > MOST_CONSTANTS:
         return tuple(dict.fromkeys(SOMETHING if isinstance(obj, Const) else obj for obj in merged))
     return merged

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -48,6 +47,7 @@ class Workers:
         self.run = run
         self.tasks = run.tasks
         self._settings = Slots(0)
+        self._has_loaders = False
 
     def function(self, name: str, arguments: Arguments, site: Site) -> Values:
         """The result of a library call that has to do with workers. Nothing, for any other."""
@@ -127,7 +127,7 @@ class Workers:
     def hand_over(self, values: Values, site: Site) -> None:
         """A library has got hold of these: it will iterate the loaders among them."""
         level, seen = instances(values), set[Obj]()
-        for _ in range(3):
+        for _ in range(3 if self._has_loaders else 0):
             seen.update(level)
             for obj in level:
                 if obj.launch and obj.launch.api.kind == "loader" and not obj.launch.api.starts_on:
@@ -176,16 +176,13 @@ class Workers:
             run.heap.write(owner.attrs, name, values)
         if extra := union(*arguments.positional[len(names) :]):
             run.heap.add(owner.held, "", extra)
-        written = {
-            names[key] if isinstance(key, int) and key < len(names) else str(key): ast.unparse(node)
-            for key, node in arguments.written.items()
-            if isinstance(node, ast.Name | ast.Attribute)
-        }
+        written = {name: arguments.name_of(index) or arguments.name_of(name) for index, name in enumerate(names)}
         launch = owner.launch = Launch(api, run.event(site), owner, written)
         owner.refusal = _UNSENDABLE.get(api.kind, "")
         self._count_workers(launch, given, arguments.more, site)
         self._choose_start_method(launch, given.get(api.context, ()), site)
         run.facts.launches.append(launch)
+        self._has_loaders |= api.kind == "loader"
         return self.tasks.begin(launch, arguments, site)
 
     def _count_workers(self, launch: Launch, given: dict[str, Values], more: Values, site: Site) -> None:
@@ -262,11 +259,9 @@ class Workers:
                 launch, [("its class and registry", registered), ("initializer", arguments.everything())], site
             )
         elif kind == "ranks":
-            given = [
-                (ast.unparse(arguments.written[key]) if key in arguments.written else "argument", values)
-                for key, values in (*enumerate(arguments.positional), *arguments.keywords.items())
-            ]
-            self.tasks.start(launch, [*given, ("trainer", (launch.owner,))], site)
+            each = (*enumerate(arguments.positional), *arguments.keywords.items())
+            given = [(f"Trainer -> {arguments.name_of(key) or 'argument'}", values) for key, values in each]
+            self.tasks.start(launch, [*given, ("Trainer", (launch.owner,))], site)
             call_hooks(run, arguments.everything(), site)
             self.hand_over(arguments.everything(), site)
             self.tasks.trains(site)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -10,8 +11,8 @@ from jupyter_spawnsafe.analysis.analyse import analyse
 from jupyter_spawnsafe.analysis.facts import Crossing, Facts, GlobalRead
 from jupyter_spawnsafe.analysis.knowledge import LOST_TO_REDUCERS
 from jupyter_spawnsafe.analysis.reproduction import is_bound_once, later_changes, names_sent_by_script
-from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode
-from jupyter_spawnsafe.analysis.values import Definition, Event
+from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_nodes
+from jupyter_spawnsafe.analysis.values import Definition, Event, Site
 from jupyter_spawnsafe.check.finding import Breaks, Finding
 from jupyter_spawnsafe.check.rules import RULES
 from jupyter_spawnsafe.source.document import Document, Place
@@ -24,6 +25,7 @@ _REMARK_RULES = {
     "gave-up": "incomplete-analysis",
     "out-of-budget": "incomplete-analysis",
     "dynamic-globals": "incomplete-analysis",
+    "assigned-by-name": "incomplete-analysis",
     "launcher": "unusable-launcher",
     "device": "device-tensor",
     "shared-tensor": "shared-tensor",
@@ -65,6 +67,11 @@ def _finding(
     return Finding(rule, severity, *position, message, help or RULES[rule].help, breaks, route, place.text, end)
 
 
+def _within(statement: Site, call: Site) -> Site:
+    """The call, if it stands in the statement itself and not in a function that the statement calls."""
+    return call if call.node in own_nodes([statement.node]) else statement
+
+
 class _Checker:
     def __init__(self, translation: Translation, facts: Facts) -> None:
         self.translation, self.facts = translation, facts
@@ -96,7 +103,8 @@ class _Checker:
         launch, obj, place = crossing.launch, crossing.obj, crossing.site.place
         verb = {"save": "is saved by", "result": "is sent back by"}.get(crossing.way, "is sent to")
         fate = f"{verb if launch.certain else 'may be' + verb[2:]} {launch.api.title}"
-        route = f"{crossing.route}  ({launch.made.site.place if crossing.way == 'start' else crossing.sent_at.place})"
+        way = re.sub(r"\((\w+)\) -> \1$", r"(\1)", crossing.route.removesuffix(".__class__"))
+        route = f"{way}  ({launch.made.site.place if crossing.way == 'start' else crossing.sent_at.place})"
         name = obj.qualname.rpartition(".")[2] if isinstance(obj, Definition) else ""
         breaks: Breaks = "script" if launch.api.scripts_only else "both"
         help = _SAVE_HELP if crossing.way == "save" else ""
@@ -147,8 +155,10 @@ class _Checker:
             assert start.statement
             message = f"this {'starts' if certain else 'may start'} workers outside a `__main__` guard"
             if not self.is_script and len(ordered) > 1:
-                message += f", as {len(ordered) - 1} more {'statement does' if len(ordered) == 2 else 'statements do'}"
-            yield _finding("unguarded-start", start.statement.place, message, certain=certain, breaks="script")
+                message += f" (the first of {len(ordered)} places)"
+            yield _finding(
+                "unguarded-start", _within(start.statement, start.site).place, message, certain=certain, breaks="script"
+            )
         for call in self.facts.start_method_calls if self.spawns and not self.has_reducers else ():
             if not call.guarded:
                 message = "the start method is set outside a `__main__` guard, so each worker tries to set it again"
@@ -201,7 +211,7 @@ class _Checker:
 
     def _remarks(self) -> Iterator[Finding]:
         for remark in self.facts.remarks.values():
-            cured = self.has_reducers and remark.kind in ("shared-tensor", "dynamic-globals")
+            cured = self.has_reducers and remark.kind in ("shared-tensor", "dynamic-globals", "assigned-by-name")
             idle = remark.kind == "dynamic-globals" and not self.spawns
             if not (cured or idle or (remark.kernel_only and self.is_script)):
                 finding = _finding(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 
-from jupyter_spawnsafe.analysis.scopes import ImportNode, is_main_guard, own_nodes
+from jupyter_spawnsafe.analysis.scopes import ImportNode, is_main_guard, own_statements
 from jupyter_spawnsafe.analysis.values import Site
 from jupyter_spawnsafe.export.edits import CellText, Span, Texts
 from jupyter_spawnsafe.source.plain import PlainCell, Translation
@@ -54,7 +54,7 @@ def outline(translation: Translation, texts: Texts) -> Outline:
         subject.spaced = own[0].spaced = True
         blocks += own
         waiting = []
-    owner = {node: block for block in blocks for node in own_nodes([block.node]) if isinstance(node, ast.stmt)}
+    owner = {node: block for block in blocks for node in own_statements(block.node)}
     return Outline(_trimmed(opening), blocks, _trimmed(waiting), owner)
 
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+import sys
 from itertools import groupby
 
+from jupyter_spawnsafe.analysis.knowledge import package_of
 from jupyter_spawnsafe.analysis.reproduction import SENDER
 from jupyter_spawnsafe.analysis.scopes import ImportNode, own_nodes
 from jupyter_spawnsafe.export.embed import embed
 from jupyter_spawnsafe.export.layout import Piece, Section, lay_out
+from jupyter_spawnsafe.export.placement import packages_of
 from jupyter_spawnsafe.export.plan import Plan
 from jupyter_spawnsafe.source.plain import Translation
 from jupyter_spawnsafe.source.text import indent, literal
@@ -45,7 +48,7 @@ def emit(translation: Translation, plan: Plan, reducer_arguments: str | None) ->
         filter(None, ["\n".join(plan.outline.opening), docstring, _imports(translation, plan, sections[0])])
     )
     parts = list(filter(None, [*helpers, *body, "\n".join(plan.outline.closing)]))
-    gap = "\n\n\n" if parts and parts[0].lstrip("#").lstrip() and _starts_with_definition(parts[0]) else "\n\n"
+    gap = "\n\n\n" if parts and _starts_with_definition(parts[0]) else "\n\n"
     return (top + gap if top and parts else top) + "\n\n\n".join(parts) + "\n"
 
 
@@ -90,7 +93,7 @@ def _imports(translation: Translation, plan: Plan, section: Section) -> str:
     future, own, seen = list[Piece](), list[Piece](), set[str]()
     for piece in section.module_level:
         plain = ast.unparse(piece.node) if isinstance(piece.node, ImportNode) else ""
-        if plain in seen and "#" not in piece.text and not piece.above and "*" not in plain:
+        if plain in seen and "#" not in piece.text and not piece.above and not piece.rebinds:
             continue
         seen |= {plain} - {""}
         (future if plain.startswith("from __future__ ") else own).append(piece)
@@ -101,9 +104,21 @@ def _imports(translation: Translation, plan: Plan, section: Section) -> str:
     standard = [line for line in wanted if "jupyter_spawnsafe" not in line and (has_settings or line not in seen)]
     if has_settings:
         own = [piece for piece in own if piece.above or piece.text not in standard]
-    if own:
-        own[0].spaced = False
+    elif standard:
+        while own and not own[0].above and "#" not in own[0].text and _is_standard(own[0]):
+            standard.append(own.pop(0).text)
+    standard.sort(key=lambda line: (line.startswith("from"), line))
     return "\n\n".join(filter(None, [_joined(future), "\n".join(standard), _joined(own), "\n".join(ours)]))
+
+
+def _is_standard(piece: Piece) -> bool:
+    """Whether it is an import from the standard library whose place among others like it cannot matter."""
+    node = piece.node
+    return (
+        isinstance(node, ImportNode)
+        and all(package_of(module) in sys.stdlib_module_names for module in packages_of(node))
+        and not piece.rebinds
+    )
 
 
 def _joined(pieces: list[Piece], *, around_definitions: str = "\n\n\n") -> str:

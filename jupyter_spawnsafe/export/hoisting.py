@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from jupyter_spawnsafe.analysis.knowledge import TYPE_MAKERS, last_of
 from jupyter_spawnsafe.analysis.reproduction import later_changes
-from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_nodes
+from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_nodes, own_statements
 from jupyter_spawnsafe.export.blocker import Blocker
 from jupyter_spawnsafe.export.placement import Placement, is_star_import
 
@@ -42,10 +42,14 @@ def _belongs(placement: Placement, node: ast.stmt, read_by_definitions: set[str]
     if isinstance(node, DefinitionNode):
         return placement.is_settled(node.name) and facts.bindings[node.name][-1][0] is node
     if isinstance(node, ast.If | ast.Try):
-        statements = [part for part in own_nodes([node]) if isinstance(part, ast.stmt)]
+        statements = own_statements(node)
         declares = any(isinstance(part, ImportNode | DefinitionNode) for part in statements)
         return declares and all(isinstance(part, _DECLARATIVE) for part in statements) and _is_steady(placement, node)
-    if not (isinstance(node, ast.Assign | ast.AnnAssign) and node.value and names) or effects.changed:
+    if (
+        not (isinstance(node, ast.Assign | ast.AnnAssign) and node.value and names)
+        or effects.changed
+        or effects.impurity
+    ):
         return False
     callees = [part.func for part in own_nodes([node]) if isinstance(part, ast.Call)]
     makes_type = bool(callees) and all(last_of(ast.unparse(callee)) in _TYPE_CALLS for callee in callees)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from jupyter_spawnsafe.analysis.facts import Effects
 from jupyter_spawnsafe.analysis.knowledge import package_of
 from jupyter_spawnsafe.analysis.reproduction import is_bound_once
-from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_nodes
+from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_statements
 from jupyter_spawnsafe.export.blocks import Block
 from jupyter_spawnsafe.export.lift import Lifted
 from jupyter_spawnsafe.export.placement import is_installed, is_star_import, packages_of
@@ -30,6 +30,8 @@ class Piece:
     is_definition: bool = False
     node: ast.stmt | None = None
     block: Block | None = None
+    rebinds: bool = False
+    """Whether a name that it binds has, or may have, another meaning elsewhere."""
     needs_setup: bool = False
     """Whether it works only in the parent and its workers, whose folder, `sys.path` or environment it needs."""
 
@@ -78,9 +80,8 @@ class _Layout:
 
     def _place(self, block: Block) -> None:
         node, text, chosen = block.node, self.plan.texts.of(block.cell), self.placement.chosen
-        inner = [] if node in chosen else [part for part in own_nodes([node]) if part in chosen]
+        inner = [] if node in chosen else [part for part in own_statements(node) if part in chosen]
         for part in inner:
-            assert isinstance(part, ast.stmt)
             self._hoist(part, Piece(self.versions.extract(part), spaced=not isinstance(part, ImportNode), node=part))
         piece = Piece(
             "\n".join([text.statement(block.span), *block.below]), block.above, block.spaced, node=node, block=block
@@ -100,7 +101,7 @@ class _Layout:
 
     def _hoist(self, node: ast.stmt, piece: Piece) -> None:
         facts, effects = self.facts, self.facts.effects[node]
-        statements = [part for part in own_nodes([node]) if isinstance(part, ast.stmt)]
+        statements = own_statements(node)
         imports = [part for part in statements if isinstance(part, ImportNode)]
         piece.is_definition = (
             any(isinstance(part, DefinitionNode) for part in statements) or node in self.plan.lifter.rewritten
@@ -117,6 +118,7 @@ class _Layout:
             rebinds = [
                 name for name in self._writes(node, effects) if not (imports and self.placement.is_settled(name))
             ]
+            piece.rebinds = bool(rebinds) or is_star_import(node)
             floors += [max(self._read[name], self._written[name]) for name in rebinds]
         if is_setting or any(map(is_star_import, imports)):
             floors.append(self._next_in_place() if is_setting else max(self._written.values(), default=0))

@@ -10,7 +10,7 @@ from jupyter_spawnsafe.analysis.facts import Effects, Facts, StateChange
 from jupyter_spawnsafe.analysis.heap import value_at
 from jupyter_spawnsafe.analysis.knowledge import BUILTINS, is_well_known, last_of, package_of
 from jupyter_spawnsafe.analysis.reproduction import is_bound_once
-from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_nodes
+from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_nodes, own_statements
 from jupyter_spawnsafe.analysis.state import changes_to
 from jupyter_spawnsafe.analysis.values import Event, Site
 from jupyter_spawnsafe.export.blocker import Blocker
@@ -168,8 +168,8 @@ class Placement:
         return proof
 
     def _check_extractable(self, node: ast.stmt, site: Site) -> None:
-        around = [part for part in own_nodes([self.outline.owner[node].node]) if isinstance(part, ast.stmt)]
-        around = [part for part in around if part is not node and any(inner is node for inner in own_nodes([part]))]
+        parts = own_statements(self.outline.owner[node].node)
+        around = [part for part in parts if part is not node and node in own_statements(part)]
         if isinstance(node, ImportNode) and not all(isinstance(part, ast.With) for part in around):
             if not all(is_installed(module) for module in packages_of(node)):
                 raise Blocker(site, "this import runs only under a condition")

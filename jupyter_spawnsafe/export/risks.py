@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from jupyter_spawnsafe.analysis.facts import Facts, GlobalRead, Launch
 from jupyter_spawnsafe.analysis.state import changes_to
-from jupyter_spawnsafe.analysis.values import Class, Event, Function, Instance, constants
+from jupyter_spawnsafe.analysis.values import Class, Definition, Event, Function, Instance, constants
 from jupyter_spawnsafe.export.blocker import Blocker
 
 _READS_ENVIRONMENT = frozenset({"environ", "getenv", "expandvars", "expanduser"})
@@ -17,8 +17,8 @@ _PICKLING_HOOKS = ("__reduce__", "__reduce_ex__")
 def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
     launches = [launch for launch in facts.launches if launch.spawns and launch.starts]
     for remark in facts.remarks.values():
-        needs_workers = remark.kind in ("gave-up", "shared-tensor") or (
-            remark.kind == "dynamic-globals" and facts.reads
+        needs_workers = remark.kind in ("gave-up", "shared-tensor", "dynamic-globals") or (
+            remark.kind == "assigned-by-name" and facts.reads
         )
         if remark.kind == "out-of-budget" or (needs_workers and launches):
             yield Blocker(remark.site, remark.message)
@@ -27,6 +27,7 @@ def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
     if read := facts.reads.get("__name__"):
         yield Blocker(read.site, "workers read `__name__`, which is `__mp_main__` in a spawned one")
     yield from _late_values(facts, sent)
+    yield from _redefinitions(facts)
     yield from _environment(facts, launches)
     yield from _failures_on_load(facts, sent)
     for launch in launches:
@@ -46,6 +47,18 @@ def _late_values(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
                     if _between(event, launch.starts):
                         yield Blocker(event.site, f"`{read.name}` changes while an executor may still start workers")
                         break
+
+
+def _redefinitions(facts: Facts) -> Iterator[Blocker]:
+    """Under fork, a name in a message means what each side now calls so. A version would mean the sender's."""
+    for crossing in facts.crossings.values():
+        launch, obj = crossing.launch, crossing.obj
+        if crossing.way in ("message", "result") and isinstance(obj, Definition) and obj.qualname.isidentifier():
+            started = min((start.time for start in launch.starts or facts.starts), default=0)
+            writes = [event for event in facts.writes.get(obj.qualname, ()) if not event.in_worker]
+            for event in writes[1:]:
+                if started < event.time < launch.busy_until:
+                    yield Blocker(event.site, f"`{obj.qualname}` is redefined while workers that know the old one run")
 
 
 def _starts_one_by_one(launch: Launch) -> bool:
