@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from jupyter_spawnsafe.check.rules import RULES
 
+from jupyter_spawnsafe.check.rules import RULES
 from tests import harness
 from tests.frontends.samples import CLEAN, FAULTY, places
 from tests.harness import write_notebook
