@@ -85,8 +85,7 @@ def _children(value: Any, reduce: Reduce) -> Iterator[tuple[str, object]]:
     labels = {id(part): label for label, part in _parts(value)}
     pieces = [reduced[0], *reduced[1:3], *(list(items) for items in reduced[3:5] if items is not None)]
     opened = set()
-    while pieces:  # Containers that only the reduce value has are no step of the path.
-        piece = pieces.pop()
+    for piece in pieces:  # Containers that only the reduce value has are no step of the path.
         if id(piece) in labels or type(piece) not in (dict, *_LISTS):
             yield labels.get(id(piece), ""), piece
         elif id(piece) not in opened:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from importlib import import_module
 from types import CellType, FunctionType
 
@@ -61,6 +62,28 @@ def _attributes(function: FunctionType) -> dict[str, Any]:
     if sys.version_info >= (3, 12) and function.__type_params__:
         attributes["__type_params__"] = function.__type_params__
     return attributes
+
+
+def acts_as_a_definition(name: str, function: FunctionType) -> bool:
+    """Whether a message may refer to the receiver's own copy of this global, as it would to a `def`.
+
+    A decorator's wrapper may. Any other closure is data: it goes afresh, and may share objects with the message.
+    """
+    if not (function.__closure__ or function.__defaults__ or function.__kwdefaults__):
+        return True
+    wrappers, seen = [function], {function}
+    for wrapper in wrappers:
+        for cell in wrapper.__closure__ or ():
+            with suppress(ValueError):  # It is empty.
+                if type(inner := cell.cell_contents) is FunctionType and inner not in seen:
+                    seen.add(inner)
+                    wrappers.append(inner)
+    return any(wrapper.__qualname__ == name for wrapper in wrappers)
+
+
+def bound_definitions() -> list[FunctionType]:
+    found = list(namespace.current().items())
+    return [value for name, value in found if type(value) is FunctionType and acts_as_a_definition(name, value)]
 
 
 def annotations_of(definition: Any) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import os
 from types import FunctionType
 
 from jupyter_spawnsafe.runtime import codes, namespace, options, peers, report
+from jupyter_spawnsafe.runtime.reducers.functions import bound_definitions
 from jupyter_spawnsafe.runtime.start import launch
 
 TYPE_CHECKING = False
@@ -36,7 +37,7 @@ def _holdings() -> peers.Holdings:
     scope = dict(namespace.current())
     functions = [value for value in scope.values() if type(value) is FunctionType]
     classes = _classes_without_a_safe_name()
-    tokens = {peers.token(each): each for each in (*functions, *classes)}
+    tokens = {peers.token(each): each for each in (*bound_definitions(), *classes)}
     inherited = namespace.thaw.names if namespace.thaw is not None else ()
     holdings = peers.Holdings([*scope, *inherited], tokens, keep=tokens)
     # As under spawn, a lambda brings the current value of a global that no definition reads, such as a loop's.

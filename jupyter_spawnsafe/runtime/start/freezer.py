@@ -37,7 +37,7 @@ class Common:
         self.store = store.Store()
         self.reducers = handles.reducers()
         self.reducers.pop(partial, None)  # multiprocessing's drops the attributes.
-        self.bound = {id(value) for value in list(namespace.current().values())}
+        self.bound = set(map(id, functions.bound_definitions()))
         self.holes: dict[int, Hole] = {}
         self.scopes: dict[int, Call] = {}
         self.canonical: dict[int, object] = {}

@@ -1,0 +1,28 @@
+"""Random notebooks print with the reducers what they print under bare fork.
+
+For a long run: SPAWNSAFE_SEEDS=1000 pytest tests/runtime/test_random_notebooks.py
+"""
+
+import os
+import sys
+
+import pytest
+
+from tests import harness
+from tests.random_notebooks import notebook
+from tests.runtime.programs import printed
+
+pytestmark = pytest.mark.skipif("fork" not in harness.METHODS or sys.platform == "darwin", reason="needs fork")
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SPAWNSAFE_SEEDS", "24"))))
+def test_no_difference_from_fork(seed, tmp_path):
+    cells = notebook(seed)
+    # One `exec` for each cell, as in a kernel, so that nothing can be learned from the cells still to come.
+    program = f"""
+        sys.modules["__main__"] = main = type(sys)("__main__")
+        for cell in {cells!r}:
+            exec(compile(cell, "<cell>", "exec"), vars(main))
+    """
+    method = ("spawn", "spawn", "forkserver", "spawn", "spawn", "fork")[seed % 6]
+    assert printed(tmp_path, program, method) == printed(tmp_path, program, "fork", enable=None), "\n# %%\n".join(cells)
