@@ -9,9 +9,9 @@ from jupyter_spawnsafe.analysis.facts import Facts, Remark
 from jupyter_spawnsafe.analysis.hazards import find_hazards
 from jupyter_spawnsafe.analysis.heap import value_at
 from jupyter_spawnsafe.analysis.interpreter import Interpreter
-from jupyter_spawnsafe.analysis.library import HELPERS
 from jupyter_spawnsafe.analysis.pickling import is_importable
 from jupyter_spawnsafe.analysis.reach import record_value
+from jupyter_spawnsafe.analysis.side_effects import HELPERS
 from jupyter_spawnsafe.analysis.values import Arguments, Class, Function, Site, Values
 from jupyter_spawnsafe.source.document import Cell
 from jupyter_spawnsafe.source.limits import deep_stack
@@ -95,7 +95,7 @@ def _try(run: Interpreter, function: Function, receiver: Values) -> None:
         run.renew_budget()
         with run.heap.trial():
             launches = len(run.facts.launches)
-            run.calls.call((function,), Arguments([receiver] if receiver else []), function.site)
+            run.calls.call((function,), Arguments([receiver] if receiver else [], guessed=True), function.site)
             run.workers.start_unused(launches)
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis.definitions import is_enum
 from jupyter_spawnsafe.analysis.heap import UNSET
-from jupyter_spawnsafe.analysis.knowledge import CONTAINING_ATTRIBUTES, STATE_HANDLES, STREAMS, short
+from jupyter_spawnsafe.analysis.knowledge import CONTAINING_ATTRIBUTES, STATE_HANDLES, STREAMS, short, words
 from jupyter_spawnsafe.analysis.values import (
     ABSENT,
     REST,
@@ -33,7 +33,7 @@ from jupyter_spawnsafe.analysis.values import (
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter import Interpreter
 
-_IDENTIFYING = frozenset("__name__ __qualname__ __code__ __defaults__ __closure__ __doc__ __get__".split())
+_IDENTIFYING = words("__name__ __qualname__ __code__ __defaults__ __closure__ __doc__ __get__")
 
 
 def origin_of(values: Values) -> str:
@@ -97,6 +97,12 @@ class Attributes:
         own = obj.attrs.get(name, UNSET)
         if isinstance(obj, Definition) and name in _IDENTIFYING:
             obj.inspected = obj.inspected or site
+            if name in ("__name__", "__qualname__"):
+                return present(own) or run.const(
+                    obj.qualname.rpartition(".")[2] if name == "__name__" else obj.qualname
+                )
+        if isinstance(obj, Definition) and name == "__module__" and run.worker:
+            run.facts.shows_module = site
         if isinstance(obj, External):
             return union(present(own), self._library_name(f"{obj.name}.{name}", site))
         if name == "__dict__" and obj.born:
@@ -166,7 +172,7 @@ class Attributes:
         write = run.heap.write if len(targets) == 1 and name else run.heap.add
         for target in targets:
             if isinstance(target, External):
-                run.library.change_state(f"{target.name}.{name or '*'}", "attribute", site)
+                run.side_effects.change_state(f"{target.name}.{name or '*'}", "attribute", site)
                 run.heap.add(target.attrs, name or REST, values)
             elif isinstance(target, Module):
                 run.change_variable(target, name or "*", site)
@@ -200,7 +206,7 @@ class Attributes:
                     function.bound_as_method = True
         elif isinstance(target, Instance):
             if short(target.origin) in STATE_HANDLES:
-                run.library.change_state(target.origin, "call", site)
+                run.side_effects.change_state(target.origin, "call", site)
             if name == "data":
                 run.tasks.written_in_place((target,), site)
             for whole in instances(wholes(target.part_of)):

@@ -41,7 +41,7 @@ class BuiltinCalls:
         self.run = run
         self.global_views: list[Instance] = []
         table: dict[Handler, str] = {
-            self._sequence: "list tuple set frozenset sorted collections.deque",
+            self._sequence: "list tuple set frozenset sorted collections.deque random.sample random.choices",
             self._dict: "dict collections.OrderedDict collections.Counter collections.defaultdict",
             self._namespace: "types.SimpleNamespace argparse.Namespace",
             self._iterator: "iter reversed filter itertools.islice itertools.cycle itertools.chain itertools.repeat "
@@ -150,7 +150,12 @@ class BuiltinCalls:
                 return folded
         if name in ("int", "bool") or (name in ("min", "max") and len(arguments.positional) > 1):
             return UNKNOWN
+        if name == "next":
+            run.change(arguments.at(0), site)
         elements = run.containers.elements(arguments.at(0), site)
+        if name == "next":
+            methods = union(*(run.attributes.special(obj, "__next__", site) for obj in arguments.at(0)))
+            elements = union(elements, run.calls.call(methods, Arguments(), site))
         run.calls.call(arguments.keywords.get("key", ()), Arguments([elements]), site)
         if name == "sum":
             return run.containers.combine(elements, arguments.at(1), site)
@@ -203,6 +208,13 @@ class BuiltinCalls:
         if any("FunctionType" in getattr(kind, "name", "") for kind in arguments.at(1)):
             self.inspect(arguments.at(0), site)
         return UNKNOWN
+
+    def show(self, values: Values, site: Site) -> None:
+        """A class is printed with its qualified name and its module."""
+        if classes := tuple(obj for obj in values if isinstance(obj, Class)):
+            self.inspect(classes, site)
+            if self.run.worker:
+                self.run.facts.shows_module = site
 
     def inspect(self, values: Values, site: Site) -> None:
         for obj in values:

@@ -111,7 +111,13 @@ class Calls:
 
     def _enter(self, function: Function, arguments: Arguments, site: Site) -> Values:
         run, node = self.run, function.node
-        function.most_positional = max(function.most_positional, len(arguments.positional))
+        function.most_positional = max(function.most_positional, len(arguments.positional), arguments.guessed)
+        if function.cached and not function.first_call and run.statement and not run.worker:
+            function.first_call = run.event(site)
+            with run.unrecorded() as effects:
+                self._enter(function, arguments, site)
+            function.is_impure = bool(effects.impurity or effects.writes or function.scope.global_writes)
+            function.globals_read = set(effects.reads)
         if len(self._stack) > DEEPEST_CALL:
             run.give_up(run.statement or site, f"calls nest more than {DEEPEST_CALL} deep from here")
         if len(self._stack) > DEEPEST_CALL or run.exhausted(site):

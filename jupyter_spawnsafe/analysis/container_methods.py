@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis.heap import UNSET
+from jupyter_spawnsafe.analysis.knowledge import words
 from jupyter_spawnsafe.analysis.values import (
     ABSENT,
     KEYS,
@@ -21,10 +22,10 @@ from jupyter_spawnsafe.analysis.values import (
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter import Interpreter
 
-_READING = frozenset(
-    "index count most_common elements total issubset issuperset isdisjoint _asdict __len__ __contains__ __exit__".split()
+_READING = words(
+    "index count most_common elements total issubset issuperset isdisjoint _asdict __len__ __contains__ __exit__"
 )
-_DERIVING = frozenset("union intersection difference symmetric_difference".split())
+_DERIVING = words("union intersection difference symmetric_difference")
 
 
 def with_default(run: Interpreter, obj: Instance, keys: Values, site: Site) -> Values:

@@ -191,7 +191,7 @@ class Containers:
             if method := run.attributes.special(target, "__delitem__" if values == UNSET else "__setitem__", site):
                 run.calls.call(method, Arguments([keys, values]), site)
             elif isinstance(target, External):
-                run.library.change_state(target.name, "attribute", site)
+                run.side_effects.change_state(target.name, "attribute", site)
             elif isinstance(target, Instance):
                 self.put(target, keys, values, surely=len(targets) == 1)
                 run.change((target,), site)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from typing import TYPE_CHECKING
 
-from jupyter_spawnsafe.analysis.knowledge import IMPURE_DECORATORS, last_of, short
-from jupyter_spawnsafe.analysis.scopes import DefinitionNode, FunctionNode, annotations, defaults
+from jupyter_spawnsafe.analysis.knowledge import CACHES, IMPURE_DECORATORS, last_of, package_of, short
+from jupyter_spawnsafe.analysis.scopes import DefinitionNode, FunctionNode, annotations_of, defaults
 from jupyter_spawnsafe.analysis.values import (
     UNKNOWN,
     Arguments,
@@ -49,7 +49,7 @@ class Definitions:
         name = getattr(node, "name", "<lambda>")
         made = Function(run.heap.tick(), run.site(node), run.frame, self._qualify(name), node, run.scopes.inside(node))
         made.defaults = {name: run.expressions.value(default) for name, default in defaults(node.args).items()}
-        for annotation in annotations(node):
+        for annotation in annotations_of(node):
             self.annotate(annotation)
         self._register(made)
         return made
@@ -127,9 +127,9 @@ class Definitions:
                 values = (member,)
             self.run.heap.write(cls.attrs, name, values)
         for part in ast.iter_child_nodes(cls.site.node):
-            for function in self.run.facts.definitions.get(part, [])[-1:]:
-                if isinstance(function, Function):
-                    function.owner = function.owner or cls
+            for method in self.run.facts.definitions.get(part, [])[-1:]:
+                if isinstance(method, Function):
+                    method.owner = method.owner or cls
 
     def _decorator(self, node: ast.expr) -> Values:
         """A library's decorator is made to run on import, so making it counts as pure."""
@@ -146,9 +146,10 @@ class Definitions:
         if isinstance(decorator, External) and not decorator.name.startswith("builtins."):
             if last_of(decorator.name) in IMPURE_DECORATORS or decorator.name.startswith("atexit."):
                 run.impure(site)
-            if short(decorator.name) == "functools.cached_property":
-                for function in values:
-                    if isinstance(function, Function):
+            for function in values:
+                if isinstance(function, Function):
+                    function.cached |= short(decorator.name) in CACHES or "cache" in package_of(decorator.name)
+                    if short(decorator.name) == "functools.cached_property":
                         function.binding = "cached"
             return values
         if isinstance(decorator, Instance) and decorator.attribute in ("setter", "deleter", "getter"):

@@ -81,6 +81,10 @@ class Expressions:
                 self.value(child)
         return UNKNOWN
 
+    def _FormattedValue(self, node: ast.FormattedValue) -> Values:
+        self.run.builtins.show(self.value(node.value), self.run.site(node))
+        return self.value(node.format_spec) if node.format_spec else UNKNOWN
+
     def _Constant(self, node: ast.Constant) -> Values:
         return self.run.const(node.value)
 

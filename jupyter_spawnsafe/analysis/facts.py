@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from jupyter_spawnsafe.analysis.scopes import Scopes
-from jupyter_spawnsafe.analysis.values import Definition, Event, Instance, Module, Obj, Site
+from jupyter_spawnsafe.analysis.values import Class, Definition, Event, Instance, Module, Obj, Site
 from jupyter_spawnsafe.analysis.worker_apis import WorkerApi
 from jupyter_spawnsafe.source.plain import PlainCell
 
@@ -151,6 +151,10 @@ class Facts:
     remarks: dict[tuple[ast.AST, str], Remark] = field(default_factory=dict)
     mentioned: set[str] = field(default_factory=set)
     """Every attribute name in the document."""
+    out_of_sight: dict[Class, None] = field(default_factory=dict)
+    """Classes whose instances went into an array, a table or a file, from where they may reach any worker."""
+    shows_module: Site | None = None
+    """Where a worker prints which module a class is in."""
     enables_reducers: Site | None = None
     reducers_save: bool = False
 

@@ -45,7 +45,8 @@ def _matters(change: StateChange, launch: Launch) -> bool:
         return False  # A spawned worker is given both.
     if change.kind == "seed":
         reseeds = launch.api.kind == "loader" or launch.api.always_spawns
-        return not reseeds and any(known.RANDOM_NAMES.search(word) for word in launch.words)
+        draws = any(known.RANDOM_NAMES.search(word) for word in launch.words)
+        return not reseeds and (draws or not launch.packages.isdisjoint(known.DRAW_UNSEEN))
     used = {*launch.packages, *(name for p in launch.packages for name in known.USES_PACKAGES.get(p, "").split())}
     return package_of(change.name) in {*used, "builtins", "sys", "warnings", "copyreg", "locale"}
 
@@ -76,6 +77,9 @@ def _find_tensor_writes(facts: Facts, tasks: Tasks, launches: list[Launch]) -> N
 
 def _find_training(facts: Facts, tasks: Tasks, launches: list[Launch]) -> None:
     for launch in launches:
+        for layer in launch.inherited if "eval" not in facts.mentioned else ():
+            if last_of(layer.origin).startswith("BatchNorm") and is_model(layer) and layer.site:
+                _shared(facts, layer.site, "workers inherit this layer, which updates its statistics when it is called")
         if any(is_model(obj) and _has_weights(obj) and not obj.shared for obj in launch.inherited):
             for event, worker in tasks.training:
                 if worker is launch or (worker is None and _while_at_work(event, launch)):

@@ -22,6 +22,7 @@ from jupyter_spawnsafe.analysis.imports import Imports
 from jupyter_spawnsafe.analysis.knowledge import BUILTINS
 from jupyter_spawnsafe.analysis.library import Library
 from jupyter_spawnsafe.analysis.scopes import Scope, Scopes
+from jupyter_spawnsafe.analysis.side_effects import SideEffects
 from jupyter_spawnsafe.analysis.statements import Statements
 from jupyter_spawnsafe.analysis.tasks import Tasks
 from jupyter_spawnsafe.analysis.values import (
@@ -76,6 +77,7 @@ class Interpreter:
         self.calls = Calls(self)
         self.builtins = BuiltinCalls(self)
         self.library = Library(self)
+        self.side_effects = SideEffects(self)
         self.imports = Imports(self)
         self.tasks = Tasks(self)
         self.workers = Workers(self)

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 from functools import partial
 from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis import container_methods, library_methods
 from jupyter_spawnsafe.analysis import knowledge as known
 from jupyter_spawnsafe.analysis.containers import is_container
-from jupyter_spawnsafe.analysis.facts import StateChange, StateKind
 from jupyter_spawnsafe.analysis.knowledge import last_of, package_of, short
+from jupyter_spawnsafe.analysis.state import parts_of
 from jupyter_spawnsafe.analysis.values import (
     REST,
     UNKNOWN,
@@ -33,23 +32,19 @@ from jupyter_spawnsafe.analysis.values import (
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter import Interpreter
 
-HELPERS = "<helper>"
-"""The package of the functions that translated IPython syntax calls."""
+_BUILTIN_TYPES = ("builtins.dict.", "builtins.list.", "builtins.set.", "builtins.object.")
 _BASE_KINDS: dict[str, Kind] = {"dict": "dict", "list": "list", "namedtuple": "tuple", "NamedTuple": "tuple"}
 
 
 class Library:
     def __init__(self, run: Interpreter) -> None:
         self.run = run
-        self.dropped: set[ast.AST] = set()
-        """Expressions whose result is not used."""
         self._delegating: set[Obj] = set()
 
     def function(self, name: str, arguments: Arguments, site: Site) -> Values:
         run, key = self.run, short(name)
         if not known.is_pure(name):
-            run.impure(site)
-            self._note_effects(name, arguments, site)
+            run.side_effects.of_call(name, arguments, site)
         if handled := run.builtins.call(key.removeprefix("builtins."), arguments, site):
             return handled
         if key in known.TYPE_MAKERS:
@@ -58,21 +53,30 @@ class Library:
             return (self._remembering(key, arguments, site),)
         if key in known.CACHES:
             return self._cached(arguments, site)
-        if last_of(name) == "__init__" and arguments.positional:
-            return self.method(arguments.at(0), "__init__", arguments.after(1), site)
+        if name == "builtins.dict.fromkeys":
+            made = run.new(site, kind="dict")
+            run.containers.put(made, run.containers.elements(arguments.at(0), site), arguments.at(1) or run.const(None))
+            return (made,)
+        if (last_of(name) == "__init__" or name.startswith(_BUILTIN_TYPES)) and arguments.positional:
+            return self.method(arguments.at(0), last_of(name), arguments.after(1), site) or UNKNOWN
         if started := run.workers.function(name, arguments, site):
             return started
         if package_of(name) == "inspect":
             run.builtins.inspect(arguments.everything(), site)
         elif key in ("builtins.print", "builtins.repr", "builtins.str"):
-            run.builtins.inspect(tuple(obj for obj in arguments.everything() if isinstance(obj, Class)), site)
+            run.builtins.show(arguments.everything(), site)
         made = run.new(site, name)
         made.refusal = known.REFUSED.get(key, "")
+        if key == "numpy.load" and any(path.endswith(".npz") for path in strings(arguments.at(0))):
+            made.refusal = "an open archive"
         made.lazy = package_of(name) in known.LAZY_PACKAGES or arguments.keywords.get("streaming") == run.const(True)
         made.device = library_methods.device_in(arguments.keywords.get("device", ()))
         made.shared = _views_shared_memory(key, arguments)
         if not known.returns_data(name):
             self.keep(made, last_of(name), arguments)
+        elif package_of(name) in known.OBJECT_STORES:
+            stored = instances(parts_of(arguments.everything()))
+            run.facts.out_of_sight |= {obj.cls: None for obj in stored if obj.cls and not obj.origin}
         if key not in known.ONLY_LOOKS:
             self.expose(name, arguments, site)
         return union((made,), library_methods.run_task(run, key, arguments, site))
@@ -80,13 +84,16 @@ class Library:
     def expose(self, name: str, arguments: Arguments, site: Site) -> None:
         """All that a library may do with what it is given, apart from keeping it."""
         run, given = self.run, arguments.everything()
-        if known.is_pure(name) and short(name) != "functools.reduce":
+        if known.is_pure(name) and short(name) not in ("functools.reduce", "operator.setitem"):
             return
         if not last_of(name)[:1].isupper():
             self.call_back(arguments, site)
             run.workers.hand_over(given, site)
         if not known.returns_data(name) or last_of(name) in known.CHANGES_ARGUMENT:
             run.change(tuple(instances(given)), site, certain=last_of(name) in known.CHANGES_ARGUMENT)
+        if _callables(given):
+            # The library may pass any of the rest to the function, which was followed without them.
+            run.change(tuple(obj for obj in parts_of(instances(given)) if is_container(obj)), site, certain=False)
         if last_of(name) in known.CHANGES_ARGUMENT:
             for obj in instances(arguments.at(0)):
                 run.containers.put(obj, UNKNOWN, arguments.at(1) or UNKNOWN)
@@ -95,7 +102,7 @@ class Library:
 
     def call_back(self, arguments: Arguments, site: Site) -> None:
         if functions := _callables(arguments.everything()):
-            self.run.heap.perhaps(partial(self.run.calls.call, functions, Arguments(), site))
+            self.run.heap.perhaps(partial(self.run.calls.call, functions, Arguments(guessed=True), site))
 
     def keep(self, keeper: Obj, maker: str, arguments: Arguments) -> None:
         """Store the arguments of a constructor, under their names where those are known."""
@@ -178,12 +185,12 @@ class Library:
             found.append(present(run.containers.item(obj, keys)))
             found += [present(obj.attrs.get(key, ())) for key in strings(keys)]
             maker = last_of(obj.origin)
-            if maker in known.CONTAINER_CLASSES or not maker[:1].isupper():
-                # `random_split(...)[0]` keeps the dataset, but an item of that dataset does not.
-                if not obj.part_of and (obj.held or obj.attrs):
-                    run.heap.add(part.held, "", (obj,))
-                    continue
-            found.append(self._delegate(obj, None, site))
+            is_collection = maker in known.CONTAINER_CLASSES or not maker[:1].isupper()
+            # `random_split(...)[0]` keeps the dataset, but an item of that dataset does not.
+            if is_collection and not obj.part_of and (obj.held or obj.attrs):
+                run.heap.add(part.held, "", (obj,))
+            else:
+                found.append(self._delegate(obj, None, site))
         return union((part,), *found)
 
     def _delegate(self, keeper: Instance, arguments: Arguments | None, site: Site) -> Values:
@@ -207,7 +214,7 @@ class Library:
             if arguments is None and (special("__getitem__") or special("__iter__")):
                 results.append(run.containers.elements((obj,), site))
             elif _callables((obj,)) or special("__call__") or special("forward"):
-                given = arguments if arguments and len(arguments.positional) == 1 else Arguments()
+                given = arguments if arguments and len(arguments.positional) == 1 else Arguments(guessed=True)
                 results.append(run.heap.perhaps(partial(run.calls.call, (obj,), given, site)))
             elif isinstance(obj, Instance) and obj.kind == "object" and not obj.launch:
                 results.append(self._delegate(obj, arguments, site))
@@ -225,40 +232,6 @@ class Library:
         made.refusal = "an lru_cache wrapper"
         self.run.heap.write(made.attrs, "func", arguments.at(0))
         return (made,)
-
-    def change_state(self, name: str, kind: StateKind, site: Site) -> None:
-        run = self.run
-        if name.startswith(("os.environ", "os.putenv", "os.unsetenv", "dotenv.")):
-            kind = "environment"
-        elif name.startswith(("sys.path", "os.chdir", "site.addsitedir")):
-            kind = "path"
-        if kind in ("environment", "path"):
-            run.effects.prepares.add(kind)
-        run.impure(site)
-        # A worker's own imports repeat what a module does as it loads.
-        if not run.worker and not run.imports.loading and run.statement:
-            run.facts.state_changes.append(StateChange(name, run.event(site), kind))
-
-    def _note_effects(self, name: str, arguments: Arguments, site: Site) -> None:
-        run, last = self.run, last_of(name)
-        helper = next((h for h in run.translation.helpers if name == f"{HELPERS}.{h.name}"), None)
-        if known.may_write_modules(name) or (helper and helper.effect == "files"):
-            run.effects.prepares.add("files")
-        if run.imports.loading and name in known.NOISY:
-            run.imports.loading[-1].noise = run.imports.loading[-1].noise or site
-        if helper and helper.effect == "folder":
-            self.change_state("os.chdir", "path", site)
-        elif name in known.PROCESS_SETTERS or (
-            last in known.MUTATORS and site.node in self.dropped and name.count(".") > 1
-        ):
-            self.change_state(name, "call", site)
-            if name.startswith("sys.path.") and (folder := run.translation.document.folder):
-                run.imports.search_path += [
-                    folder / text for text in strings(arguments.everything()) if "\0" not in text
-                ]
-        elif site.node in self.dropped and known.SETTER.match(last):
-            if package_of(name) != "warnings" or "error" in strings(arguments.at(0, "action")):
-                self.change_state(name, "seed" if "seed" in last or last in known.SEEDS_EVERYTHING else "call", site)
 
 
 def _views_shared_memory(maker: str, arguments: Arguments) -> bool:

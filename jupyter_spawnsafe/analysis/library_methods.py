@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis import knowledge as known
 from jupyter_spawnsafe.analysis.attributes import origin_of
-from jupyter_spawnsafe.analysis.knowledge import package_of, short
+from jupyter_spawnsafe.analysis.knowledge import package_of, short, words
 from jupyter_spawnsafe.analysis.values import (
     UNKNOWN,
     Arguments,
@@ -30,7 +30,8 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter import Interpreter
 
 _STRING_METHODS = frozenset(dir(str))
-_HOOKS_OF_OBJECT = frozenset("__exit__ __init_subclass__ __new__ __init__ __post_init__ __setstate__".split())
+_TEXT_METHODS = frozenset({"lower", "upper", "strip", "lstrip", "rstrip", "startswith", "endswith", "capitalize"})
+_HOOKS_OF_OBJECT = words("__exit__ __init_subclass__ __new__ __init__ __post_init__ __setstate__")
 
 
 def device_in(values: Values) -> str:
@@ -46,6 +47,8 @@ def call(run: Interpreter, receivers: Values, name: str, arguments: Arguments, s
         texts = constants(receivers)
         if name == "join":
             run.containers.elements(arguments.at(0), site)
+        if name in _TEXT_METHODS and texts and not arguments.positional and strings(receivers) == texts:
+            return union(*(run.const(getattr(text, name)()) for text in texts)) if "with" not in name else UNKNOWN
         if name in ("split", "splitlines") and texts and not arguments.positional:
             words = union(*(run.const(word) for text in texts for word in str(text).split()))
             return (run.containers.of(words or UNKNOWN, "list", site),)
@@ -161,14 +164,21 @@ def _note_effects(
     run: Interpreter, receivers: Values, qualified: str, name: str, arguments: Arguments, site: Site
 ) -> None:
     origin = origin_of(receivers)
-    on_definitions = all(isinstance(obj, Function | Const) for obj in receivers)
-    if on_definitions or (known.is_pure(origin) and package_of(origin) != "pathlib") or name in known.PATH_ALGEBRA:
+    if (
+        all(isinstance(obj, Function | Const) for obj in receivers)
+        or name in known.PATH_ALGEBRA
+        or name in _TEXT_METHODS
+    ):
+        return
+    if known.is_pure(origin) and package_of(origin) != "pathlib":
+        if package_of(origin) not in known.IMMUTABLE_PACKAGES and origin != "builtins.str":
+            run.change(receivers, site, certain=False)
         return
     run.impure(site)
     if known.may_write_modules(qualified):
         run.effects.prepares.add("files")
-    if short(origin) in known.STATE_HANDLES and known.SETTER.match(name):
-        run.library.change_state(origin, "call", site)
+    if short(origin) in known.STATE_HANDLES and known.LIKELY_SETTER.match(name):
+        run.side_effects.change_state(origin, "call", site)
     if name.endswith("_") and not name.endswith("__") and name not in known.SELF_METHODS:
         run.tasks.written_in_place(receivers, site)
     if name in known.TRAINING_METHODS:

@@ -41,7 +41,7 @@ def is_importable(definition: Definition) -> bool:
     found: Values = (definition.module,)
     for name in definition.qualname.split("."):
         found = union(*(obj.attrs.get(name, ()) for obj in found))
-    return any(obj is definition or getattr(obj, "qualname", "") and obj.site == definition.site for obj in found)
+    return any(isinstance(obj, Definition) and obj.site == definition.site for obj in found)
 
 
 def name_fault(definition: Definition) -> tuple[Fault, str]:

@@ -52,6 +52,7 @@ class Reach:
     def follow(self, roots: Values, way: Way) -> None:
         self._way = way
         self._todo += roots
+        self._members |= {(cls, str(name)): None for cls in self.run.facts.out_of_sight for name in cls.attrs}
         while self._todo:
             while self._todo:
                 obj = self._todo.pop()
@@ -63,13 +64,16 @@ class Reach:
                 if isinstance(owner, Module):
                     self._read_from_module(owner, name)
                 else:
+                    self._visit_class(owner)
                     self._todo += present(owner.attrs.get(name, ()))
         self.launch.inherited |= dict.fromkeys(obj for obj in self._seen if isinstance(obj, Instance))
 
     def _is_used(self, owner: Class | Module, name: str) -> bool:
         words = self.launch.words
         if name in _CONSTRUCTING:
-            return owner in self._seen or not words.isdisjoint(("__class__", "type", name, "__reduce__"))
+            return owner in self._seen or (
+                owner in self._classes and not words.isdisjoint(("__class__", "type", name, "__reduce__"))
+            )
         return name in words or not words.isdisjoint(_ANY_METHOD)
 
     def _visit(self, obj: Obj) -> None:

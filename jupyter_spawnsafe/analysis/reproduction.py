@@ -10,7 +10,6 @@ from jupyter_spawnsafe.analysis.state import changes_to
 from jupyter_spawnsafe.analysis.values import Event, Obj, union
 from jupyter_spawnsafe.source.plain import Translation
 
-
 SENDER = "send_to_workers"
 """The function with which an exported script names the globals that it sends."""
 

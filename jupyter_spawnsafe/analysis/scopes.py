@@ -52,7 +52,7 @@ def defaults(arguments: ast.arguments) -> dict[str, ast.expr]:
     return {parameter.arg: default for parameter, default in pairs if default}
 
 
-def annotations(node: FunctionNode) -> list[ast.expr]:
+def annotations_of(node: FunctionNode) -> list[ast.expr]:
     found = [parameter.annotation for parameter in parameters(node.args)]
     return [annotation for annotation in (*found, getattr(node, "returns", None)) if annotation]
 
@@ -75,7 +75,7 @@ def _outer_parts(node: ScopeNode) -> list[ast.AST]:
     if isinstance(node, ast.ClassDef):
         return [*node.decorator_list, *node.bases, *node.keywords]
     if isinstance(node, FunctionNode):
-        return [*getattr(node, "decorator_list", ()), *defaults(node.args).values(), *annotations(node)]
+        return [*getattr(node, "decorator_list", ()), *defaults(node.args).values(), *annotations_of(node)]
     return [node.generators[0].iter]
 
 

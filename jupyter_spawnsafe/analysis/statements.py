@@ -89,7 +89,7 @@ class Statements:
         """`pass`, `global`, `nonlocal` and `type`."""
 
     def _Expr(self, node: ast.Expr) -> None:
-        self.run.library.dropped.add(node.value)
+        self.run.side_effects.dropped.add(node.value)
         self._value(node.value)
 
     def _Assign(self, node: ast.Assign) -> None:

@@ -166,6 +166,11 @@ class Function(Definition):
         self.owner: Class | None = None
         self.wraps: Function | None = None
         self.bound_as_method = False
+        self.cached = False
+        self.first_call: Event | None = None
+        """For a cached function: its first call in the parent, and what that call did."""
+        self.is_impure = False
+        self.globals_read: set[str] = set()
         self.most_positional = 0
         """The most positional arguments that a call gave it."""
 
@@ -249,6 +254,8 @@ class Arguments:
     more: Values = ()
     """What a `**` with unknown keys adds."""
     written: dict[int | str, ast.expr] = field(default_factory=dict)
+    guessed: bool = False
+    """Whether the real call is made by a library, with arguments that we do not see."""
 
     def at(self, index: int, keyword: str = "") -> Values:
         return self.positional[index] if index < len(self.positional) else self.keywords.get(keyword, self.rest)

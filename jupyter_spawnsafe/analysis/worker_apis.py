@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from jupyter_spawnsafe.analysis.knowledge import words
+
 WHOLE = "self"
 """In `sends`: the object itself, with all that it was given."""
 
@@ -178,9 +180,9 @@ CACHE_MANAGER = replace(_STARTED_MANAGER, sends="")
 UNKNOWN_LIBRARY = WorkerApi("a library that is given a worker count", "call", "", "", sends=WHOLE)
 
 WORKER_COUNT_KEYWORDS = ("num_workers", "workers", "n_workers", "num_processes", "processes", "nproc", "n_processes")
-NO_STOCK_WORKERS = frozenset(
+NO_STOCK_WORKERS = words(
     "joblib sklearn dask distributed ray gymnasium gym monai keras tensorflow gensim xgboost lightgbm loky cloudpickle "
-    "builtins argparse types dataclasses functools collections wandb json transformers accelerate".split()
+    "builtins argparse types dataclasses functools collections wandb json transformers accelerate"
 )
 """Packages where a worker count means threads, cloudpickle, or a mere setting."""
 THREAD_MODULES = ("multiprocessing.dummy", "multiprocess.dummy")
@@ -209,14 +211,15 @@ TASK_METHODS = {
     "apply_async": TaskMethod("func args kwds callback", "tuple", deferred=True),
     "submit": TaskMethod("fn", "direct", deferred=True),
 }
-SENDING_METHODS = frozenset("put put_nowait send append extend insert update setdefault set __setitem__".split())
-RECEIVING_METHODS = frozenset("get get_nowait recv pop".split())
+SENDING_METHODS = words("put put_nowait send append extend insert update setdefault set __setitem__")
+RECEIVING_METHODS = words("get get_nowait recv pop")
 LOADER_HOOKS = (
-    "prepare_data setup train_dataloader val_dataloader test_dataloader predict_dataloader get_train_dataloader "
-    "get_eval_dataloader get_test_dataloader"
-).split()
+    "prepare_data",
+    "setup",
+    *(f"{stage}_dataloader" for stage in ("train", "val", "test", "predict", "get_train", "get_eval", "get_test")),
+)
 """Methods that a framework calls, in this order, when one of `FRAMEWORK_METHODS` is given their object."""
-FRAMEWORK_METHODS = frozenset("fit validate test predict train evaluate lr_find".split())
+FRAMEWORK_METHODS = words("fit validate test predict train evaluate lr_find")
 
 _BY_NAME: dict[str, list[WorkerApi]] = {}
 for _api in WORKER_APIS:
@@ -229,7 +232,7 @@ def find_api(name: str) -> WorkerApi | None:
     if name.startswith(THREAD_MODULES):
         return None
     *_, owner, last = f".{name}".split(".")
-    for api in (*_BY_NAME.get(last, ()), *_BY_NAME.get(f"{owner}.{last}", ()), *_BY_NAME.get(f"{owner}.*", ())):
+    for api in (api for key in (last, f"{owner}.{last}", f"{owner}.*") for api in _BY_NAME.get(key, ())):
         if any(name.startswith(f"{package}.") for package in api.packages.split()):
             return api
     return None

@@ -254,12 +254,12 @@ class Workers:
             self.tasks.run_process(launch, site)
         elif kind == "manager":
             bases = launch.owner.cls.lineage if launch.owner.cls else run.external(launch.owner.origin)
-            registered = union(bases[:1], *(base.held.everything() for base in bases))
+            registered = union((bases[0],), *(base.held.everything() for base in bases))
             self.tasks.start(
                 launch, [("its class and registry", registered), ("initializer", arguments.everything())], site
             )
         elif kind == "ranks":
-            each = (*enumerate(arguments.positional), *arguments.keywords.items())
+            each: list[tuple[int | str, Values]] = [*enumerate(arguments.positional), *arguments.keywords.items()]
             given = [(f"Trainer -> {arguments.name_of(key) or 'argument'}", values) for key, values in each]
             self.tasks.start(launch, [*given, ("Trainer", (launch.owner,))], site)
             call_hooks(run, arguments.everything(), site)

@@ -62,7 +62,8 @@ _ALL = (
         "Generators, open files and archives, thread locks, connections, modules, dict views and pools cannot be "
         "pickled. The reducers send locks, modules, views and files that are open for reading. A generator or a "
         "connection has to be made in the worker.",
-        "import threading\nfrom multiprocessing import Process\n\nProcess(target=print, args=(threading.Lock(),)).start()",
+        "import threading\nfrom multiprocessing import Process\n\n"
+        "Process(target=print, args=(threading.Lock(),)).start()",
         "make it in the worker on first use, or leave it out in `__getstate__`",
         (
             "cannot pickle 'generator' object",
@@ -90,7 +91,8 @@ _ALL = (
         "from multiprocessing import Pool\n\nwith Pool(2) as pool:\n    print(pool.map(abs, [-1, -2]))",
         'put the work under `if __name__ == "__main__":`, or export with `jupyter nbconvert --to spawnsafe`',
         (
-            "An attempt has been made to start a new process before the current process has finished its bootstrapping phase",
+            "An attempt has been made to start a new process before the current process has finished "
+            "its bootstrapping phase",
             "context has already been set",
         ),
     ),
@@ -99,7 +101,8 @@ _ALL = (
         "Worker code reads a global that importing the script would not reproduce.",
         "A forked worker sees globals as they are when it starts. A spawned one sees what importing the script gives: "
         "nothing for a name bound under the guard, the placeholder for one that was filled later, a fresh copy of one "
-        "that was changed. It is a warning where the value is computed once, since computing it again may give the same.",
+        "that was changed. It is a warning where the value is computed once, since computing it again may "
+        "give the same.",
         "from multiprocessing import Process\n\nlimit = None\n\ndef work():\n    print(limit)\n\n"
         'if __name__ == "__main__":\n    limit = 3\n    Process(target=work).start()',
         f"pass it as an argument or through an initializer, {_CURES}",
@@ -183,9 +186,9 @@ _ALL = (
     Rule(
         "fails-on-load",
         "An object pickles, but a spawned interpreter cannot rebuild it.",
-        "Only `%spawncheck --verify` reports this, by loading the object in a real spawned process. Common causes are a "
-        "`__getattr__` that recurses before `__init__` has run, and an exception whose `__init__` takes other arguments "
-        "than it passes on.",
+        "Only `%spawncheck --verify` reports this, by loading the object in a real spawned process. Common causes "
+        "are a `__getattr__` that recurses before `__init__` has run, and an exception whose `__init__` takes other "
+        "arguments than it passes on.",
         "class QuotaError(Exception):\n    def __init__(self, used, allowed):\n"
         "        super().__init__(f'{used} of {allowed}')\n\nerror = QuotaError(12, 10)",
         "give the class a `__reduce__` or a `__setstate__`",

@@ -13,7 +13,7 @@ from jupyter_spawnsafe.analysis.knowledge import LOST_TO_REDUCERS
 from jupyter_spawnsafe.analysis.reproduction import is_bound_once, later_changes, names_sent_by_script
 from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_nodes
 from jupyter_spawnsafe.analysis.values import Definition, Event, Site
-from jupyter_spawnsafe.check.finding import Breaks, Finding
+from jupyter_spawnsafe.check.finding import Breaks, Finding, Severity
 from jupyter_spawnsafe.check.rules import RULES
 from jupyter_spawnsafe.source.document import Document, Place
 from jupyter_spawnsafe.source.limits import deep_stack
@@ -61,7 +61,7 @@ def survey_document(document: Document) -> StaticReport:
 def _finding(
     rule: str, place: Place, message: str, *, certain: bool, breaks: Breaks = "both", route: str = "", help: str = ""
 ) -> Finding:
-    severity = "error" if certain else "warning"
+    severity: Severity = "error" if certain else "warning"
     end = place.end_column if place.end_column > place.column else None
     position = place.path, place.cell, place.line, place.column
     return Finding(rule, severity, *position, message, help or RULES[rule].help, breaks, route, place.text, end)

@@ -54,7 +54,7 @@ def outline(translation: Translation, texts: Texts) -> Outline:
         subject.spaced = own[0].spaced = True
         blocks += own
         waiting = []
-    owner = {node: block for block in blocks for node in own_statements(block.node)}
+    owner: dict[ast.AST, Block] = {node: block for block in blocks for node in own_statements(block.node)}
     return Outline(_trimmed(opening), blocks, _trimmed(waiting), owner)
 
 

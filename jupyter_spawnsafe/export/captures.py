@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+from itertools import pairwise
 
 from jupyter_spawnsafe.analysis.scopes import ComprehensionNode, FunctionNode, Scopes, own_nodes
 from jupyter_spawnsafe.analysis.values import Site
@@ -54,7 +55,7 @@ def check_capture(name: str, site: Site, around: list[ast.AST], scopes: Scopes) 
 
 
 def _is_set_before(name: str, chain: list[ast.AST], scopes: Scopes) -> bool:
-    for child, parent in zip(chain, chain[1:], strict=False):
+    for child, parent in pairwise(chain):
         if isinstance(parent, ast.With) and any(_binds(item, name) for item in parent.items):
             return True
         for suite in (getattr(parent, part, None) for part in ("body", "orelse", "finalbody")):

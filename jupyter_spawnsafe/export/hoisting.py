@@ -5,9 +5,11 @@ from __future__ import annotations
 import ast
 from contextlib import suppress
 
-from jupyter_spawnsafe.analysis.knowledge import TYPE_MAKERS, last_of
-from jupyter_spawnsafe.analysis.reproduction import later_changes
+from jupyter_spawnsafe.analysis.knowledge import IMMUTABLE_PACKAGES, TYPE_MAKERS, last_of, package_of
+from jupyter_spawnsafe.analysis.reproduction import later_changes, values_ever
 from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_nodes, own_statements
+from jupyter_spawnsafe.analysis.state import parts_of
+from jupyter_spawnsafe.analysis.values import Instance, Obj
 from jupyter_spawnsafe.export.blocker import Blocker
 from jupyter_spawnsafe.export.placement import Placement, is_star_import
 
@@ -58,7 +60,19 @@ def _belongs(placement: Placement, node: ast.stmt, read_by_definitions: set[str]
         for part in own_nodes([node])
     ) or not all(_is_library_name(placement, callee) for callee in callees)
     wanted = makes_type or all(name.isupper() or (name in read_by_definitions and not callees) for name in names)
-    return wanted and not computes and _is_steady(placement, node)
+    return (
+        wanted
+        and not computes
+        and all(map(_is_plain, parts_of(values_ever(facts, next(iter(names))))))
+        and _is_steady(placement, node)
+    )
+
+
+def _is_plain(obj: Obj) -> bool:
+    """Whether every change to it would be seen. An array or a library's object can change in too many ways."""
+    if not isinstance(obj, Instance) or obj.kind in ("list", "tuple", "set", "dict"):
+        return True
+    return package_of(obj.origin) in IMMUTABLE_PACKAGES or obj.origin in ("", "builtins.str", "torch.device")
 
 
 def _is_library_name(placement: Placement, callee: ast.expr) -> bool:

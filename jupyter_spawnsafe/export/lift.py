@@ -8,14 +8,21 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from jupyter_spawnsafe.analysis.facts import Effects
-from jupyter_spawnsafe.analysis.scopes import DefinitionNode, FunctionNode, annotations, defaults, own_nodes, parameters
+from jupyter_spawnsafe.analysis.scopes import (
+    DefinitionNode,
+    FunctionNode,
+    annotations_of,
+    defaults,
+    own_nodes,
+    parameters,
+)
 from jupyter_spawnsafe.analysis.state import changes_to
 from jupyter_spawnsafe.analysis.values import Class, Definition, Function, Site
 from jupyter_spawnsafe.export import lambda_names
 from jupyter_spawnsafe.export.blocker import Blocker
 from jupyter_spawnsafe.export.blocks import Block
 from jupyter_spawnsafe.export.captures import ancestors, check_capture
-from jupyter_spawnsafe.export.edits import CellText, Span, Texts
+from jupyter_spawnsafe.export.edits import CellText, Positioned, Span, Texts
 from jupyter_spawnsafe.export.names import Names
 from jupyter_spawnsafe.export.placement import Placement, Proof, evaluated_names
 from jupyter_spawnsafe.source.text import literal
@@ -69,7 +76,7 @@ class Lifter:
                 raise Blocker(site, "this uses `super()` or a private name, which work only inside their class")
 
     def _lift_function(self, function: Function, around: list[ast.AST], block: Block) -> None:
-        site, node, text = function.site, function.node, self.texts.of(function.site.cell)
+        node, text = function.node, self.texts.of(function.site.cell)
         captured = [name for name, _ in function.captures()]
         given = defaults(node.args)
         passed = {} if all(map(_is_immutable, given.values())) else given
@@ -106,8 +113,7 @@ class Lifter:
         if passed and signature.defaults:
             required = len(positional) - len(signature.defaults)
             overridden = any(made.most_positional > required for made in copies)
-            # A library that calls it unseen gives it one argument at least.
-            if overridden or signature.vararg or required < max(len(signature.posonlyargs), 1):
+            if overridden or signature.vararg or required < len(signature.posonlyargs):
                 raise Blocker(site, "this has a computed default that a caller may give by position")
 
     def _rewrite_assignment(self, node: ast.Lambda, block: Block, text: CellText) -> bool:
@@ -171,7 +177,7 @@ class Lifter:
                     end = text.find(")", end) + 1
                 text.replace((text.end(parameter), end), "")
         # The names in an annotation may be local, or not yet there at the top of the script.
-        for annotation in annotations(node):
+        for annotation in annotations_of(node):
             if any(isinstance(part, ast.Name) and self.names.uses(part.id) for part in ast.walk(annotation)):
                 text.replace(text.span(annotation), literal(ast.unparse(annotation)))
 
@@ -234,7 +240,7 @@ def _def_of_lambda(
     signature.posonlyargs = [*(ast.arg(capture) for capture in captured), *signature.posonlyargs]
     if no_defaults:
         signature.defaults, signature.kw_defaults = [], [None] * len(signature.kwonlyargs)
-    heads = (*parameters(node.args), *defaults(node.args).values())
+    heads: list[Positioned] = [*parameters(node.args), *defaults(node.args).values()]
     colon = text.find(":", max((text.end(part) for part in heads), default=text.start(node)))
     body = text.render((colon + 1, text.end(node))).strip()
     bracketed = text.end(node.body) < text.end(node)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from jupyter_spawnsafe.analysis.facts import Effects, Facts, StateChange
 from jupyter_spawnsafe.analysis.heap import value_at
@@ -73,7 +74,7 @@ class Placement:
             for name in (scope.free.keys() | scope.global_reads.keys()) - recursive:
                 self._first_use.setdefault(name, index)
 
-    def _defines(self, node: ast.AST) -> bool:
+    def _defines(self, node: ast.AST) -> TypeGuard[DefinitionNode]:
         return isinstance(node, DefinitionNode) and node in self.facts.effects
 
     def site(self, node: ast.AST) -> Site:

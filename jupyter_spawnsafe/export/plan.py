@@ -1,4 +1,4 @@
-"""Decides what the script must do for its workers: what is hoisted, lifted, renamed and sent, and what is in the way."""
+"""Decides what workers need of the script: what is hoisted, lifted, renamed and sent, and what is in the way."""
 
 from __future__ import annotations
 
@@ -36,7 +36,9 @@ class Plan:
 
     @property
     def sends_modules(self) -> bool:
-        return any(isinstance(obj, External | Module) for read in self.sent for obj in read.values)
+        """An import that is hoisted binds its name earlier than the notebook did, so any import of it counts."""
+        facts = self.placement.facts
+        return any(isinstance(obj, External | Module) for read in self.sent for obj in values_ever(facts, read.name))
 
 
 def _begin(translation: Translation, facts: Facts) -> Plan:
@@ -131,7 +133,8 @@ class _Planner:
             return
         if obj.site.node not in self._lifted:
             try:
-                self._lifted[obj.site.node] = self.plan.lifter.lift(obj)
+                self.plan.lifter.lift(obj)
+                self._lifted[obj.site.node] = None
             except Blocker as blocker:
                 self._lifted[obj.site.node] = blocker
         if failure := self._lifted[obj.site.node]:
@@ -168,20 +171,17 @@ class _Planner:
         if not definition.qualname.isidentifier():
             return
         for event in changes_to((definition,)):
-            if event.in_worker or not event.statement or not self._is_own(event, definition):
-                failure = Blocker(event.site, f"this changes `{definition.qualname}` after it is defined")
+            if event.in_worker or not self._is_own(event, definition):
                 try:
-                    if event.in_worker or event.site.node not in ast.walk(self.placement.provider(event)):
-                        self._hoist_change(event, failure)
-                    else:
-                        self.placement.demand(self.placement.provider(event))
+                    self._hoist_change(event)
                 except Blocker:
-                    raise failure from None
+                    raise Blocker(event.site, f"this changes `{definition.qualname}` after it is defined") from None
 
-    def _hoist_change(self, event: Event, failure: Blocker) -> None:
-        """A change made through a call is repeated only for a definition's decorator, as in a registry."""
-        if event.in_worker or not isinstance(provider := self.placement.provider(event), DefinitionNode):
-            raise failure
+    def _hoist_change(self, event: Event) -> None:
+        """Workers repeat a plain assignment, or what another definition does as it is made, as in a registry."""
+        provider = self.placement.provider(event)
+        if event.in_worker or not (isinstance(provider, DefinitionNode) or event.site.node in ast.walk(provider)):
+            raise Blocker(event.site, "it is the program's work")
         self.placement.demand(provider)
 
     def _is_own(self, event: Event, definition: Definition) -> bool:

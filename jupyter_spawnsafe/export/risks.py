@@ -26,6 +26,9 @@ def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
         return
     if read := facts.reads.get("__name__"):
         yield Blocker(read.site, "workers read `__name__`, which is `__mp_main__` in a spawned one")
+    if facts.shows_module:
+        yield Blocker(facts.shows_module, "this shows `__main__` under fork, and `__mp_main__` in a spawned worker")
+    yield from _warm_caches(facts, sent)
     yield from _late_values(facts, sent)
     yield from _redefinitions(facts)
     yield from _environment(facts, launches)
@@ -33,6 +36,20 @@ def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
     for launch in launches:
         if launch.setup_may_fail:
             yield Blocker(launch.setup_may_fail, "if the initializer fails here, a stock Pool starts workers for ever")
+
+
+def _warm_caches(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
+    """A forked worker inherits what an `lru_cache` holds. That shows unless the function always gives the same."""
+    changing = {read.name for read in sent}
+    for function, launch in facts.worker_definitions.items():
+        if isinstance(function, Function) and function.cached and function.first_call and launch.starts:
+            varies = (
+                function.is_impure or not changing.isdisjoint(function.globals_read) or "cache_info" in launch.words
+            )
+            if varies and function.first_call.time < max(start.time for start in facts.starts):
+                yield Blocker(
+                    function.first_call.site, f"this fills the cache of `{function.qualname}`, which workers inherit"
+                )
 
 
 def _late_values(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
