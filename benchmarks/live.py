@@ -47,7 +47,7 @@ def rows() -> Iterator[Row]:
         f"{slowest:.2f}x, memory up {growth:.1%}",
         slowest < 1 and growth <= 0.05,
         "; ".join(
-            f"{shape}: ours {seconds['ours']:.2f} s (first run {seconds['first']:.2f} s), pickle {seconds['pickle']:.2f} s"
+            "{}: ours {ours:.2f} s (first run {first:.2f} s), pickle {pickle:.2f} s".format(shape, **seconds)
             for shape, (seconds, _) in measured.items()
         ),
     )

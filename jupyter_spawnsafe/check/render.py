@@ -18,6 +18,7 @@ _WIDEST_SNIPPET = 160
 _ANSI = {"error": "1;31", "warning": "1;33", "strong": "1", "margin": "1;34"}
 # JupyterLab's variables follow its theme. Elsewhere the fallbacks read on light and on dark.
 _CSS_COLOURS = {"error": "var(--jp-error-color1, #e5484d)", "warning": "var(--jp-warn-color1, #d98200)"}
+_CSS_TINTS = {"error": "rgba(229,72,77,0.25)", "warning": "rgba(240,150,0,0.3)"}
 _CSS_CODE = "font-family:var(--jp-code-font-family, monospace);color:inherit;white-space:pre-wrap"
 _CSS_SHADE = "background:rgba(128,128,128,0.12)"
 
@@ -137,7 +138,8 @@ def _card(finding: Finding) -> str:
     cell = "" if finding.cell is None else f"cell {finding.cell}"
     place = ", ".join(filter(None, [path, cell, f"line {finding.line}" if finding.line else ""]))
     parts = [
-        f'<div><b style="color:{colour}">{escape(finding.severity)}</b> <b>{escape(finding.rule)}</b>'
+        f'<div><b style="background:{_CSS_TINTS[finding.severity]};padding:0.1em 0.4em;border-radius:3px">'
+        f"{escape(finding.severity)}</b> <b>{escape(finding.rule)}</b>"
         f' <span style="opacity:0.75;margin-left:0.5em">{escape(place)}</span></div>',
         f"<div>{_prose(printable(finding.message))}</div>",
     ]
@@ -145,12 +147,12 @@ def _card(finding: Finding) -> str:
         before, marked, after = map(escape, _split_snippet(finding))
         parts.append(
             f'<pre style="{_CSS_CODE};{_CSS_SHADE};margin:0.4em 0;padding:0.4em 0.7em;border-radius:3px">'
-            f'<span style="opacity:0.6">{finding.line or ""}  </span>{before.lstrip()}'
+            f'<span style="opacity:0.75">{finding.line or ""}  </span>{before.lstrip()}'
             f'<span style="font-weight:bold;border-bottom:2px solid {colour}">{marked}</span>{after}</pre>'
         )
     for label, text in _details(finding):
         parts.append(
-            f'<div style="display:flex"><span style="opacity:0.75;min-width:5.5em">{label}</span>'
+            f'<div style="display:flex"><span style="opacity:0.75;flex:0 0 6.5em">{label}</span>'
             f"<span>{_code(text) if label == 'path' else _prose(text)}</span></div>"
         )
     return f'<div style="border-left:3px solid {colour};margin:0.7em 0;padding-left:0.8em">{"".join(parts)}</div>'

@@ -98,8 +98,8 @@ def parse_spawnsafe(line: str) -> argparse.Namespace:
     return spawnsafe_parser().parse_args(words)
 
 
-def complete(_shell: object, event: Any) -> list[str]:
-    """IPython's `complete_command` hook. Where no option fits, the names of the notebook are completed."""
+def complete(shell: Any, event: Any) -> list[str]:
+    """IPython's `complete_command` hook. It offers actions, options and variables, and leaves paths to IPython."""
     typed = event.text_until_cursor
     magic, *before = typed[: len(typed) - len(typed.rpartition(" ")[2])].split() or [""]
     word = typed.rpartition(" ")[2]
@@ -115,6 +115,8 @@ def complete(_shell: object, event: Any) -> list[str]:
         choices = "on off status export"
     elif magic and word.startswith("-"):
         choices = options.get(magic.lstrip("%")) or options.get(before[0], "")
+    elif word.isidentifier() and before[:1] != ["export"]:
+        choices = " ".join(name for name in shell.user_ns if name not in shell.user_ns_hidden)
     else:
         raise TryNext
     # IPython replaces only the `symbol`, which may lack the dashes.

@@ -25,6 +25,14 @@ SERVER_OPTIONS = [
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     "--LabApp.extension_manager=readonly",
 ]
+SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    "completer-extension/manager": {"providerTimeout": 60_000},  # A busy machine misses the default of a second.
+}
+KERNEL_IS_READY = """() => {
+    const context = window.jupyterapp?.shell.currentWidget?.sessionContext;
+    return context?.isReady && !context.pendingInput && context.kernelDisplayStatus == "idle";
+}"""
 
 
 @dataclass(frozen=True)
@@ -40,9 +48,10 @@ def server(tmp_path_factory):
     folder, private, token = tmp_path_factory.mktemp("notebooks"), tmp_path_factory.mktemp("lab"), secrets.token_hex()
     homes = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     env = harness.machine("spawn") | dict.fromkeys(homes, str(private)) | {"JUPYTER_TOKEN": token}
-    settings = private / "lab/user-settings/@jupyterlab/apputils-extension/notification.jupyterlab-settings"
-    settings.parent.mkdir(parents=True)
-    settings.write_text('{"fetchNews": "false", "checkForUpdates": false}')
+    for plugin, values in SETTINGS.items():
+        file = private / f"lab/user-settings/@jupyterlab/{plugin}.jupyterlab-settings"
+        file.parent.mkdir(parents=True)
+        file.write_text(json.dumps(values))
     as_root = ["--allow-root"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
     with open(private / "log", "w") as log:
         command = [sys.executable, "-m", "jupyterlab", *SERVER_OPTIONS, *as_root]
@@ -72,14 +81,14 @@ def browser():
 
 @pytest.fixture
 def open_notebook(server, browser):
-    context = browser.new_context(viewport={"width": 1100, "height": 1300}, device_scale_factor=1.5)
-    context.set_default_timeout(harness.SECONDS * 1000)
+    context = browser.new_context(viewport={"width": 1300, "height": 1700}, device_scale_factor=1.5)
+    context.set_default_timeout(harness.SECONDS * 500)
 
     def open_notebook(name, cells):
         harness.write_notebook(server.folder / name, cells)
         page = context.new_page()
         page.goto(f"{server.url}lab/workspaces/{Path(name).stem}/tree/{name}?token={server.token}")
-        page.locator('.jp-Notebook-ExecutionIndicator[data-status="idle"]').wait_for()
+        page.wait_for_function(KERNEL_IS_READY)
         return page
 
     yield open_notebook

@@ -42,7 +42,7 @@ def command(page, name, **arguments):
 
 def run_all(page):
     command(page, "notebook:run-all-cells")
-    report = page.locator(".spawnsafe-report").first
+    report = page.locator(".jp-CodeCell").last.locator(".spawnsafe-report")
     report.wait_for()
     return report
 
@@ -68,19 +68,21 @@ def contrast(colour, opacity, backgrounds):
     return (light + 0.05) / (dark + 0.05)
 
 
-def photograph(element, name):
+def photograph(page, name, clip=None):
     if folder := os.environ.get("SCREENSHOTS"):
-        element.screenshot(path=Path(folder, name))
+        page.screenshot(path=Path(folder, name), clip=clip)
 
 
 @pytest.mark.parametrize("theme", ["Light", "Dark"])
 def test_the_report_can_be_read(open_notebook, theme):
-    page = open_notebook(f"{theme}.ipynb", [*FAULTY[:2], "exec(str())", FAULTY[2]])
+    page = open_notebook(f"{theme}.ipynb", [*FAULTY, "exec(str())\n%spawncheck"])
     command(page, "apputils:change-theme", theme=f"JupyterLab {theme}")
     page.locator(f'body[data-jp-theme-name="JupyterLab {theme}"]').wait_for(state="attached")
     page.locator("#jupyterlab-splash").wait_for(state="detached")
     report = run_all(page)
     photograph(page, f"{theme.lower()}.png")
+    top, bottom = (page.locator(".jp-CodeCell").nth(index).bounding_box() for index in (0, 2))
+    photograph(page, f"readme-{theme.lower()}.png", top | {"height": bottom["y"] + bottom["height"] - top["y"] - 4})
     text = report.inner_text()
     assert "unpicklable-lambda" in text and "cell 1, line 5" in text and "lambda x: x * factor" in text
     assert "warning" in text
@@ -115,8 +117,9 @@ def test_the_export_menu_downloads_a_script_that_runs(open_notebook, tmp_path):
 
 
 def test_tab_completes_the_magics_and_their_options(open_notebook):
-    page = open_notebook("tab.ipynb", [FAULTY[2], ""])
+    page = open_notebook("tab.ipynb", [FAULTY[2]])
     run_all(page)
+    command(page, "notebook:insert-cell-below")
     editor = page.locator(".jp-Cell .cm-content").nth(1)
     editor.click()
     for typed, completed in [("%spawnch", "%spawncheck"), (" --ver", "%spawncheck --verify")]:

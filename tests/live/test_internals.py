@@ -39,6 +39,7 @@ def test_a_process():
 def test_pools():
     assert sent_when(lambda: SPAWN.Pool(1, print, CULPRIT)) == {"Pool(initializer)": print, "Pool(initargs)": CULPRIT}
     with ProcessPoolExecutor(1, SPAWN, print, CULPRIT) as executor:
+        assert internals.own_start_method(executor) == "spawn"
         assert sent_when(lambda: executor.submit(int))["ProcessPoolExecutor(initargs)"] is CULPRIT
 
 
@@ -47,7 +48,10 @@ def test_a_manager():
         pass
 
     Manager.register("thing", CULPRIT[0])
-    assert CULPRIT[0] in sent_when(Manager(ctx=SPAWN).start)["Manager(register)"]["thing"]
+    manager = Manager(ctx=SPAWN)
+    assert not internals.has_server_process(manager)
+    assert CULPRIT[0] in sent_when(manager.start)["Manager(register)"]["thing"]
+    assert internals.has_server_process(manager)
 
 
 def test_messages():
@@ -68,4 +72,5 @@ def test_torch(tmp_path):
     assert sent_when(lambda: torch.save(CULPRIT, tmp_path / "a")) == {"torch.save(obj)": CULPRIT}
     loader = torch.utils.data.DataLoader(CULPRIT, num_workers=1, multiprocessing_context=SPAWN)
     assert sent_when(lambda: iter(loader))["DataLoader(dataset)"] is CULPRIT
+    assert internals.own_start_method(loader) == "spawn"
     assert torch.Tensor in internals.stock_reducers()

@@ -24,6 +24,27 @@ def test_only_what_would_cross_is_reported(spawning):
     assert (finding["cell"], finding["line"], finding["route"]) == (2, 2, "Process(target) -> jobs['all'][0]._target")
 
 
+def test_what_never_pickles_is_left_alone(forking):
+    forking.run(
+        """
+        import multiprocessing as mp
+        from multiprocessing.managers import BaseManager
+        from multiprocessing.pool import ThreadPool
+        BaseManager.register("thing", lambda: 0)
+        client = BaseManager()
+        threads = ThreadPool(1, initializer=lambda: 0)
+        started = mp.Process()
+        started.start()
+        started.on_exit = lambda: 0
+        forked = mp.get_context("fork").Process(target=lambda: 0)
+        with mp.get_context("fork").Pool(1, initializer=lambda: 0) as pool:
+            pass
+        unstarted = mp.Process(target=lambda: 0)
+        """
+    )
+    assert forking.culprits() == [(1, 13)]
+
+
 def test_a_fault_that_both_checks_see_is_one_finding(forking):
     forking.run(
         """
@@ -46,7 +67,7 @@ def test_a_fault_that_both_checks_see_is_one_finding(forking):
         ("unpicklable-lambda", 7),
         ("unpicklable-lambda", 7),
     ]
-    assert findings[3]["route"].startswith("Pool(initargs) -> pool._initargs[0].steps[1]")
+    assert findings[3]["route"].startswith("Pool(initargs) -> store.steps[1]")
 
 
 def test_places_are_those_typed_whatever_ipython_compiles(spawning):
@@ -154,7 +175,7 @@ def test_cell_numbers_are_execution_counts_when_ipython_skips_one(spawning):
 
 
 def test_loading_changes_nothing_and_unloading_undoes_all(tmp_path):
-    state = "print(mp.process.BaseProcess.start, vars(mp.reduction.ForkingPickler)['dumps'], get_ipython().events.callbacks)"
+    state = "print(mp.Process.start, mp.reduction.ForkingPickler.dumps.__func__, get_ipython().events.callbacks)"
     with harness.kernel(tmp_path) as kernel:
         before = kernel.run(f"import multiprocessing as mp, multiprocessing.reduction, sys\n{state}").printed
         for _ in range(2):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from types import FrameType, FunctionType, ModuleType
@@ -48,8 +48,11 @@ def asked_about(value: object, path: str) -> list[Crossing]:
     return [Crossing(value, path)]
 
 
-def in_namespace(namespace: Mapping[str, Any]) -> dict[str, list[Crossing]]:
-    """By path, each launcher with workers that a variable holds, directly or a few steps away."""
+def in_namespace(namespace: Mapping[str, Any], forking: Container[str | None] = ()) -> dict[str, list[Crossing]]:
+    """By path, each launcher with workers that a variable holds, directly or a few steps away.
+
+    It leaves out those whose own start method is in `forking`.
+    """
     loaded, found = loaded_launchers(), {}
     waiting = deque((name, value, 0) for name, value in variables(namespace).items())
     seen: set[int] = set()
@@ -59,7 +62,8 @@ def in_namespace(namespace: Mapping[str, Any]) -> dict[str, list[Crossing]]:
             continue
         seen.add(id(value))
         if launcher := launcher_of(value, loaded):
-            if crossings := [crossing for crossing in sent_by(value, launcher, path) if not crossing.idle]:
+            crossings = [crossing for crossing in sent_by(value, launcher, path) if not crossing.idle]
+            if crossings and internals.own_start_method(value) not in forking:
                 found[path] = crossings
         elif depth < _SEARCH_DEPTH and len(seen) + len(waiting) < _SEARCH_BUDGET and not _is_jupyter(value):
             waiting.extend((member_path, member, depth + 1) for member_path, member in _members(value, path))

@@ -41,6 +41,20 @@ def has_started(process: BaseProcess) -> bool:
     return vars(process).get("_popen") is not None or bool(vars(process).get("_closed"))
 
 
+def has_server_process(manager: object) -> bool:
+    """A manager that only connects, or serves in this process, sends nothing."""
+    return "_process" in vars(manager)
+
+
+def own_start_method(launcher: object) -> str | None:
+    """That of a loader, pool, manager or process, if it has one. A pool always has: the default when it was made."""
+    stored = vars(launcher)
+    for name in ("_DataLoader__multiprocessing_context", "_ctx", "_mp_context"):
+        if context := stored.get(name):
+            return str(context.get_start_method())
+    return getattr(type(launcher), "_start_method", None)
+
+
 def pickled_by(frame: FrameType) -> tuple[str, object] | None:
     """If this frame of a library pickles something: the call's name, and what it pickles."""
     call = _call(frame)

@@ -67,6 +67,7 @@ LAUNCHERS = (
         "BaseManager",
         "a manager's process",
         internals.MANAGER_PARTS | {"self": "__class__"},
+        internals.has_server_process,
     ),
     Launcher("multiprocessing.process", "BaseProcess", "a Process", internals.PROCESS_PARTS | {"self": ""}),
 )

@@ -52,11 +52,11 @@ def key_step(path: str, key: object, position: int) -> str:
 
 
 def path_to(crossing: Crossing, link: Link, names: Mapping[int, str]) -> str:
-    """`names` gives, by id, the variables that a path may start from when the crossing has none."""
+    """`names` gives, by id, the variables to start from if the crossing has no path, or only a private one."""
     chain, path, index = link.chain(), crossing.path, 0
-    if not path:
+    if not path or (crossing.entry and path.rpartition(".")[2].startswith("_")):
         index = next((index for index, link in enumerate(chain) if id(link.value) in names), 0)
-        path = names.get(id(chain[index].value), f"<{type(crossing.value).__name__}>")
+        path = names.get(id(chain[index].value), path or f"<{type(crossing.value).__name__}>")
     for _ in range(_LONGEST_PATH):
         if index == len(chain) - 1:
             return path

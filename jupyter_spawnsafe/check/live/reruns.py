@@ -30,6 +30,8 @@ class _Run:
     plain: PlainCell
     number: int
     words: list[str]
+    names: set[str]
+    """The words that are not punctuation."""
     binds: set[str]
     replaces: set[str]
     """What it binds without reading it first: `data = Subset(data, ...)` keeps the old value."""
@@ -159,8 +161,17 @@ class Reruns:
             touches |= scope.bound.keys() | scope.global_writes.keys() | set(_changed_by(statement))
         written = re.match(r"\s*%%(?:writefile|file)\s+(?!-a|--append)(\S.*)", plain.cell.text)
         words = re.findall(r"\w+|\S", re.sub(r"(?m)^\s*#.*", "", plain.cell.text))
+        names = {word for word in words if word.isidentifier()}
         return _Run(
-            plain, plain.cell.number or 0, words, binds, replaces, reads, touches, written[1].strip() if written else ""
+            plain,
+            plain.cell.number or 0,
+            words,
+            names,
+            binds,
+            replaces,
+            reads,
+            touches,
+            written[1].strip() if written else "",
         )
 
 
@@ -194,7 +205,7 @@ def _changed_by(statement: ast.stmt | ast.expr) -> Iterator[str]:
 
 def _resemblance(old: _Run, new: _Run) -> float:
     """A repair often adds a definition, so this is the share of the old cell that is still there."""
-    if not old.words or len(new.words) > 4 * len(old.words) + 40:
+    if not old.words or len(new.words) > 4 * len(old.words) + 40 or 3 * len(old.names & new.names) < len(old.names):
         return 0.0
     matcher = SequenceMatcher(None, old.words, new.words, autojunk=len(new.words) > 2000)
     kept = sum(block.size for block in matcher.get_matching_blocks())

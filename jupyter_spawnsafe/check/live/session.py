@@ -19,6 +19,7 @@ from jupyter_spawnsafe.check.live.reruns import Reruns
 from jupyter_spawnsafe.check.report import Report, counted
 from jupyter_spawnsafe.check.static import check_document
 from jupyter_spawnsafe.check.suppress import unsuppressed
+from jupyter_spawnsafe.source.tree import dotted, string_value
 
 _MOST_NAMED = 5
 _LAUNCH = re.compile(r"  \((cell \d+, )?line \d+\)$")
@@ -29,10 +30,10 @@ def check_session(history: History, namespace: Mapping[str, Any], verify_within:
     reruns = Reruns(history, static)
     if (replay := reruns.cells_to_replay()) != history.cells:
         static = check_document(history.document(replay))
-    static = _distinct([current for finding in static if (current := reruns.current(finding))])
+    static = _distinct([_in_kernel(current) for finding in static if (current := reruns.current(finding))])
 
     origins, names = Origins(history), discover.names_by_id(namespace)
-    launchers = discover.in_namespace(namespace)
+    launchers = discover.in_namespace(namespace, _forking(origins))
     crossings = [crossing for sent in launchers.values() for crossing in sent]
     live = [_with_rerun(finding, reruns) for finding in check_crossings(crossings, origins, names, verify_within)]
     failed = _of_last_failure(history, reruns, names)
@@ -85,6 +86,19 @@ def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
+def _forking(origins: Origins) -> set[str | None]:
+    """The start methods that stay fork on any machine, because the notebook asks for it. None is the default."""
+    calls = (site.node for site in origins.sites(origins.cells) if isinstance(site.node, ast.Call))
+    asking = [
+        dotted(call.func)
+        for call in calls
+        if "fork" in map(string_value, [*call.args, *(keyword.value for keyword in call.keywords)])
+    ]
+    return (
+        {"fork", None} if any(name.endswith("set_start_method") for name in asking) else {"fork"} if asking else set()
+    )
+
+
 def _of_last_failure(history: History, reruns: Reruns, names: Mapping[int, str]) -> list[Crossing]:
     error = last_error()
     if error is None or not is_spawn_failure(error):
@@ -95,6 +109,13 @@ def _of_last_failure(history: History, reruns: Reruns, names: Mapping[int, str])
         if ended[0] in reruns.successors or has_run_since:
             return []
     return discover.on_stack(frames_of(error), names)
+
+
+def _in_kernel(finding: Finding) -> Finding:
+    """The static check's advice for what it cannot read is to run this very check."""
+    if finding.rule != "incomplete-analysis" or "%spawncheck" not in finding.help:
+        return finding
+    return replace(finding, help="if it starts workers, run it again after `%spawncheck --watch on`")
 
 
 def _with_rerun(finding: Finding, reruns: Reruns) -> Finding:

@@ -102,8 +102,12 @@ class Watch:
             return
         self._tasks.add(key)
         names = discover.names_by_id(self._shell.user_ns)
-        task = Crossing(function, "", f"{launcher.name}(task)", launcher.receiver, "message")
-        self._report([task], names, "as it was sent")
+        if isinstance(pool, ProcessPoolExecutor):
+            parts = [*args, *kwargs.values()]
+        else:  # Any other iterable is not sent itself, and cannot be read ahead.
+            parts = [function, *(part for part in args[1:2] if type(part) in (list, tuple))]
+        task = [Crossing(part, "", f"{launcher.name}(task)", launcher.receiver, "message") for part in parts]
+        self._report(task, names, "as it was sent")
 
     def _report(self, crossings: Sequence[Crossing], names: dict[int, str], when: str) -> None:
         if not crossings:
