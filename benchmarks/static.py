@@ -1,6 +1,7 @@
 """The rows of `check` and of the exporter. SPAWNSAFE_CORPUS may name a folder of real notebooks."""
 
 import ast
+import compileall
 import itertools
 import json
 import os
@@ -40,6 +41,7 @@ print(sum(f.rule == "unpicklable-lambda" for f in result) if command == "check" 
 
 
 def rows() -> Iterator[Row]:
+    compileall.compile_dir(harness.ROOT / "jupyter_spawnsafe", quiet=2)  # As pip has done for nbconvert.
     with tempfile.TemporaryDirectory() as folder:
         yield start_up()
         yield export_cost(Path(folder))

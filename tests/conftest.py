@@ -1,5 +1,6 @@
 """Options of the test run. docs/testing.md lists the commands."""
 
+import compileall
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "torch: needs torch")
     config.addinivalue_line("markers", "posix: needs a POSIX shell")
     config.addinivalue_line("markers", "core: one of the few cases that also run under the costlier variants")
+
+
+def pytest_sessionstart(session):
+    """Under PYTHONDONTWRITEBYTECODE, each of the thousands of processes that follow would compile the package."""
+    if not hasattr(session.config, "workerinput"):
+        compileall.compile_dir(TESTS.parent / "jupyter_spawnsafe", quiet=2)
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -89,7 +89,7 @@ def test_examples(page, tmp_path):
             try:
                 reader.follow(block)
             except AssertionError as error:
-                pytest.fail(f"{page.name}, line {block.line}: {error}", pytrace=False)
+                raise pytest.fail.Exception(f"{page.name}, line {block.line}: {error}", pytrace=False) from None
 
 
 @pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.name)

@@ -30,7 +30,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         # Only the chosen command is imported, so that `check` starts fast.
         status: int = import_module(f"{__package__}.commands.{options.command}").main(options)
-        sys.stdout.flush()
+        if options.command != "run":  # There the stream is the user's, who may have closed it.
+            sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
     except (CommandError, SettingsError, SourceError) as error:

@@ -34,8 +34,7 @@ def become_main(method: str, argv: list[str], folder: Path, file: Path | None) -
     _replaced_modules.append(sys.modules["__main__"])
     sys.modules["__main__"] = sys.modules["__mp_main__"] = main
     sys.argv[:] = argv
-    # With -P or -I the first entry is not the launcher's folder, and has to stay.
-    sys.path[: 0 if sys.flags.isolated or getattr(sys.flags, "safe_path", False) else 1] = [os.path.abspath(folder)]
+    sys.path.insert(0, os.path.abspath(folder))
     return vars(main)
 
 

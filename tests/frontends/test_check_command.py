@@ -213,3 +213,8 @@ def test_a_wrong_word_gets_one_line_with_the_right_one(cli, arguments, advice):
     result = cli(*arguments.split())
     [line] = result.err.splitlines()
     assert result.status == 2 and advice in line
+
+
+def test_check_does_not_run_a_file_that_is_named_like_a_module_it_needs(tmp_path):
+    (tmp_path / "argparse.py").write_text("raise SystemExit('ran')")
+    assert "in 1 file" in harness.spawnsafe("check", folder=tmp_path).ok()

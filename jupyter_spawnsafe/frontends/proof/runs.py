@@ -24,6 +24,7 @@ from jupyter_spawnsafe.frontends.terminal import CommandError
 _KERNEL_START_SECONDS = 120
 _MOST_OUTPUT_BYTES = 200 * 2**20
 _POLL_SECONDS = 0.1
+_LONGEST_SOCKET_PATH = 100  # Past it, the kernel listens on loopback instead.
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,13 @@ class Runner:
 
     @contextlib.contextmanager
     def _kernel(self) -> Iterator[tuple[KernelManager, Any]]:
+        socket = os.fspath(self.private / "k")
+        sockets = {"transport": "ipc", "ip": socket} if len(os.fsencode(socket)) < _LONGEST_SOCKET_PATH else {}
         manager = KernelManager(
             # With no folders to search, the only kernel is that of this interpreter, which runs the script too.
             kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
             connection_file=str(self.private / "kernel.json"),
-            transport="ipc",
-            ip=str(self.private / "k"),
+            **sockets,
         )
         environment = self._environment() | {"IPYTHONDIR": str(self.private / "ipython")}
         with self._streams() as streams, family(environment) as members, contextlib.ExitStack() as stack:

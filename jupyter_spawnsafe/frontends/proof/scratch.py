@@ -6,7 +6,6 @@ import contextlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator
 from pathlib import Path
 
 _MOST_BYTES = 200 * 2**20
@@ -24,9 +23,13 @@ class Scratch:
         self._above = list(original.parents)[:_LEVELS_ABOVE]
         self._top = private / "work"
         self.folder = self._top / original.relative_to(self._above[-1] if self._above else original)
+        entries = self._entries(original)
+        # Such as .git and .venv: large, and no notebook's data.
+        self._hidden = [entry for entry in entries if entry.name.startswith(".") and os.path.isdir(entry)]
         costs = {
             entry: _MOST_BYTES + 1 if private.is_relative_to(entry) else _cost(entry)
-            for entry in self._entries(original)
+            for entry in entries
+            if entry not in self._hidden
         }
         self._copied: list[Path] = []
         self.linked: list[Path] = []
@@ -41,16 +44,16 @@ class Scratch:
             shutil.rmtree(self._top.rename(self._private / f"old-{os.urandom(4).hex()}"), ignore_errors=True)
         self.folder.mkdir(parents=True)
         for entry in self._copied:
-            if entry.is_symlink():
-                _link(entry, self.folder)
-            elif entry.is_dir():
-                shutil.copytree(entry, self.folder / entry.name, symlinks=True)
-            else:
-                shutil.copy2(entry, self.folder)
+            with contextlib.suppress(FileNotFoundError):  # Something else has removed it since.
+                _copy(entry, self.folder)
         for entry in self.linked:
             _link(entry, self.folder)
+        # Few notebooks need the other links, and Windows may refuse to make them.
+        with contextlib.suppress(OSError):
+            for entry in self._hidden:
+                _link(entry, self.folder)
         for real, mirror in zip(self._above, self.folder.parents, strict=False):
-            with contextlib.suppress(OSError):  # Only `../data` needs these, and Windows may refuse links.
+            with contextlib.suppress(OSError):
                 for entry in self._entries(real)[:_MOST_NEIGHBOURS]:
                     if not os.path.lexists(mirror / entry.name):
                         _link(entry, mirror)
@@ -59,28 +62,31 @@ class Scratch:
         return sorted(entry for entry in folder.iterdir() if entry != self._private)
 
 
+def _copy(entry: Path, folder: Path) -> None:
+    if entry.is_symlink():
+        _link(entry, folder)
+    elif entry.is_dir():
+        shutil.copytree(entry, folder / entry.name, symlinks=True)
+    else:
+        shutil.copy2(entry, folder)
+
+
 def _link(entry: Path, folder: Path) -> None:
     (folder / entry.name).symlink_to(entry, target_is_directory=os.path.isdir(entry))
 
 
 def _cost(entry: Path) -> int:
     """In bytes. More than the budget if it cannot be copied."""
-    total = 0
-    try:
-        for status in _walk(entry):
+    total, waiting = 0, [entry]
+    with contextlib.suppress(OSError):
+        while total <= _MOST_BYTES:
+            if not waiting:
+                return total
+            path = waiting.pop()
+            status = path.lstat()
             total += _FILE_COST + status.st_size
-            copyable = stat.S_IFMT(status.st_mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
-            if total > _MOST_BYTES or not copyable:
-                return _MOST_BYTES + 1
-    except OSError:
-        return _MOST_BYTES + 1
-    return total
-
-
-def _walk(entry: Path) -> Iterator[os.stat_result]:
-    waiting = [entry]
-    while waiting:
-        path = waiting.pop()
-        yield (status := path.lstat())
-        if stat.S_ISDIR(status.st_mode):
-            waiting += path.iterdir()
+            if stat.S_ISDIR(status.st_mode):
+                waiting += path.iterdir()
+            elif not (stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK))):
+                break
+    return _MOST_BYTES + 1
