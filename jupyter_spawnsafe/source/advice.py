@@ -24,7 +24,7 @@ _CALLS = (
     ),
 )
 _MENTION = re.compile(r"""\.cuda\(|["']cuda|\.show\(|login\(""")
-_HISTORY = re.compile(r"\b(_{1,3}|_\d+|(?:In|Out)(?=\[))(?!\w)")
+_HISTORY = re.compile(r"(_(?<!\w_)(?:_{0,2}|\d+)|Out(?=\[))(?!\w|,.*(?:=| in ))")
 _ASKS_FIRST = re.compile(r"(?i)cuda|gpu|device")
 
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from jupyter_spawnsafe.source.tree import blocks
 
 
-@dataclass(frozen=True)
-class Binding:
+class Binding(NamedTuple):
     name: str
     line: int
     is_global: bool
@@ -26,6 +25,8 @@ def bindings(tree: ast.Module, code: str) -> list[Binding]:
     waiting = [(statement, True) for statement in reversed(tree.body)]
     while waiting:
         statement, is_global = waiting.pop()
+        if isinstance(statement, (ast.Expr, ast.Return)) and not walrus:
+            continue
         if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef)):
             parameters = (node for node in ast.iter_child_nodes(statement.args) if isinstance(node, ast.arg))
             found += [Binding(parameter.arg, statement.lineno, False, statement) for parameter in parameters]
@@ -55,13 +56,26 @@ def _bound(statement: ast.stmt, walrus: bool) -> Iterator[tuple[str, str]]:
         return
     if isinstance(statement, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
         yield statement.name, ""
-    yield from ((handler.name, "") for handler in getattr(statement, "handlers", ()) if handler.name)
-    roots: list[ast.AST | None] = [*getattr(statement, "targets", ()), getattr(statement, "target", None)]
-    roots += [item.optional_vars for item in getattr(statement, "items", ())]
-    roots += [case.pattern for case in getattr(statement, "cases", ())]
-    roots += [value for field in ("value", "test") if walrus and (value := getattr(statement, field, None))]
-    for node in (node for root in roots if root for node in ([root] if type(root) is ast.Name else ast.walk(root))):
-        if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
-            yield node.id, ""
+    yield from ((name, "") for name in _assigned(statement))
+    values = [getattr(statement, field, None) for field in ("value", "test")] if walrus else []
+    patterns = [case.pattern for case in statement.cases] if isinstance(statement, ast.Match) else []
+    for node in (node for root in (*values, *patterns) if root for node in ast.walk(root)):
+        if isinstance(node, ast.NamedExpr):
+            yield node.target.id, ""
         elif isinstance(node, (ast.MatchAs, ast.MatchStar)) and node.name:
             yield node.name, ""
+
+
+def _assigned(node: ast.AST | None) -> list[str]:
+    if isinstance(node, ast.Name):
+        return [node.id]
+    if isinstance(node, (ast.Assign, ast.Delete, ast.Tuple, ast.List)):
+        parts = node.elts if isinstance(node, (ast.Tuple, ast.List)) else node.targets
+        return [name for part in parts for name in _assigned(part)]
+    if isinstance(node, (ast.AugAssign, ast.AnnAssign, ast.For, ast.AsyncFor)):
+        return _assigned(node.target)
+    if isinstance(node, (ast.With, ast.AsyncWith)):
+        return [name for item in node.items for name in _assigned(item.optional_vars)]
+    if isinstance(node, ast.Starred):
+        return _assigned(node.value)
+    return [handler.name for handler in getattr(node, "handlers", ()) if handler.name]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 from jupyter_spawnsafe.source.scan import lines_inside_strings
 from jupyter_spawnsafe.source.tree import all_statements, blocks
@@ -15,12 +16,18 @@ Located = ast.stmt | ast.expr | ast.arg
 class Editor:
     def __init__(self, text: str, typed_lines: Sequence[int] = ()) -> None:
         self.text = text
-        self._lines = text.split("\n")
-        self._typed = typed_lines or range(1, len(self._lines) + 1)
-        self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self._lines)]
+        self._typed = typed_lines or range(1, text.count("\n") + 2)
         self._edits: list[tuple[int, int, str]] = []
         self._statements: dict[ast.stmt, list[str]] = {}
         self._columns: dict[int, dict[int, int]] = {}
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *itertools.accumulate(len(line) + 1 for line in self._lines)]
 
     @property
     def changed(self) -> bool:
@@ -78,6 +85,7 @@ class Editor:
             node, parent = waiting.pop()
             if node not in self._statements:
                 yield node, parent
+            # Asked again, because the caller may just have replaced it.
             if node not in self._statements:
                 waiting += [(child, node) for child in ast.iter_child_nodes(node)][::-1]
 

@@ -16,6 +16,7 @@ from jupyter_spawnsafe.source.edits import Editor
 NameKind = Literal["snippet", "module", "builtin"]
 
 _FILES = ("shell", "files", "root", "output", "hosted")
+_GLOBAL_NAME = re.compile("\0(\\w+)\0")
 _TOOL_COMMENT = re.compile(r"  # (type: ignore|noqa).*")
 
 
@@ -31,9 +32,18 @@ def snippet_code(name: str, spell: Callable[[str, NameKind], str], is_mentioned:
     `spell` gives the text to use for each global name in it, its own included.
     """
     snippet = _find(name)
+    methods = re.findall(r"^    def (\w+)", snippet.code, re.M) if name == "ShellLines" else []
+    template = _template(name, frozenset(method for method in methods if not is_mentioned(method)))
+    return _GLOBAL_NAME.sub(lambda match: spell(match[1], snippet.global_names[match[1]]), template)
+
+
+@cache
+def _template(name: str, unmentioned: frozenset[str]) -> str:
+    """A snippet's text with each global name between two NULs."""
+    snippet = _find(name)
     editor = Editor(snippet.code)
     definition = ast.parse(snippet.code).body[0]
-    unused = _unused_methods(definition, is_mentioned) if name == "ShellLines" else []
+    unused = _unused_methods(definition, unmentioned)
     for method in unused:
         first = method.lineno - len(method.decorator_list)
         editor.replace_span(editor.offset(first - 1, 0) - 1, editor.span(method)[1], "")
@@ -43,11 +53,12 @@ def snippet_code(name: str, spell: Callable[[str, NameKind], str], is_mentioned:
         annotations = list(_drop_annotations(node, editor))
         waiting += [child for child in ast.iter_child_nodes(node) if child not in annotations and child not in unused]
         if isinstance(node, ast.Name) and node.id in snippet.global_names:
-            editor.replace(node, spell(node.id, snippet.global_names[node.id]))
+            editor.replace(node, f"\0{node.id}\0")
     code = _TOOL_COMMENT.sub("", editor.result()[0])
-    return re.sub(rf"^(def|class) {name}\b", rf"\1 {spell(name, 'snippet')}", code, flags=re.M)
+    return re.sub(rf"^(def|class) {name}\b", f"\\1 \0{name}\0", code, flags=re.M)
 
 
+@cache
 def _find(name: str) -> _Snippet:
     return next(snippet for file in _FILES if name in _text(file) and (snippet := _snippets(file).get(name)))
 
@@ -90,9 +101,9 @@ def _drop_annotations(node: ast.AST, editor: Editor) -> Iterator[ast.expr]:
         yield base.slice
 
 
-def _unused_methods(definition: ast.stmt, is_mentioned: Callable[[str], bool]) -> list[ast.FunctionDef]:
+def _unused_methods(definition: ast.stmt, unmentioned: frozenset[str]) -> list[ast.FunctionDef]:
     methods = [node for node in ast.iter_child_nodes(definition) if isinstance(node, ast.FunctionDef)]
-    used = {method.name for method in methods if is_mentioned(method.name)}
+    used = {method.name for method in methods} - unmentioned
     inner = (node for method in methods if method.name in used for node in ast.walk(method))
     used |= {node.attr for node in inner if isinstance(node, ast.Attribute)}
     return [method for method in methods if method.name not in used]

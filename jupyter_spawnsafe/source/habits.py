@@ -108,8 +108,8 @@ def _command_text(node: ast.expr | None) -> str | None:
 
 def make_kaggle_folder(context: Context) -> None:
     """/kaggle/working is there before a notebook starts, so no notebook makes it."""
-    progress, body = context.progress, context.skeleton.tree.body
-    if progress.has_kaggle_folder or not body or not _KAGGLE_FOLDER.search(context.skeleton.cell.text):
+    progress, body, text = context.progress, context.skeleton.tree.body, context.skeleton.cell.text
+    if progress.has_kaggle_folder or not body or "/kaggle" not in text or not _KAGGLE_FOLDER.search(text):
         return
     progress.has_kaggle_folder = True
     code = f'{context.module("os")}.makedirs(f"{{{context.root(body[0])}}}/working", exist_ok=True)'

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-_PACKAGES = ("IPython", "google.colab", "kaggle_secrets", "matplotlib_inline")
+_PACKAGES = ("IPython.", "google.colab.", "kaggle_secrets.", "matplotlib_inline.")
 
 _ROWS = (
     ("google.colab.drive", "mount", "mount_drive"),
@@ -59,7 +59,7 @@ def canonical(name: str) -> str:
 
 
 def is_hosted(name: str) -> bool:
-    return any(f"{name}.".startswith(f"{package}.") for package in _PACKAGES)
+    return f"{name}.".startswith(_PACKAGES)
 
 
 def members(module: str) -> dict[str, str]:

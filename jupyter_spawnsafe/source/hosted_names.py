@@ -32,7 +32,8 @@ class HostedNames:
         for _, star in bindings.get("*", ()):
             starred |= members(canonical(star.imported)) if star.statement not in self.probes else {}
         starred = {name: meaning for name, meaning in starred.items() if self._reads(name)}
-        for name in {*bindings, *implicit, *starred} - {"*"}:
+        imported = {name for name, found in bindings.items() if any(is_hosted(bound.imported) for _, bound in found)}
+        for name in {*imported, *implicit, *starred, "google"} - {"*"}:
             self._classify(name, bindings.get(name, []), implicit.get(name), starred.get(name))
 
     def meaning(self, name: str, cell: int) -> str:

@@ -33,7 +33,9 @@ class Names:
 
     @property
     def helpers(self) -> tuple[Helper, ...]:
-        return tuple(self._helpers.values())
+        # The one thing that a person may want to change comes first.
+        root = self._spelled.get("CONTENT_ROOT")
+        return tuple(sorted(self._helpers.values(), key=lambda helper: helper.name != root))
 
     @cached_property
     def bindings(self) -> dict[str, list[tuple[int, Binding]]]:
@@ -46,14 +48,15 @@ class Names:
 
     @cached_property
     def _words(self) -> set[str]:
-        return set(re.findall(r"\w+", "\n".join(skeleton.code for skeleton in self._skeletons)))
+        return set(re.findall(r"\w+", "\n".join(each.code for each in self._skeletons if not each.is_comment)))
 
     @cached_property
     def _typed_words(self) -> set[str]:
-        return set(re.findall(r"\.?\w+", "\n".join(skeleton.cell.text for skeleton in self._skeletons)))
+        texts = (each.cell.text for each in self._skeletons if not each.is_comment)
+        return set(re.findall(r"\.\w+|_exit_code", "\n".join(texts)))
 
     def is_typed(self, word: str) -> bool:
-        """Whether a name, or an attribute with its dot, is anywhere in the code, magics included."""
+        """Whether `_exit_code`, or an attribute with its dot, is anywhere in the code, magics included."""
         return word in self._typed_words
 
     def release(self, name: str) -> None:

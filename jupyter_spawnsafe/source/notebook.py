@@ -11,6 +11,7 @@ from jupyter_spawnsafe.source.document import Cell, Document, SourceError
 from jupyter_spawnsafe.source.limits import MAX_CELLS, MAX_TEXT_CHARACTERS
 
 _OTHER_KERNELS = re.compile(r"(?P<R>ir$)|(?P<Julia>julia)|(?P<Bash>bash$)|(?P<Swift>swift$)|(?P<Octave>octave$)")
+_CELL_TYPES = ("code", "markdown", "raw", "heading", "html")
 _PYTHON = re.compile(r"python|pyspark|pypy|^$", re.I)
 
 
@@ -90,8 +91,10 @@ def _cell(entry: Mapping[str, Any], number: int, name: str, outputs: bool) -> Ce
     if text is None:
         raise SourceError.about(name, f"is damaged: the source of cell {number} is not text")
     text = unix_lines(text).removeprefix("\ufeff")
-    kind = entry.get("cell_type") or ("code" if "outputs" in entry else None)
-    if kind is None and text.strip():
+    kind = str(entry.get("cell_type") or "").strip().lower()
+    if kind not in _CELL_TYPES and ("outputs" in entry or "execution_count" in entry):
+        kind = "code"
+    if not kind and text.strip():
         raise SourceError.about(name, f"is damaged: cell {number} has no cell_type")
     if kind == "heading":
         level = entry.get("level")

@@ -14,7 +14,7 @@ from jupyter_spawnsafe.source.document import Cell
 from jupyter_spawnsafe.source.parse import parse
 from jupyter_spawnsafe.source.scan import end_of_command, lines_inside_strings, statement_at
 from jupyter_spawnsafe.source.shell_calls import magic_of_call
-from jupyter_spawnsafe.source.text import comment, indent
+from jupyter_spawnsafe.source.text import comment, dedent, indent
 
 PLACEHOLDER = "_ipython_syntax_"
 
@@ -25,11 +25,13 @@ _AUTOMAGIC = re.compile(
     r"(?:[ \t]*$|[ \t]+(?![ \t=,(\[#]|[-+*/%&|^@<>:!]{1,2}=)(\w*))",
     re.M,
 )
-_MAY_BE_IPYTHON = re.compile(r"^[ \t\f]*[!%?]|=[ \t]*[!%]|\?[ \t]*$|get_ipython\(", re.M)
+_MAY_BE_IPYTHON = re.compile(r"\n[ \t\f]*[!%?]|=[ \t]*[!%]|\?[ \t]*\n|get_ipython\(")
+_INDENTED = re.compile(r"(?:[^\S\n]*(?:#.*)?\n)*[ \t\f]+[^\s#]")
 _HELP = re.compile(r"\s*[^\s#?][^#?\n]*\?\??\s*")
 _PROMPT = re.compile(r"^[ \t]*(?:>>>(?: |$)|In \[\d+\]: )", re.M)
 _ANY_PROMPT = re.compile(r"[ \t]*(?:>>>|In \[\d+\]:|\.\.\.+:|\.\.\.)(?: |$)")
 _RUN_THEIR_CODE = re.compile(r"%%?(time|prun|memit)\Z|%%capture\Z")
+_TIMEIT_OPTIONS = re.compile(r"^(-[nrp] ?\d+\s*|-[tcq]\s+)+")
 _MAX_NESTING = 20
 
 
@@ -71,9 +73,11 @@ class Skeleton:
 
 def skeleton_of(cell: Cell, is_bound: Callable[[str], bool]) -> Skeleton:
     """`is_bound` tells whether an earlier cell hides a magic. Raises SyntaxError, with the typed line, or TooDeep."""
-    if re.search("[\0\ud800-\udfff]", cell.text):
+    if "\0" in cell.text or (not cell.text.isascii() and re.search("[\ud800-\udfff]", cell.text)):
         raise SyntaxError("it holds a character that Python source cannot")
-    lifter = _Lifter(lambda name: is_bound(name) or _may_bind(cell.text, name))
+    if not _has_ipython_syntax(cell.text):
+        return Skeleton(cell, cell.text, parse(cell.text), tuple(range(1, cell.text.count("\n") + 2)))
+    lifter = _Lifter(cell.text, is_bound)
     lines = lifter.cell([Line(text, number) for number, text in enumerate(cell.text.split("\n"), 1)], 0)
     code = "\n".join(line.text for line in lines)
     try:
@@ -83,14 +87,20 @@ def skeleton_of(cell: Cell, is_bound: Callable[[str], bool]) -> Skeleton:
         raise
 
 
+def _has_ipython_syntax(text: str) -> bool:
+    """A quick look, which errs on the side of yes."""
+    is_indented = _INDENTED.match(text)
+    return bool(is_indented or _MAY_BE_IPYTHON.search(f"\n{text}\n") or _AUTOMAGIC.search(text) or _has_prompts(text))
+
+
 def _may_bind(text: str, name: str) -> bool:
     return bool(re.search(rf"\b{name}[ \t]*[=,:)]|(?:\b(?:as|import|def|class|for)|,)[ \t]+{name}\b", text))
 
 
 class _Lifter:
-    def __init__(self, is_bound: Callable[[str], bool]) -> None:
+    def __init__(self, text: str, is_bound_earlier: Callable[[str], bool]) -> None:
         self.magics: list[Magic] = []
-        self._is_bound = is_bound
+        self._text, self._is_bound_earlier = text, is_bound_earlier
         self._hidden: dict[str, bool] = {}
 
     def cell(self, lines: list[Line], depth: int) -> list[Line]:
@@ -108,8 +118,6 @@ class _Lifter:
         text = "\n".join(line.text for line in lines)
         if _has_prompts(text):
             return self.cell([_without_prompt(line) for line in lines], depth + 1)
-        if not _MAY_BE_IPYTHON.search(text) and not _AUTOMAGIC.search(text):
-            return lines
         return list(self._statements(text, lines, depth))
 
     def _statements(self, text: str, lines: list[Line], depth: int) -> Iterator[Line]:
@@ -144,12 +152,14 @@ class _Lifter:
         if word and keyword.iskeyword(word):
             return None
         if not word and name not in self._hidden:
-            self._hidden[name] = self._is_bound(name)
+            self._hidden[name] = self._is_bound_earlier(name) or _may_bind(self._text, name)
         # Two words in a row are never Python.
         return len(match[1]) if word or not self._hidden[name] else None
 
     def _magic(self, magic: Magic, before: str, depth: int) -> list[Line]:
         """The lines for a magic that stands after `before`: indentation, and perhaps the target of an assignment."""
+        if magic.name.lstrip("%") == "timeit" and (once := self._timed_once(magic, before)):
+            return [Line(f"{before}# {magic.name[-7:]}, run once:", magic.typed), *self._magic(once, before, depth)]
         if not _RUN_THEIR_CODE.match(magic.name) or (magic.name[1] != "%" and not magic.arguments):
             return [Line(before + self._placeholder(magic), magic.typed)]
         margin = before[: len(before) - len(before.lstrip(" \t\f"))]
@@ -168,6 +178,29 @@ class _Lifter:
         variable = "cell_started" if magic.name == "%%time" else "started"
         start, stop = (self._placeholder(replace(magic, name=name, arguments=variable)) for name in ("start", "stop"))
         return [Line(margin + start, magic.typed), *_indented(body, margin), Line(margin + stop, last)]
+
+    def _timed_once(self, magic: Magic, before: str) -> Magic | None:
+        """`%timeit` as `%time`, unless its result is wanted, or a name that it kept to itself would now replace one."""
+        code = _TIMEIT_OPTIONS.sub("", magic.arguments)
+        body = (*([Line(code, magic.typed)] if code else []), *magic.body)
+        text = "\n".join(line.text for line in body)
+        try:
+            names = {binding.name for binding in bindings(parse(dedent(text)), text) if binding.is_global}
+        except SyntaxError:
+            return None
+        if (
+            before.strip()
+            or not text.strip()
+            or code.startswith("-")
+            or any(self._is_used(name, magic) for name in names)
+        ):
+            return None
+        is_cell = magic.name.startswith("%%")
+        return replace(magic, name=magic.name.removesuffix("it"), arguments="" if is_cell else code, body=body)
+
+    def _is_used(self, name: str, magic: Magic) -> bool:
+        is_in_this_cell = not magic.body and len(self._text) > len(magic.source) and self._text.count(name) > 1
+        return is_in_this_cell or self._is_bound_earlier(name)
 
     def _capture(self, magic: Magic, margin: str, body: list[Line]) -> list[Line]:
         words = magic.arguments.partition("#")[0].split()
@@ -231,7 +264,7 @@ def _without_margin(lines: list[Line], first: int) -> list[Line]:
 
 
 def _has_prompts(text: str) -> bool:
-    if not _PROMPT.search(text):
+    if ">>>" not in text and "In [" not in text:
         return False
     inside = lines_inside_strings(text)
     return any(_PROMPT.match(line) and index not in inside for index, line in enumerate(text.split("\n")))

@@ -13,21 +13,23 @@ from jupyter_spawnsafe.source.shell_calls import is_shell_method
 from jupyter_spawnsafe.source.text import comment, literal
 from jupyter_spawnsafe.source.tree import all_statements, dotted
 
+_CLUES = ("IPython", "colab", "kaggle_secrets", "matplotlib_inline", "display", "get_ipython")
 _SHELL_HELPERS = {"system": "run_shell", "system_raw": "run_shell", "getoutput": "shell_output"}
 
 
 class StandIns:
     def __init__(self, progress: Progress) -> None:
         self._names = progress.names
-        self._found = found = HostedNames(progress.skeletons, progress.names.bindings)
+        is_needed = any(word in skeleton.code for skeleton in progress.skeletons for word in _CLUES)
+        self._found = found = HostedNames(progress.skeletons, progress.names.bindings if is_needed else {})
         for name, meaning in found.meanings.items():
             if meaning in MODULES or STAND_INS.get(meaning) == name:
                 self._names.release(name)
         words = {*found.meanings, *found.shared, *found.early, *found.shells}
-        self._mention = re.compile("|".join(["IPython|colab|kaggle_|_inline", *map(re.escape, words)]))
+        self._words = {*_CLUES, *words} if is_needed else set()
 
     def rewrite(self, context: Context) -> None:
-        if not self._mention.search(context.skeleton.code):
+        if not any(word in context.skeleton.code for word in self._words):
             return
         for statement in all_statements(context.skeleton.tree):
             if isinstance(statement, (ast.Import, ast.ImportFrom)) and statement not in self._found.probes:

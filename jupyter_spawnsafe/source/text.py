@@ -8,7 +8,7 @@ from jupyter_spawnsafe.source.scan import lines_inside_strings, statements
 
 EXPORT_MARK = "# Exported by jupyter-spawnsafe"
 
-_LINE_END = re.compile(r"\r\n|[\r\n]")
+_PROSE_WIDTH = 100
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 _MEANS_SOMETHING = re.compile(r"\s*(%%|///|<codecell>|In ?\[)|" + re.escape(EXPORT_MARK[2:]))
 _BLOCK_MARK = re.compile(r"^#(?= /// )", re.M)
@@ -80,8 +80,24 @@ def comment(text: str) -> str:
 
     A coding line counts only in the first two lines of a file, and those belong to the header.
     """
-    lines = (printable(line).rstrip() for line in _LINE_END.split(text))
+    lines = map(str.rstrip, printable(text.replace("\r\n", "\n").replace("\r", "\n")).split("\n"))
     return "\n".join(("## " if _MEANS_SOMETHING.match(line) else "# ") + line if line else "#" for line in lines)
+
+
+def wrapped_prose(markdown: str) -> list[tuple[int, str]]:
+    """Short lines, each with the number of the line that it is a part of. Code, tables and long words stay whole."""
+    lines, in_fence = [], False
+    for number, line in enumerate(markdown.split("\n"), 1):
+        in_fence ^= line.lstrip().startswith(("```", "~~~"))
+        start = 0
+        while len(line) - start > _PROSE_WIDTH and not in_fence and not line.startswith(("|", "    ", "\t")):
+            end = line.rfind(" ", start + 1, start + _PROSE_WIDTH + 1)
+            if end < 0 and (end := line.find(" ", start + _PROSE_WIDTH)) < 0:
+                break
+            lines.append((number, line[start:end]))
+            start = end + 1
+        lines.append((number, line[start:]))
+    return lines
 
 
 def printable(line: str) -> str:

@@ -27,7 +27,7 @@ from jupyter_spawnsafe.source.script_metadata import take_metadata
 from jupyter_spawnsafe.source.shell.pip import merged
 from jupyter_spawnsafe.source.skeleton import Skeleton, skeleton_of
 from jupyter_spawnsafe.source.standins import StandIns
-from jupyter_spawnsafe.source.text import comment, conflict_line, is_exported
+from jupyter_spawnsafe.source.text import comment, conflict_line, is_exported, wrapped_prose
 
 _TOO_DEEP = f"is nested too deeply: the limit is {MAX_DEPTH:,} levels, or less where this Python refuses first"
 
@@ -46,7 +46,7 @@ def translate(document: Document) -> Translation:
     if any("chdir(" in skeleton.code for skeleton in skeletons):
         progress.folder = None
     stand_ins = StandIns(progress)
-    cells = tuple(_plain_cell(Context(progress, index), stand_ins) for index in range(len(skeletons)))
+    cells = tuple(_plain_cell(progress, index, stand_ins) for index in range(len(skeletons)))
     order = {cell.number: index for index, cell in enumerate(document.cells)}
     notes += order_notes(document)
     return Translation(
@@ -92,13 +92,20 @@ def _too_deep(name: str, cell: Cell) -> SourceError:
 
 
 def _skeletons(document: Document, notes: list[Note]) -> Iterator[Skeleton]:
+    earlier: list[Skeleton] = []
     bound: set[str] = set()
+
+    def is_bound(name: str) -> bool:
+        while earlier:
+            bound.update(binding.name for binding in earlier.pop().bindings if binding.is_global)
+        return name in bound
+
     for cell in document.cells:
         if cell.kind != "code":
             yield _commented(cell)
             continue
         try:
-            skeleton = skeleton_of(cell, bound.__contains__)
+            skeleton = skeleton_of(cell, is_bound)
         except TooDeep:
             raise _too_deep(document.name, cell) from None
         except SyntaxError as error:
@@ -108,22 +115,26 @@ def _skeletons(document: Document, notes: list[Note]) -> Iterator[Skeleton]:
             place = place_of(document.name, cell, cell.text.split("\n"), error.lineno or 1)
             notes.append(Note("unparsable", place, f"this cell does not parse: {cause}"))
             skeleton = _commented(cell, marked_comment("unparsable", cause, "")[0])
-        bound.update(binding.name for binding in skeleton.bindings if binding.is_global)
+        earlier.append(skeleton)
         yield skeleton
 
 
 def _commented(cell: Cell, mark: str = "") -> Skeleton:
-    code = (f"{mark}\n" if mark else "") + comment(cell.text) if cell.text.strip() else ""
-    extra = code.count("\n") - cell.text.count("\n")
-    typed = (*[1] * extra, *range(1, cell.text.count("\n") + 2))[: code.count("\n") + 1]
-    return Skeleton(cell, code, ast.Module([], []), typed, is_comment=True)
+    numbered = wrapped_prose(cell.text) if cell.kind == "markdown" else list(enumerate(cell.text.split("\n"), 1))
+    code = comment("\n".join(line for _, line in numbered)) if cell.text.strip() else ""
+    typed = [number for number, _ in numbered] if code else [1]
+    if mark:
+        code, typed = f"{mark}\n{code}", [1, *typed]
+    return Skeleton(cell, code, ast.Module([], []), tuple(typed), is_comment=True)
 
 
-def _plain_cell(context: Context, stand_ins: StandIns) -> PlainCell:
-    skeleton, name = context.skeleton, context.progress.document.name
+def _plain_cell(progress: Progress, index: int, stand_ins: StandIns) -> PlainCell:
+    skeleton, name = progress.skeletons[index], progress.document.name
+    if skeleton.is_comment:
+        return PlainCell(name, skeleton.cell, skeleton.code, skeleton.tree, skeleton.typed_lines)
+    context = Context(progress, index)
     try:
-        if not skeleton.is_comment:
-            _rewrite(context, stand_ins)
+        _rewrite(context, stand_ins)
         if not context.editor.changed:
             return PlainCell(name, skeleton.cell, skeleton.code, skeleton.tree, skeleton.typed_lines)
         code, typed = context.editor.result(None if context.is_all_comments else skeleton.tree)

@@ -20,6 +20,7 @@ from tests.platforms import programs, wine  # noqa: E402
 VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 COLAB_VERSION = "3.13"
 CASES = "tests/test_cases.py"
+CORE_VARIANTS = "not (spawn-preload or fork-plain or spawn-hoist or spawn-cloudpickle or forkserver-auto)"
 LAYERS = [f"tests/{layer}" for layer in ("source", "analysis", "check", "export", "runtime", "live", "frontends")]
 
 
@@ -54,13 +55,15 @@ def run_here(platform, arguments):
         environment.install_requirements(pins)
         del os.environ["PIP_CONSTRAINT"]
         tests.append("tests/platforms/test_colab_pins.py")
+        arguments = ["-p", "tests.platforms.old_ipython", *arguments]
     workers = ["-n", "auto", "--maxprocesses", "8", "--dist", "worksteal"]
     return environment.run("-m", "pytest", *workers, *selection(arguments, "not torch", tests))
 
 
 def selection(arguments, marks, tests):
     """pytest's arguments. Tests that are named take the place of the usual ones."""
-    marks += " and core" if "--core" in arguments else ""
+    if "--core" in arguments:
+        marks, arguments = f"{marks} and core", ["-k", CORE_VARIANTS, *arguments]
     names_tests = any(argument.replace("\\", "/").startswith("tests/") for argument in arguments)
     return ["-m", marks, *([] if names_tests else tests), *(argument for argument in arguments if argument != "--core")]
 

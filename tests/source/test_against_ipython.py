@@ -25,7 +25,7 @@ SHELL = {
     "blocks": [
         "def show(word):\n    for i in range(2):\n        if i:\n            !echo {word} $i\n"
         "        else:\n            out = !echo {word}\n            print(out)\nshow('w')",
-        "try:\n    %load_ext autoreload\nfinally:\n    print('done')",
+        "try:\n    %config Completer.use_jedi = False\nfinally:\n    print('done')",
     ],
     "continued": ["!echo a \\\n    b \\\n  'c  \\\n  d'\n!echo it\\'s \"(\"\nprint(1)"],
     "long": ["x = 1\n!echo " + " ".join(f"--option-{number}={{x}}" for number in range(20))],
@@ -134,7 +134,7 @@ PYTHON = {
         "if 'google.colab' in sys.modules:\n    from google.colab import files\nprint('on')",
     ],
     "shell_object": [
-        "from IPython import get_ipython\nip = get_ipython()\nip.run_line_magic('load_ext', 'autoreload')",
+        "from IPython import get_ipython\nip = get_ipython()\nip.run_line_magic('config', 'Completer.use_jedi = False')",
         "get_ipython().run_line_magic('env', 'A=1')\nget_ipython().run_cell_magic('capture', 'c', 'print(1)\\nx = 2')",
         "print(repr(c.stdout), x)",
     ],

@@ -41,6 +41,7 @@ SAME = {
     "no-metadata": changed(metadata={}),
     "odd-metadata": changed(metadata={"kernelspec": None, "language_info": "python", "widgets": []}),
     "bare-cells": changed(lambda cell: {"cell_type": cell["cell_type"], "source": cell["source"] or None}),
+    "odd-types": changed(lambda cell: cell | {"cell_type": "python" if "outputs" in cell else "Markdown "}),
     "odd-cells": changed(lambda cell: cell | {"id": "a b", "outputs": None, "execution_count": "*", "metadata": 1}),
 }
 

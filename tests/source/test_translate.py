@@ -43,6 +43,10 @@ REWRITTEN = {
     "%cd C:\\data": 'change_folder("C:\\\\data")',
     "!mkdir a\\b": 'run_shell("mkdir a\\\\b")',
     "%env A=b": 'os.environ["A"] = "b"\nprint("env: A=" + os.environ["A"])',
+    "%%timeit -n 3 a = 1\nf(a)": (
+        "# %timeit, run once:\ncell_started = time.perf_counter()\na = 1\nf(a)\n"
+        'print(f"Wall time: {time.perf_counter() - cell_started:.3f} s")'
+    ),
     "%%prun -s time\nx = 1": "## %%prun\nx = 1",
     "%%writefile a.py\nx = 1": 'write_file("a.py", """\\\nx = 1\n""")',
     "!mkdir -p a/b c  # why": '# why\nmake_folders("a/b", "c")',
@@ -103,6 +107,7 @@ def test_rewrites(text, expected):
         ("x = '\0'", "unparsable", 1, "character"),
         ("<<<<<<< HEAD\nx = 1\n=======\nx = 2\n>>>>>>> other", "unparsable", 1, "merge conflict"),
         ("x = 1\n%%time", "untranslated", 2, "top of its cell"),
+        ("x = 1\n%timeit x = 2", "untranslated", 2, "%timeit"),
         ("%%cython\ncdef int x", "untranslated", 1, "%%cython"),
         ("!python serve.py &", "untranslated", 1, "background"),
         ("%run other.ipynb", "untranslated", 1, "another notebook"),
@@ -133,6 +138,13 @@ def test_notes(text, kind, line, says):
 def test_cuda_behind_a_test_is_not_hard_coded():
     asks = "d = 'cuda' if torch.cuda.is_available() else 'cpu'\nif use_gpu:\n    m.cuda()\nfast = d == 'cuda'"
     assert translated(asks).notes == ()
+
+
+def test_prose_is_wrapped_and_code_in_it_is_not():
+    long = "word " * 30 + "end"
+    [cell] = translated(Markdown(f"{long}\n```\n{long}\n```\n| {long}")).cells
+    assert [len(line) for line in cell.lines] == [101, 55, 5, 155, 5, 157]
+    assert cell.typed_lines == (1, 1, 2, 3, 4, 5)
 
 
 def test_cells_run_out_of_order():
@@ -177,8 +189,8 @@ def test_our_own_magics(line, arguments):
 
 def test_only_the_helpers_in_use_are_added():
     translation = translated("from IPython.display import HTML, Audio\nx = !ls\nprint(x.n)")
-    assert [helper.name for helper in translation.helpers] == ["ShellLines", "start_shell", "shell_output"]
-    assert [node.name for node in ast.parse(translation.helpers[0].code).body[0].body[1:]] == ["n"]
+    assert [helper.name for helper in translation.helpers] == ["start_shell", "ShellLines", "shell_output"]
+    assert [node.name for node in ast.parse(translation.helpers[1].code).body[0].body[1:]] == ["n"]
     assert translation.programs == ("ls",)
 
 
