@@ -48,6 +48,8 @@ def _record_module(path: str, magic: Magic, appends: bool, context: Context) -> 
     except SyntaxError as error:
         context.note("manual", f"the file that this writes does not parse: {error.msg}")
         return
+    if re.search(r"^\s*(from|import) google\.colab", magic.text, re.M):
+        context.note("manual", "the file that this writes imports google.colab, and is not translated")
     module = PlainCell(progress.document.name, context.skeleton.cell, code, tree, tuple(lines[: code.count("\n") + 1]))
     progress.written.append(WrittenFile(path, context.index, module))
 

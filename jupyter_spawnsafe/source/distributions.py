@@ -22,6 +22,7 @@ _SAME_NAME = """
 DISTRIBUTIONS = {name: name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "Bio": "biopython",
     "Cython": "cython",
+    "IPython": "ipython",
     "PIL": "pillow",
     "SimpleITK": "simpleitk",
     "bs4": "beautifulsoup4",
@@ -60,5 +61,5 @@ def distribution_name(requirement: str) -> str:
 
 def may_be_local(imported: str) -> bool:
     root = imported.partition(".")[0]
-    is_installed = root in sys.stdlib_module_names or root in DISTRIBUTIONS or root in ("google", "IPython")
+    is_installed = root in sys.stdlib_module_names or root in DISTRIBUTIONS or root == "google"
     return bool(root) and not is_installed

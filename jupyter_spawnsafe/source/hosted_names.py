@@ -46,6 +46,9 @@ class HostedNames:
         return sorted({chain[len(prefix) + 1 :].partition(".")[0] for chain in chains})
 
     def _classify(self, name: str, found: list[tuple[int, Binding]], implicit: str | None, starred: str | None) -> None:
+        if implicit:
+            # A parameter called `display` is common, and needs no care: the helper keeps its name.
+            found = [(index, bound) for index, bound in found if bound.is_global or bound.imported]
         meanings = {"" if bound.statement in self.probes else canonical(bound.imported) for _, bound in found}
         meanings |= {starred} if starred else set()
         first_global = next((index for index, binding in found if binding.is_global), None)

@@ -7,7 +7,16 @@ import re
 
 from jupyter_spawnsafe.source.bindings import imported_name
 from jupyter_spawnsafe.source.context import Context, Progress
-from jupyter_spawnsafe.source.hosted import ADVICE, MODULES, STAND_INS, canonical, is_hosted, members, split_member
+from jupyter_spawnsafe.source.hosted import (
+    ADVICE,
+    BUILT_IN,
+    MODULES,
+    STAND_INS,
+    canonical,
+    is_hosted,
+    members,
+    split_member,
+)
 from jupyter_spawnsafe.source.hosted_names import HostedNames
 from jupyter_spawnsafe.source.shell_calls import is_shell_method
 from jupyter_spawnsafe.source.text import comment, literal
@@ -25,6 +34,10 @@ class StandIns:
         for name, meaning in found.meanings.items():
             if meaning in MODULES or STAND_INS.get(meaning) == name:
                 self._names.release(name)
+        # In a plain script the builtin is missing, and code that can do without the shell catches NameError.
+        self._lacks_shell = "get_ipython" in found.meanings and "get_ipython" not in progress.names.bindings
+        for name in BUILT_IN.keys() - progress.names.bindings.keys() if is_needed else ():
+            self._names.release(name)
         words = {*found.meanings, *found.shared, *found.early, *found.shells}
         self._words = {*_CLUES, *words} if is_needed else set()
 
@@ -36,9 +49,11 @@ class StandIns:
                 self._replace_import(statement, context)
             elif isinstance(statement, ast.Expr) and not context.editor.is_replaced(statement):
                 self._drop_call(statement, context)
+            elif isinstance(statement, ast.Assign) and self._is_a_setting(statement, context):
+                context.editor.replace_statement(statement, [comment(context.editor.source(statement))])
         inside_replaced: set[ast.AST] = set()
         for node, parent in context.editor.remaining(context.skeleton.tree):
-            if parent in inside_replaced or (isinstance(node, ast.expr) and self._replace_use(node, parent, context)):
+            if parent in inside_replaced or (isinstance(node, ast.expr) and self._replace_use(node, context)):
                 inside_replaced.add(node)
 
     def _meaning(self, node: ast.AST, context: Context) -> str:
@@ -47,6 +62,11 @@ class StandIns:
         meaning = self._found.meaning(name, context.index)
         full = canonical(meaning + dot + attributes)
         return full if is_hosted(full) else ""
+
+    def _is_a_setting(self, statement: ast.Assign, context: Context) -> bool:
+        """Such as `InteractiveShell.ast_node_interactivity = "all"`."""
+        targets = statement.targets
+        return all(isinstance(target, ast.Attribute) and self._meaning(target, context) for target in targets)
 
     def _replace_import(self, statement: ast.Import | ast.ImportFrom, context: Context) -> None:
         kept, assignments = [], []
@@ -100,12 +120,16 @@ class StandIns:
             return
         context.editor.replace_statement(statement, parts)
 
-    def _replace_use(self, node: ast.expr, parent: ast.AST, context: Context) -> bool:
+    def _replace_use(self, node: ast.expr, context: Context) -> bool:
         if (helper := _shell_helper(node)) and self._found.meaning("get_ipython", context.index):
             context.editor.replace(node, context.helper(helper))
             return True
+        if isinstance(node, ast.Attribute) and is_shell_method(node) and node.attr != "__class__" and self._lacks_shell:
+            context.editor.replace(node.value, f"{context.helper('require_ipython')}()")
+            return True
         meaning = self._meaning(node, context) if isinstance(node, (ast.Name, ast.Attribute)) else ""
-        if not meaning or meaning in MODULES or split_member(meaning)[1] or not _is_read(node):
+        goes_past_member = isinstance(node, ast.Attribute) and split_member(meaning)[1]
+        if not meaning or meaning in MODULES or goes_past_member or not _is_read(node):
             return False
         stand_in = self._stand_in(meaning, node, context)
         if isinstance(node, ast.Name) and node.id in self._found.meanings:

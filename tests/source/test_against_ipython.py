@@ -134,7 +134,8 @@ PYTHON = {
         "if 'google.colab' in sys.modules:\n    from google.colab import files\nprint('on')",
     ],
     "shell_object": [
-        "from IPython import get_ipython\nip = get_ipython()\nip.run_line_magic('config', 'Completer.use_jedi = False')",
+        "from IPython import get_ipython\nip = get_ipython()\n"
+        "ip.run_line_magic('config', 'Completer.use_jedi = False')",
         "get_ipython().run_line_magic('env', 'A=1')\nget_ipython().run_cell_magic('capture', 'c', 'print(1)\\nx = 2')",
         "print(repr(c.stdout), x)",
     ],

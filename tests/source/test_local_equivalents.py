@@ -117,6 +117,14 @@ def test_what_has_no_equivalent_fails_only_where_it_is_used(folder):
     assert "google.colab.output.eval_js works only in a notebook" in result.err
 
 
+def test_code_that_looks_for_a_kernel_finds_none(folder):
+    cells = [
+        "from IPython.core.debugger import set_trace\nstop = set_trace\nprint(get_ipython())",
+        "try:\n    print(get_ipython().config)\nexcept NameError:\n    print('no shell')",
+    ]
+    assert run_flat(cells, folder).ok() == "None\nno shell\n"
+
+
 def test_values_can_go_to_workers():
     with output.capture_output() as captured:
         print("a")

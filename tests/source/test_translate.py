@@ -79,6 +79,10 @@ REWRITTEN = {
     "from IPython.display import Image\nx = Image(p)\nfrom PIL import Image": (
         "Image = RichOutput\nx = Image(p)\nfrom PIL import Image"
     ),
+    "from IPython.core.interactiveshell import InteractiveShell as S\nS.option = 1": "# S.option = 1",
+    "from IPython.display import display\nlambda: display(1)\ndef f(display): pass": (
+        "lambda: display(1)\ndef f(display): pass"
+    ),
     "from tqdm.notebook import tqdm, trange as r": "from tqdm.auto import tqdm, trange as r",
     "from tqdm import tqdm, tqdm_notebook": "from tqdm import tqdm\nfrom tqdm.auto import tqdm as tqdm_notebook",
     "import tqdm.notebook\ntqdm.notebook.tqdm(x)": "import tqdm.auto\ntqdm.tqdm(x)",

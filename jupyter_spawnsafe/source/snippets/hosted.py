@@ -76,6 +76,10 @@ def get_ipython() -> None:
     """There is no IPython shell in a script."""
 
 
+def require_ipython() -> NoReturn:
+    raise NameError("there is no IPython shell in a script")
+
+
 def left_unregistered(definition: T) -> T | Any:
     """Stands for a decorator that registers a magic."""
     return left_unregistered if isinstance(definition, str) else definition
