@@ -24,6 +24,14 @@ _LARGE = 10_000_000
 class MessagePickler(Pickler):
     carried: frozenset[str] = frozenset()
 
+    def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is FunctionType:  # Nearly all that tiny tasks hold, so it is settled in the fewest steps.
+            module, name = obj.__module__, obj.__qualname__
+            is_named = getattr(sys.modules.get(module), "__dict__", {}).get(name) is obj
+            if is_named and (module != "__main__" or peers.holds_definition(name)):
+                return NotImplemented
+        return super().reducer_override(obj) if self.holes is not None else self.reduce(obj)
+
     def can_name(self, module: object, qualname: str) -> bool:
         if module == "__main__":
             return peers.holds_definition(qualname.partition(".")[0])

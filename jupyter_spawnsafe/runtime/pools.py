@@ -64,8 +64,11 @@ def _serve(
     traceback = None if failure is None else failure.__traceback__
 
     def get() -> Any:
-        with lock:
+        lock.acquire()  # Faster than `with`, which is written in Python for these locks.
+        try:
             data = receive()
+        finally:
+            lock.release()
         if failure is not None and (task := _task_number(data)):
             return (*task, _raise, (failure.with_traceback(traceback),), {})
         try:

@@ -84,10 +84,9 @@ def test_nothing_outlives_a_killed_parent(started, enable):
         from concurrent.futures import ProcessPoolExecutor
         data = bytes(2_000_000)
         def nap(seconds): time.sleep(seconds); return len(data)
-        pool, executor, manager = mp.Pool(1), ProcessPoolExecutor(1), mp.Manager()
+        pool, executor = mp.Pool(1), ProcessPoolExecutor(1)
         pool.apply(nap, (0,)), executor.submit(nap, 0).result()
         pool.apply_async(nap, (1000,))
-        manager.shutdown()
         time.sleep(1.5)
         print("ready", flush=True)
         input()

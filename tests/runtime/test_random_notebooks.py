@@ -21,8 +21,10 @@ def test_no_difference_from_fork(seed, tmp_path):
     # One `exec` for each cell, as in a kernel, so that nothing can be learned from the cells still to come.
     program = f"""
         sys.modules["__main__"] = main = type(sys)("__main__")
-        for cell in {cells!r}:
-            exec(compile(cell, "<cell>", "exec"), vars(main))
+        import linecache
+        for number, cell in enumerate({cells!r}):
+            linecache.cache[f"<{{number}}>"] = (len(cell), None, cell.splitlines(True), f"<{{number}}>")
+            exec(compile(cell, f"<{{number}}>", "exec"), vars(main))
     """
     method = ("spawn", "spawn", "forkserver", "spawn", "spawn", "fork")[seed % 6]
     assert printed(tmp_path, program, method) == printed(tmp_path, program, "fork", enable=None), "\n# %%\n".join(cells)

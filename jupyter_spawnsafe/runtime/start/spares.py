@@ -110,9 +110,13 @@ def put_to_work(launch: Any, package: str) -> Any:
         for start in range(0, len(collector.numbers), _DESCRIPTORS_AT_ONCE):
             with _as_socket(pipe) as channel:
                 reduction.sendfds(channel, collector.numbers[start : start + _DESCRIPTORS_AT_ONCE])
-    except BaseException:
+    except BaseException as error:
         _end(popen, pipe)
-        raise
+        if not isinstance(error, ConnectionError):
+            raise
+        launch.close()  # It died a moment ago, so the worker starts afresh.
+        launch.batch.drop_snapshot()
+        return None
     pipe.close()
     return popen
 

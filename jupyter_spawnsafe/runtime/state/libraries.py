@@ -103,6 +103,8 @@ class Libraries:
             self.changes.append(originals.content(*place, value))
             return
         module, (name, *deeper) = place
+        if type(value) in ATOMS and not deeper and not name.startswith("_"):
+            self.changes.append(originals.assignment(module, (), {name: value}, certain=False))
         if deeper or type(value) in ATOMS or is_notebook_s(value) or not (_is_data(value) and _is_record(value)):
             return
         if name not in _rebound(sys.modules[module]):

@@ -12,7 +12,7 @@ import pickle
 import threading
 import warnings
 from contextlib import suppress
-from types import CodeType
+from types import CodeType, FunctionType
 
 from jupyter_spawnsafe.runtime import codes, internals, namespace, sources
 from jupyter_spawnsafe.runtime.state import origins
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _GLOBAL_LOADS = ("LOAD_NAME", "LOAD_GLOBAL")
 _NO_EFFECT = ("EXTENDED_ARG", "NOP", "SWAP", "ROT_TWO", "POP_TOP")
+_RUNS_TEXT = {"run_cell_magic", "run_line_magic", "exec"}
 _LONGEST_STRING = 100
 
 
@@ -37,17 +38,25 @@ class Scan:
         self.modules: set[str] = set()  # That the notebook itself imports.
         self.attributes: set[str] = set()
         self.strings: set[str] = set()
+        self.files: set[str] = set()
 
     def read(self, outer: CodeType) -> None:
         for code in codes.nested(outer):
             self.attributes.update(code.co_names)
             texts = [item for each in code.co_consts for item in (each if type(each) is tuple else [each])]
             self.strings.update(text for text in texts if type(text) is str and len(text) < _LONGEST_STRING)
-            if not {"run_cell_magic", "run_line_magic"}.isdisjoint(code.co_names):  # The body of a `%%time`.
+            if not _RUNS_TEXT.isdisjoint(code.co_names):
                 for text in texts:
                     if type(text) is str:
-                        self.read_source(text)
+                        self._read_quoted(text)
             self._read_instructions(code)
+
+    def _read_quoted(self, text: str) -> None:
+        """The body of a `%%time` or an `exec`, or the arguments of a `%run`."""
+        self.read_source(text)
+        for word in text.split()[:3]:
+            if word.endswith(".py"):
+                self.read_file(word)
 
     def read_source(self, source: str | bytes) -> None:
         with suppress(SyntaxError, ValueError, RecursionError, MemoryError), warnings.catch_warnings():
@@ -55,6 +64,9 @@ class Scan:
             self.read(compile(source, "<scan>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True))
 
     def read_file(self, path: str, *, is_notebook: bool = True) -> None:
+        if path in self.files:
+            return
+        self.files.add(path)
         before = set(self.modules)
         with suppress(OSError), open(path, "rb") as file:
             self.read_source(file.read())
@@ -112,6 +124,12 @@ def notebook(files: dict[str, str]) -> tuple[Scan, bytes]:
     scope = namespace.current()
     running = [frame.f_code for frame in internals.caller_frames() if frame.f_globals is scope]
     pieces: list[str | CodeType] = [*internals.cell_history(scope), *sources.in_memory(), *running]
+    if not internals.cell_history(scope):  # Code that was typed at a prompt survives only in its functions.
+        pieces += [
+            value.__code__
+            for value in list(scope.values())
+            if type(value) is FunctionType and value.__globals__ is scope
+        ]
     with _lock:
         if _scan is None:
             _scan = pickle.loads(origins.inherited_scan) if origins.inherited_scan else Scan()
@@ -124,11 +142,10 @@ def notebook(files: dict[str, str]) -> tuple[Scan, bytes]:
                 _seen.add(piece)
                 _scan.read(piece) if isinstance(piece, CodeType) else _scan.read_source(piece)
             for file in _unread_files(_scan, files):
-                _seen.add(file)
                 _scan.read_file(file, is_notebook=False)
             _packed = pickle.dumps(_scan)
         return _scan, _packed
 
 
 def _unread_files(scan: Scan, files: dict[str, str]) -> list[str]:
-    return [files[name] for name in sorted(scan.modules & files.keys()) if files[name] not in _seen]
+    return [files[name] for name in sorted(scan.modules & files.keys()) if files[name] not in scan.files]

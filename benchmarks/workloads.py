@@ -1,0 +1,156 @@
+"""Measures one workload for one rival, and prints the number: workloads.py WORKLOAD RIVAL.
+
+For the reducers this file is a notebook. For stock spawn it is the script repaired by hand: it has a guard, and
+large data goes through an initializer.
+"""
+
+import contextlib
+import functools
+import multiprocessing
+import os
+import pickle
+import sys
+import time
+
+TASKS = 20_000
+SLOW = {"loky": 10, "multiprocess": 10}  # These run a tenth of the tiny tasks, and their time is scaled up.
+
+data = rows = None
+
+
+def increment(x):
+    return x + 1
+
+
+def keep(value):
+    global data
+    data = value
+
+
+def read(index):
+    return float(data[index])
+
+
+def read_all(seconds):
+    total = float(data.sum())
+    time.sleep(seconds)  # So that each worker takes one task.
+    return os.getpid(), total
+
+
+def count_rows():
+    return len(rows)
+
+
+def call_pickled(function, x):
+    return pickle.loads(function)(x)
+
+
+@contextlib.contextmanager
+def workers(rival, count=2, value=None, *, by_hand=False):
+    """Yields a `map` that sends one task for each item."""
+    options = {"initializer": keep, "initargs": (value,)} if by_hand else {}
+    if rival == "loky":
+        import loky
+
+        with loky.ProcessPoolExecutor(count, **options) as executor:
+            yield lambda function, items: list(executor.map(function, items))
+        return
+    package = __import__("multiprocess") if rival == "multiprocess" else multiprocessing
+    with package.get_context("fork" if rival == "fork" else "spawn").Pool(count, **options) as pool:
+        if rival == "recipe":
+            import cloudpickle
+
+            yield lambda f, items: pool.starmap(call_pickled, [(cloudpickle.dumps(f), x) for x in items], 1)
+        else:
+            yield functools.partial(pool.map, chunksize=1)
+
+
+def timed(function, *args):
+    start = time.perf_counter()
+    function(*args)
+    return time.perf_counter() - start
+
+
+def tiny_tasks(rival, function=increment):
+    scale = SLOW.get(rival, 1)
+    with workers(rival) as run:
+        run(time.sleep, [0.2, 0.2])
+        return scale * timed(run, function, range(TASKS // scale))
+
+
+def lambda_tasks(rival):
+    return tiny_tasks(rival, increment if rival in ("stock", "fork") else lambda x: x + 1)
+
+
+def start(rival):
+    with workers(rival) as run:
+        run(abs, [1, 2])
+
+
+def empty_pool(rival):
+    return sorted(timed(start, rival) for _ in range(5))[2]
+
+
+def large_global(rival):
+    import numpy
+
+    keep(numpy.ones(100_000_000 // 8))
+    resends = rival in ("recipe", "loky")
+    tasks = 20 if resends else 1000
+
+    def work():
+        with workers(rival, value=data, by_hand=rival in ("stock", "multiprocess")) as run:
+            assert run(read, range(tasks)) == [1.0] * tasks
+
+    return timed(work) * 1000 / tasks
+
+
+def memory(rival, library, megabytes):
+    import psutil
+
+    module = __import__(library)
+    if library == "torch":
+        module.set_num_threads(1)  # A forked child of a process that has used OpenMP hangs.
+    keep(module.ones(int(megabytes) * 1_000_000 // 8, dtype=module.float64))
+    with workers(rival, 4, data, by_hand=rival == "stock") as run:
+        pids = set()
+        while len(pids) < 4:
+            pids |= {pid for pid, _ in run(read_all, [0.5] * 4)}
+        return sum(psutil.Process(pid).memory_full_info().pss for pid in pids) / 1e6
+
+
+def long_list(rival):
+    """What the list adds to a start. A function names it, so it is sent."""
+    global rows
+    start(rival)
+    without = min(timed(start, rival) for _ in range(2))
+    rows = [{"id": n, "name": f"row {n}", "score": n / 2} for n in range(500_000)]
+    if rival == "dumps":
+        return timed(pickle.dumps, rows)
+    return timed(start, rival) - without
+
+
+def later_epoch(rival):
+    import torch
+    from torch.utils.data import DataLoader, TensorDataset
+
+    method = "fork" if rival == "fork" else "spawn"
+    loader = DataLoader(TensorDataset(torch.ones(64, 8)), 8, num_workers=2, multiprocessing_context=method)
+    list(loader)
+    time.sleep(6 if rival == "preload" else 0)  # The rest of an epoch, in which spares get ready.
+    start = time.perf_counter()
+    batches = iter(loader)
+    next(batches)
+    return time.perf_counter() - start
+
+
+if __name__ == "__main__":
+    workload, rival, *arguments = sys.argv[1:]
+    if rival in ("ours", "preload"):
+        import warnings
+
+        import jupyter_spawnsafe
+
+        warnings.simplefilter("ignore")
+        jupyter_spawnsafe.enable(preload=rival == "preload")
+    print(globals()[workload](rival, *arguments))
