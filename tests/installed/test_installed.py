@@ -47,13 +47,13 @@ def wheel(repository, tmp_path_factory):
 def scripts(request, tmp_path_factory):
     """The folder of programs of a new environment."""
     if request.param == "wheel":
-        url = request.getfixturevalue("wheel").as_uri()
+        wanted = [f"{request.getfixturevalue('wheel')}[verify]"]
     else:
-        url = f"git+{request.getfixturevalue('repository').as_uri()}"
+        wanted = [f"git+{request.getfixturevalue('repository').as_uri()}", "ipykernel"]
     folder = tmp_path_factory.mktemp("environment")
     harness.run([sys.executable, "-m", "venv", folder], folder).ok()
     programs = folder / ("Scripts" if os.name == "nt" else "bin")
-    install = [programs / "python", "-m", "pip", "install", f"jupyter-spawnsafe[verify] @ {url}"]
+    install = [programs / "python", "-m", "pip", "install", *wanted]
     harness.run(install, folder, seconds=INSTALL_SECONDS).ok()
     return programs
 
