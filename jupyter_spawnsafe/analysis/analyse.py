@@ -39,6 +39,7 @@ def analyse(translation: Translation) -> Facts:
             run.imports.write(file.path, file.module, Site(cell, cell.tree.body[-1]))
             run.facts.mentioned |= {node.attr for node in ast.walk(file.module.tree) if isinstance(node, ast.Attribute)}
 
+    run.lifetimes.waited()
     run.workers.start_unused(0)
     _try_uncalled(run)
     _record_later_values(run)

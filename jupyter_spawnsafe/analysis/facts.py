@@ -117,7 +117,14 @@ class Remark:
     """Something at one place that a rule reports or that stops a proof."""
 
     kind: Literal[
-        "gave-up", "out-of-budget", "dynamic-globals", "assigned-by-name", "launcher", "device", "shared-tensor"
+        "released",
+        "gave-up",
+        "out-of-budget",
+        "dynamic-globals",
+        "assigned-by-name",
+        "launcher",
+        "device",
+        "shared-tensor",
     ]
     site: Site
     message: str
@@ -144,6 +151,9 @@ class Facts:
     writes: dict[str, list[Event]] = field(default_factory=dict)
     """Assignments to the document's globals."""
     read_while_unbound: set[str] = field(default_factory=set)
+    """Globals that are read when they may be unset."""
+    read_before_binding: set[str] = field(default_factory=set)
+    """Those that surely are: builtins, names from a star import, and tests for a `NameError`."""
     state_changes: list[StateChange] = field(default_factory=list)
     lost_state: dict[StateChange, Launch] = field(default_factory=dict)
     """The changes that matter to workers which are spawned after them."""

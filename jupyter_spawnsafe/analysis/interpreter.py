@@ -21,6 +21,7 @@ from jupyter_spawnsafe.analysis.heap import UNSET, Heap
 from jupyter_spawnsafe.analysis.imports import Imports
 from jupyter_spawnsafe.analysis.knowledge import BUILTINS
 from jupyter_spawnsafe.analysis.library import Library
+from jupyter_spawnsafe.analysis.lifetimes import Lifetimes
 from jupyter_spawnsafe.analysis.scopes import Scope, Scopes
 from jupyter_spawnsafe.analysis.side_effects import SideEffects
 from jupyter_spawnsafe.analysis.statements import Statements
@@ -57,6 +58,8 @@ class Interpreter:
         self.main = Module(self.heap.tick(), "__main__")
         self.facts = Facts(self.scopes, self.main, prelude)
         self.frame = self.module_frame(self.main, prelude)
+        self.frames: list[Frame] = []
+        """The calls under way."""
         self.statement: Site | None = None
         self.worker: Launch | None = None
         self.guarded = False
@@ -79,6 +82,7 @@ class Interpreter:
         self.library = Library(self)
         self.side_effects = SideEffects(self)
         self.imports = Imports(self)
+        self.lifetimes = Lifetimes(self)
         self.tasks = Tasks(self)
         self.workers = Workers(self)
 
@@ -121,7 +125,9 @@ class Interpreter:
     @contextmanager
     def entering(self, frame: Frame) -> Iterator[None]:
         outer, self.frame = self.frame, frame
+        self.frames.append(frame)
         yield
+        self.frames.pop()
         self.frame = outer
 
     def load(self, name: str, site: Site) -> Values:
@@ -140,6 +146,8 @@ class Interpreter:
             self.effects.reads[name] = None
             if ABSENT in found and self.statement:
                 self.facts.read_while_unbound.add(name)
+                if found == UNSET:
+                    self.facts.read_before_binding.add(name)
         if ABSENT not in found:
             return found
         if name == "__name__":

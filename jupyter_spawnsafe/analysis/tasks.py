@@ -114,6 +114,7 @@ class Tasks:
         self.start(launch, self._roots(launch), site)
         self._rerun(launch, site)
         launch.owner.refusal = "a started process"
+        self.run.lifetimes.started(launch)
 
     def run_target(self, owner: Instance, site: Site) -> Values:
         """The `run` of a Process or a Thread."""
@@ -237,6 +238,7 @@ class Tasks:
         run = self.run
         if name in apis.RECEIVING_METHODS:
             run.impure(site)
+            run.lifetimes.waited()
             if run.worker and run.worker.api.kind == "process" and run.worker not in launch.readers:
                 launch.readers.append(run.worker)
             return union(launch.owner.items.everything(), UNKNOWN)

@@ -97,6 +97,8 @@ class Workers:
             return self.tasks.submit(launch, name, arguments, site)
         if kind == "channel":
             return self.tasks.use_channel(launch, name, arguments, site)
+        if kind == "process" and name == "join":
+            self.run.lifetimes.waited()
         if kind == "process" and name == "run":
             return self.tasks.run_target(obj, site)
         if name in launch.api.starts_on.split() or (kind == "manager" and name == "__enter__" and not launch.starts):

@@ -139,6 +139,15 @@ _ALL = (
         f"write to a `.clone()` of a tensor, make a shared array in the worker, {_CURES}",
     ),
     Rule(
+        "released-lock",
+        "The parent lets go of a lock, queue or value that a Process has yet to open.",
+        "`start()` drops the arguments of a Process. Under spawn these objects are named semaphores, which are removed "
+        "with the parent's last reference, and the worker then dies as it loads.",
+        "from multiprocessing import Lock, Process\n\nProcess(target=print, args=(Lock(),)).start()",
+        f"keep it in a variable until the worker has been joined, {_CURES}",
+        ("FileNotFoundError: [Errno 2] No such file or directory, in SemLock._rebuild",),
+    ),
+    Rule(
         "device-tensor",
         "Workers read a tensor or a model that may be on a CUDA or MPS device.",
         "A forked worker cannot use CUDA once the parent has. Under spawn, CUDA tensors cannot be shared on Windows, "

@@ -26,6 +26,7 @@ _REMARK_RULES = {
     "out-of-budget": "incomplete-analysis",
     "dynamic-globals": "incomplete-analysis",
     "assigned-by-name": "incomplete-analysis",
+    "released": "released-lock",
     "launcher": "unusable-launcher",
     "device": "device-tensor",
     "shared-tensor": "shared-tensor",
@@ -211,7 +212,12 @@ class _Checker:
 
     def _remarks(self) -> Iterator[Finding]:
         for remark in self.facts.remarks.values():
-            cured = self.has_reducers and remark.kind in ("shared-tensor", "dynamic-globals", "assigned-by-name")
+            cured = self.has_reducers and remark.kind in (
+                "shared-tensor",
+                "dynamic-globals",
+                "assigned-by-name",
+                "released",
+            )
             idle = remark.kind == "dynamic-globals" and not self.spawns
             if not (cured or idle or (remark.kernel_only and self.is_script)):
                 finding = _finding(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass, field
 
-from jupyter_spawnsafe.analysis.scopes import ImportNode, is_main_guard, own_statements
+from jupyter_spawnsafe.analysis.scopes import is_main_guard, own_statements
 from jupyter_spawnsafe.analysis.values import Site
 from jupyter_spawnsafe.export.edits import CellText, Span, Texts
 from jupyter_spawnsafe.source.plain import PlainCell, Translation
@@ -20,6 +20,8 @@ class Block:
     """The comment lines before it, with the blank lines among them."""
     below: list[str] = field(default_factory=list)
     """The comment lines that end its cell."""
+    prose: list[str] = field(default_factory=list)
+    """For the first block of a cell: the Markdown before that cell."""
     spaced: bool = False
     """Whether a blank line, or the start of a cell, comes before it."""
 
@@ -48,10 +50,7 @@ def outline(translation: Translation, texts: Texts) -> Outline:
             (waiting if blocks else opening).extend([*(line.strip() for line in lines), ""] if lines else [])
             continue
         own = _cut(cell, texts.of(cell))
-        # Imports go to the top, and the text before a cell is seldom about them.
-        subject = next((block for block in own if not isinstance(block.node, ImportNode)), own[0])
-        subject.above[:0] = waiting
-        subject.spaced = own[0].spaced = True
+        own[0].prose, own[0].spaced = waiting, True
         blocks += own
         waiting = []
     owner: dict[ast.AST, Block] = {node: block for block in blocks for node in own_statements(block.node)}

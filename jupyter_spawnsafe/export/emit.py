@@ -31,12 +31,14 @@ def emit(translation: Translation, plan: Plan, reducer_arguments: str | None) ->
         _drop_declarations(plan)
     sections = lay_out(plan, {helper.name for helper in translation.helpers})
     helpers = [helper.code.strip("\n") for helper in translation.helpers]
-    opening = _opening_calls(plan, helpers, reducer_arguments)
+    senders: list[str] = []
+    opening = _opening_calls(plan, senders, reducer_arguments)
     if any("print" in launch.words for launch in facts.launches if launch.spawns):
         reason = "# Keeps what workers print in order with the rest, and from being lost when a pool ends them."
-        helpers.append(
+        senders.append(
             f"{reason}\n{_PARENT_AND_WORKERS}\n{_INDENT}{names.imported('sys')}.stdout.reconfigure(line_buffering=True)"
         )
+    sections[1].module_level += (Piece(code, is_definition=True) for code in senders)
     if opening:
         sections[1].guarded.insert(0, Piece("\n".join(opening)))
         for piece in sections[1].guarded[1:2]:
@@ -65,7 +67,7 @@ def _take_docstring(translation: Translation, plan: Plan) -> str:
     ):
         return ""
     block = blocks.pop(0)
-    return "\n".join([*block.above, plan.texts.of(block.cell).statement(block.span), *block.below])
+    return "\n".join([*block.prose, *block.above, plan.texts.of(block.cell).statement(block.span), *block.below])
 
 
 def _opening_calls(plan: Plan, helpers: list[str], reducer_arguments: str | None) -> list[str]:

@@ -7,12 +7,11 @@ import ast
 from jupyter_spawnsafe.analysis.scopes import DefinitionNode
 from jupyter_spawnsafe.export.names import snake_case
 
-_VERBS: dict[type, str] = {ast.Mult: "scale", ast.Div: "scale", ast.Add: "shift", ast.Sub: "shift", ast.Pow: "raise"}
 _SAYS_NOTHING = frozenset({"", "target", "func", "fn", "f", "function", "callable", "args", "op", "key", "lambd"})
 
 
 def candidates(node: ast.Lambda, around: list[ast.AST]) -> list[str]:
-    role, deed, owner = _role(node, around[0]), _deed(node), owner_name(around)
+    role, deed, owner = _role(node, around), _deed(node), owner_name(around)
     role = "" if role in _SAYS_NOTHING else role
     first = [deed, role] if isinstance(node.body, ast.Call) else [role, deed]
     names = [*first, *(f"{owner}_{name}" for name in first if owner and name)]
@@ -31,13 +30,16 @@ def _word(node: ast.AST | None) -> str:
     return snake_case(getattr(node, "attr", None) or getattr(node, "id", None) or "")
 
 
-def _role(node: ast.Lambda, parent: ast.AST) -> str:
+def _role(node: ast.Lambda, around: list[ast.AST]) -> str:
+    parent = around[0]
     if isinstance(parent, ast.keyword):
         return snake_case(parent.arg or "")
     if isinstance(parent, ast.Assign):
         return _word(parent.targets[0])
     if isinstance(parent, ast.Dict) and node in parent.values:
-        return _word(parent.keys[parent.values.index(node)])
+        key = _word(parent.keys[parent.values.index(node)])
+        table = _word(around[1].targets[0]) if isinstance(around[1], ast.Assign) else ""
+        return f"{key}_{table.removesuffix('s')}" if key and table else key
     return ""
 
 
@@ -50,7 +52,15 @@ def _deed(node: ast.Lambda) -> str:
         return f"{_word(body.func)}_{subject or 'call'}"
     if not subject:
         return "make_value" if not node.args.args else "transform"
-    while isinstance(body, ast.BinOp) and (isinstance(body.left, ast.BinOp) or type(body.op) not in _VERBS):
+    return f"{_verb(body)}_{subject}"
+
+
+def _verb(body: ast.expr) -> str:
+    operators = {type(part.op) for part in ast.walk(body) if isinstance(part, ast.BinOp)}
+    if isinstance(body, ast.BinOp) and isinstance(body.left, ast.Subscript):
         body = body.left
-    verb = _VERBS[type(body.op)] if isinstance(body, ast.BinOp) else "select" if isinstance(body, ast.Subscript) else ""
-    return f"{verb or ('test' if isinstance(body, ast.Compare) else 'transform')}_{subject}"
+    if isinstance(body, ast.Subscript | ast.Compare):
+        return "select" if isinstance(body, ast.Subscript) else "check"
+    if ast.Sub in operators and operators & {ast.Div, ast.Mult}:
+        return "normalize"
+    return "scale" if operators and operators <= {ast.Mult, ast.Div} else "transform"

@@ -10,6 +10,7 @@ import ast
 import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from jupyter_spawnsafe.analysis.facts import Effects
 from jupyter_spawnsafe.analysis.knowledge import package_of
@@ -67,6 +68,8 @@ class _Layout:
         lifted: defaultdict[Block, list[Lifted]] = defaultdict(list)
         for each in self.plan.lifter.lifted:
             lifted[each.block].append(each)
+        for _, blocks in groupby(self.plan.outline.blocks, lambda block: id(block.cell)):
+            self._attach_prose(list(blocks))
         for block in self.plan.outline.blocks:
             self._lifted_from = 0
             for each in lifted[block]:
@@ -77,6 +80,17 @@ class _Layout:
                 )
             self._place(block)
         return self.sections
+
+    def _attach_prose(self, blocks: list[Block]) -> None:
+        """The Markdown before a cell goes where most of the cell goes. It is seldom about the imports."""
+        sides: tuple[list[Block], list[Block]] = [], []
+        for block in blocks:
+            if not isinstance(block.node, ImportNode):
+                sides[block.node in self.placement.chosen].append(block)
+        subject = (max(sides, key=lambda side: sum(block.span[1] - block.span[0] for block in side)) or blocks)[0]
+        subject.above[:0] = blocks[0].prose
+        for side in filter(None, sides):
+            side[0].spaced = True
 
     def _place(self, block: Block) -> None:
         node, text, chosen = block.node, self.plan.texts.of(block.cell), self.placement.chosen

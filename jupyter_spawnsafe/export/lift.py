@@ -25,7 +25,8 @@ from jupyter_spawnsafe.export.captures import ancestors, check_capture
 from jupyter_spawnsafe.export.edits import CellText, Positioned, Span, Texts
 from jupyter_spawnsafe.export.names import Names
 from jupyter_spawnsafe.export.placement import Placement, Proof, evaluated_names
-from jupyter_spawnsafe.source.text import literal
+from jupyter_spawnsafe.source.scan import lines_inside_strings
+from jupyter_spawnsafe.source.text import dedent, indent, literal
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,8 @@ class Lifter:
             return self.names.take(node.name)
         owner = lambda_names.owner_name(around)
         prefix = owner.title().replace("_", "") if isinstance(node, ast.ClassDef) else f"{owner}_"
-        name = self.names.fresh(f"{prefix}{node.name.lstrip('_')}".lstrip("_") or "function")
+        plain = node.name.lstrip("_") or "function"
+        name = self.names.fresh(f"apply_{plain}" if plain in owner else f"{prefix}{plain}".lstrip("_"))
         text.replace(_whole(text, node), lambda: f"{node.name} = {reference(name) if reference else name}")
         text.replace(text.name_span(node), name)
         return name
@@ -243,10 +245,23 @@ def _def_of_lambda(
     heads: list[Positioned] = [*parameters(node.args), *defaults(node.args).values()]
     colon = text.find(":", max((text.end(part) for part in heads), default=text.start(node)))
     body = text.render((colon + 1, text.end(node))).strip()
-    bracketed = text.end(node.body) < text.end(node)
-    if "\n" in body and not bracketed and not _is_one_statement(body):
-        body = f"(\n{margin}        {body}\n{margin}    )"
-    return f"def {name}({ast.unparse(signature)}):\n{margin}    return {body}"
+    if "\n" in body:
+        if text.end(node.body) == text.end(node) and not _is_one_statement(body):
+            body = f"(\n    {_aligned(body)}\n)"
+        else:
+            # Its later lines keep their depth relative to the line on which the lambda began.
+            line = text.code[text.line_start(colon) : colon]
+            body = dedent(line[: len(line) - len(line.lstrip())] + body)
+    first, _, rest = f"def {name}({ast.unparse(signature)}):\n{indent(f'return {body}', '    ')}".partition("\n")
+    return f"{first}\n{indent(rest, margin)}"
+
+
+def _aligned(body: str) -> str:
+    """Bring the lines of an expression to one depth, unless one of them is inside a string."""
+    inside = lines_inside_strings(f"({body})")
+    return "\n".join(
+        line if index in inside else "    " * bool(index) + line.lstrip() for index, line in enumerate(body.split("\n"))
+    )
 
 
 def _is_one_statement(body: str) -> bool:

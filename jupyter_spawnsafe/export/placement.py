@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeGuard
@@ -18,6 +19,7 @@ from jupyter_spawnsafe.export.blocker import Blocker
 from jupyter_spawnsafe.export.blocks import Outline
 from jupyter_spawnsafe.source.distributions import DISTRIBUTIONS
 
+_NAMESPACES = frozenset({"globals", "locals", "dir", "vars", "eval"})
 _NOTEBOOK_ONLY = ("google.colab", "IPython", "ipywidgets")
 
 
@@ -59,20 +61,28 @@ class Placement:
         """The statements that stand at module level."""
         self._proofs: dict[ast.AST, Proof | Blocker] = {}
         self.first_start = min((start.time for start in facts.starts), default=float("inf"))
-        self.order = {block: index for index, block in enumerate(outline.blocks)}
         self._first_use: dict[str, int] = {}
+        self._probed: set[str] = set()
+        """Names that the program may look up by a string, to see whether they are set yet."""
+        self._last_binding: dict[str, int] = {}
         self._stars = [block.node for block in outline.blocks if is_star_import(block.node)]
         self._state_changes: dict[ast.AST, list[StateChange]] = {}
         for change in facts.state_changes:
             assert change.event.statement
             self._state_changes.setdefault(change.event.statement.node, []).append(change)
-        for block, index in self.order.items():
+        for index, block in enumerate(outline.blocks):
             scope = facts.scopes.of_statement(block.node)
+            self._last_binding |= dict.fromkeys(scope.bound, index)
             recursive = (
                 {block.node.name} - facts.effects[block.node].reads.keys() if self._defines(block.node) else set()
             )
             for name in (scope.free.keys() | scope.global_reads.keys()) - recursive:
                 self._first_use.setdefault(name, index)
+            if not _NAMESPACES.isdisjoint(scope.free):
+                texts = (part.value for part in ast.walk(block.node) if isinstance(part, ast.Constant))
+                self._probed.update(
+                    word for text in texts if isinstance(text, str) for word in re.findall(r"\w+", text)
+                )
 
     def _defines(self, node: ast.AST) -> TypeGuard[DefinitionNode]:
         return isinstance(node, DefinitionNode) and node in self.facts.effects
@@ -83,17 +93,15 @@ class Placement:
 
     def is_settled(self, name: str) -> bool:
         """Whether a global has one meaning for all the code that reads it. Dead definitions do not count."""
-        blocks = [self.outline.owner.get(node) for node, _ in self.facts.bindings.get(name, ())]
-        last = max((self.order[block] for block in blocks if block), default=0)
+        last = self._last_binding.get(name, 0)
         read_early = self._first_use.get(name, last + 1) <= last
         if is_bound_once(self.facts, name):
             inherited = (name in BUILTINS and read_early) or (self._stars and name in self.facts.read_while_unbound)
-            return not inherited
-        nodes = [node for node, _ in self.facts.bindings[name]]
-        plain = all(
-            block and block.node is node and self._defines(node) for block, node in zip(blocks, nodes, strict=True)
+            return not (inherited or name in self.facts.read_before_binding or name in self._probed)
+        owner = self.outline.owner
+        return not read_early and all(
+            self._defines(node) and node in owner and owner[node].node is node for node, _ in self.facts.bindings[name]
         )
-        return plain and not read_early
 
     def is_read_as_global(self, name: str) -> bool:
         return name in self._first_use

@@ -17,7 +17,7 @@ _PICKLING_HOOKS = ("__reduce__", "__reduce_ex__")
 def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
     launches = [launch for launch in facts.launches if launch.spawns and launch.starts]
     for remark in facts.remarks.values():
-        needs_workers = remark.kind in ("gave-up", "shared-tensor", "dynamic-globals") or (
+        needs_workers = remark.kind in ("gave-up", "shared-tensor", "dynamic-globals", "released") or (
             remark.kind == "assigned-by-name" and facts.reads
         )
         if remark.kind == "out-of-budget" or (needs_workers and launches):

@@ -35,7 +35,7 @@ class Script:
 @deep_stack
 def export_document(document: Document, strategy: Strategy = "auto") -> Script:
     if document.kind == "script" and is_exported(text := "\n".join(cell.text for cell in document.cells)):
-        return Script(text, "jupyter_spawnsafe.enable(" not in text, ())
+        return Script(text.rstrip("\n") + "\n", "jupyter_spawnsafe.enable(" not in text, ())
     translation = translate(document)
     facts = analyse(translation)
     plan = plan_standalone(translation, facts)
