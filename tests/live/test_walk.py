@@ -5,6 +5,7 @@ import functools
 import gc
 import io
 import multiprocessing
+import pathlib
 import queue
 import sqlite3
 import sys
@@ -73,10 +74,11 @@ HOLDERS = {
     "state": Renames,
     "reduce": Reduces,
     "list": lambda x: [1, x],
-    "long list": lambda x: [*range(5000), x],
-    "rows": lambda x: [{"id": n, "tags": ("a", [x] if n == 4321 else [])} for n in range(5000)],
-    "instances": lambda x: [Box(x if n == 4321 else n) for n in range(5000)],
-    "named tuples": lambda x: [Pair(n, x if n == 4321 else n) for n in range(5000)],
+    "long list": lambda x: [*range(2000), x],
+    "rows": lambda x: [{"id": n, "tags": ("a", [x] if n == 1234 else [])} for n in range(2000)],
+    "instances": lambda x: [Box(x if n == 1234 else n) for n in range(2000)],
+    "named tuples": lambda x: [Pair(n, x if n == 1234 else n) for n in range(2000)],
+    "paths": lambda x: [(pathlib.Path("a"), x if n == 1234 else n) for n in range(2000)],
     "dict value": lambda x: {"it's": 1, 2: x},
     "dict key": lambda x: {Box(x): 1},
     "odd key": lambda x: {(1, 2): x},
@@ -131,6 +133,7 @@ def test_it_names_every_culprit_at_once():
         "lock": threading.Lock(),
         "queue": queue.Queue(),
         "archive": archive,
+        "thread": threading.Thread(),
         "database": sqlite3.connect(":memory:"),
         "module": sys,
         "factory": collections.defaultdict(lambda: 0),
@@ -140,7 +143,7 @@ def test_it_names_every_culprit_at_once():
         "obj['function']": "local-function",
         "obj['instance']": "local-class",
         "obj['factory'].default_factory": "lambda",
-    } | {f"obj[{key!r}]": "object" for key in ("generator", "lock", "queue", "archive", "database", "module")}
+    } | {f"obj[{key!r}]": "object" for key in ("generator", "lock", "queue", "archive", "thread", "database", "module")}
     things["database"].close()
 
 
@@ -199,6 +202,17 @@ class Liar:
     __repr__ = __hash__ = __bool__ = __len__ = None
 
 
+class Secretive(type):
+    def __getattribute__(cls, name):
+        if name == "__qualname__" and vars(cls).get("is_secret"):
+            raise RuntimeError("s3cret")
+        return super().__getattribute__(name)
+
+
+def nameless():
+    return Secretive("Nameless", (), {"is_secret": True})()
+
+
 class Endless:
     def __reduce__(self):
         return Endless, (Endless(),)
@@ -209,7 +223,7 @@ class Branches:
         return Branches, (Branches(), Branches())
 
 
-@pytest.mark.parametrize("hostile", [Exits, NoRecipe, Recurses, Liar, Endless])
+@pytest.mark.parametrize("hostile", [Exits, NoRecipe, Recurses, Liar, nameless, Endless])
 def test_a_hostile_object_is_a_finding_and_hides_no_other(hostile):
     report = check([hostile(), lambda: None])
     assert sorted(finding.rule for finding in report) == ["unpicklable-lambda", "unpicklable-object"]
@@ -282,6 +296,7 @@ def test_arrays_of_objects_are_read():
     cells = numpy.array([[None, None], [lambda: 0, None]])
     (finding,) = check([numpy.zeros(3), cells])
     assert finding.route == "obj[1].flat[2]"
+    assert len(check(numpy.array([(1, lambda: 0)], dtype=[("id", "i4"), ("step", "O")]))) == 1
 
 
 @pytest.mark.torch

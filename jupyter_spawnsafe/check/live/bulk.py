@@ -7,8 +7,17 @@ import sys
 from itertools import compress
 from typing import Any
 
+from jupyter_spawnsafe.check.live.internals import loaded_class
+
 CONTAINERS = frozenset({dict, list, tuple, set, frozenset})
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, bytearray, range})
+_LIBRARY_ATOMS = {
+    "datetime": ("date", "timedelta"),
+    "decimal": ("Decimal",),
+    "fractions": ("Fraction",),
+    "pathlib": ("PosixPath", "WindowsPath", "PurePosixPath", "PureWindowsPath"),
+    "uuid": ("UUID",),
+}
 _LEVELS = 8
 _WIDEST_LEVEL = 1_000_000
 _USUAL_ROW = 32
@@ -21,11 +30,19 @@ class Skimmer:
         """Types whose values always pickle and hold nothing."""
         if scalars := getattr(sys.modules.get("numpy"), "sctypeDict", None):
             self.atoms |= {kind for kind in scalars.values() if kind.__name__ not in ("object_", "void")}
-        self._plain = self.atoms | CONTAINERS
+        for module, names in _LIBRARY_ATOMS.items():
+            self.atoms |= {kind for name in names if isinstance(kind := loaded_class(module, name), type)}
+        self._holders: set[type] = set(CONTAINERS)
+        self._plain = self.atoms | self._holders
 
     def see_through(self, kind: type) -> None:
         """Note a class whose instances pickle as just what they refer to."""
         self._plain.add(kind)
+        self._holders.add(kind)
+
+    def is_flat(self, part: Any) -> bool:
+        """Whether this is an atom or a tuple of atoms, as most of a recipe is."""
+        return type(part) in self.atoms or (type(part) is tuple and self.atoms.issuperset(map(type, part)))
 
     def holds_nothing_new(self, level: list[Any]) -> bool:
         """Whether all under `level` is plain data, or was visited already. False only means: look closer."""
@@ -41,7 +58,7 @@ class Skimmer:
                 level = self._unseen(list(dict(zip(map(id, level), level, strict=True)).values()))
                 if _size(level) > _WIDEST_LEVEL:
                     return False
-            level = gc.get_referents(*level)
+            level = gc.get_referents(*compress(level, map(self._holders.__contains__, map(type, level))))
         return False
 
     def _unseen(self, level: list[Any]) -> list[Any]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import inspect
 import re
 import sys
@@ -43,11 +44,18 @@ class _Verdict:
 
 def describe(faults: Iterable[Fault], origins: Origins, names: Mapping[int, str]) -> list[Finding]:
     groups: dict[object, list[Fault]] = {}
-    for fault in map(_outermost, faults):
-        groups.setdefault(_identity(fault), []).append(fault)
+    for fault in faults:
+        with contextlib.suppress(Exception):
+            fault = _outermost(fault)
+            groups.setdefault(_identity(fault), []).append(fault)
+            continue
+        groups[id(fault)] = [fault]
     findings: dict[object, Finding] = {}
     for first, *others in groups.values():
-        finding = _finding(first, origins, names)
+        try:
+            finding = _finding(first, origins, names)
+        except Exception:
+            finding = _anonymous(first.crossing)
         if copies := len({id(fault.link.value) for fault in others} - {id(first.link.value)}):
             finding = replace(finding, route=f"{finding.route}  (and {copies} more like it)")
         # Without a place, only the shape of the path tells whether two are the same.
@@ -70,10 +78,11 @@ def route_to(crossing: Crossing, link: Link, names: Mapping[int, str]) -> str:
 
 
 def _outermost(fault: Fault) -> Fault:
-    if fault.kind != "refused":
+    is_their_own = fault.kind == "unnamed" and _home_package(fault.link.value) in _SEALED_MODULES
+    if fault.kind != "refused" and not is_their_own:
         return fault
     sealed = (link for link in fault.link.chain() if _package(type(link.value)) in _SEALED_MODULES)
-    return replace(fault, link=next(sealed, fault.link))
+    return replace(fault, kind="refused", link=link) if (link := next(sealed, None)) else fault
 
 
 def _identity(fault: Fault) -> object:
@@ -113,6 +122,12 @@ def _finding(fault: Fault, origins: Origins, names: Mapping[int, str]) -> Findin
     return placed(
         Finding(verdict.rule, severity, KERNEL, None, None, None, message, advice, verdict.breaks, route), place
     )
+
+
+def _anonymous(crossing: Crossing) -> Finding:
+    """A metaclass can raise when it is asked for as little as a name."""
+    rule, message = "unpicklable-object", "this holds an object that pickle refuses, and that cannot be described"
+    return Finding(rule, "error", KERNEL, None, None, None, message, RULES[rule].help, route=crossing.path)
 
 
 def _judge(fault: Fault, origins: Origins, names: Mapping[int, str]) -> _Verdict:

@@ -88,7 +88,7 @@ class Anatomy:
             return _by_name(value, moment)
         if issubclass(kind, self._tensor):
             return _tensor(value, moment, is_shared=reducer is not None)
-        if issubclass(kind, self._array):
+        if issubclass(kind, self._array) and not (value.dtype.names and value.dtype.hasobject):
             return Parts([(CLASS_STEP, kind)], [value.flat] if value.dtype.kind == "O" else [])
         if issubclass(kind, self._bulk):
             return Parts([(CLASS_STEP, kind)])

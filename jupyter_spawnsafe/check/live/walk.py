@@ -44,7 +44,7 @@ class Walk:
     def _follow(self, crossing: Crossing, seen: dict[int, object]) -> None:
         """`seen` holds its objects, or the id of a state that was made for pickling could be used again."""
         skimmer = Skimmer(seen)
-        # Measured on 3.11: an instance takes the pickler four frames, and two links here.
+        # An instance is two links here, and takes the pickler at least three levels of recursion.
         deepest = sys.getrecursionlimit() // 2
         too_deep = False
         waiting: deque[tuple[Link | None, Iterator[Any] | None]] = deque([(None, iter([crossing.value]))])
@@ -68,7 +68,7 @@ class Walk:
             if parts.fault != "refused":
                 self.examples.setdefault(kind, (crossing, link))
             for step, part in parts.fields:
-                if type(part) not in skimmer.atoms and id(part) not in seen:
+                if id(part) not in seen and not skimmer.is_flat(part):
                     seen[id(part)] = part
                     waiting.append((Link(part, link, step), None))
             waiting.extend((link, items) for items in parts.items)
