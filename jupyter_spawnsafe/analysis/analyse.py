@@ -44,7 +44,7 @@ def analyse(translation: Translation) -> Facts:
     _try_uncalled(run)
     _record_later_values(run)
     for view in run.builtins.global_views:
-        if view.changes and view.site:
+        if view.site and any(event.statement for event in view.changes):
             run.facts.remark(Remark("assigned-by-name", view.site, "globals are assigned here by computed names"))
     find_hazards(run.facts, run.tasks)
     return run.facts

@@ -43,6 +43,8 @@ class Calls:
     def __init__(self, run: Interpreter) -> None:
         self.run = run
         self.called: set[ast.AST] = set()
+        self.allocating: list[Instance] = []
+        """The instances whose `__new__` is running."""
         self._stack: list[tuple[ast.AST, ast.AST]] = []
         self._counts: Counter[object] = Counter()
         self._memory: dict[object, Values] = {}
@@ -82,6 +84,10 @@ class Calls:
         made = run.library.blank(cls, site)
         for ancestor in cls.lineage:
             ancestor.instances.append(made)
+        if allocator := run.attributes.inherited(cls.lineage, "__new__"):
+            self.allocating.append(made)
+            self.call(allocator, arguments.prepend((cls,)), site)
+            self.allocating.pop()
         if initializer := run.attributes.special(made, "__init__", site):
             self.call(initializer, arguments, site)
         elif cls.fields:

@@ -143,7 +143,9 @@ class Facts:
     launches: list[Launch] = field(default_factory=list)
     crossings: dict[tuple[ast.AST, Fault, bool, Launch, Way], Crossing] = field(default_factory=dict)
     pickled: set[Obj] = field(default_factory=set)
-    """All that is pickled for a worker's start."""
+    """All that is pickled for workers."""
+    in_messages: set[Obj] = field(default_factory=set)
+    """The part of that which is pickled under fork too."""
     reads: dict[str, GlobalRead] = field(default_factory=dict)
     worker_definitions: dict[Definition, Launch] = field(default_factory=dict)
     definitions: dict[ast.AST, list[Definition]] = field(default_factory=dict)

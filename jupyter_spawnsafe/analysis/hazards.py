@@ -8,7 +8,7 @@ from jupyter_spawnsafe.analysis import knowledge as known
 from jupyter_spawnsafe.analysis.facts import Facts, Launch, Remark, StateChange
 from jupyter_spawnsafe.analysis.knowledge import last_of, package_of, short
 from jupyter_spawnsafe.analysis.library_methods import is_model
-from jupyter_spawnsafe.analysis.values import Event, Instance, Site, instances, wholes
+from jupyter_spawnsafe.analysis.values import Event, Instance, Obj, Site, instances, wholes
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.tasks import Tasks
@@ -24,6 +24,7 @@ def find_hazards(facts: Facts, tasks: Tasks) -> None:
                 break
     sharing = [launch for launch in launches if not launch.api.always_spawns and not launch.api.by_value]
     _find_tensor_writes(facts, tasks, sharing)
+    _find_split_views(facts, tasks)
     _find_training(facts, tasks, sharing)
     for launch in sharing:
         for obj in launch.inherited:
@@ -73,6 +74,22 @@ def _find_tensor_writes(facts: Facts, tasks: Tasks, launches: list[Launch]) -> N
         for launch in (launch for obj in chain if _is_tensor(obj) for launch in heirs.get(obj, ())):
             if worker is launch or (worker is None and _while_at_work(event, launch)):
                 _shared(facts, event.site, "this writes in place to a tensor that workers inherit")
+
+
+def _find_split_views(facts: Facts, tasks: Tasks) -> None:
+    """An array and a slice of it are pickled as two separate arrays."""
+    linked: dict[Launch, set[Obj]] = {}
+    for event, worker, values in tasks.in_place_writes:
+        if worker and worker.spawns:
+            if worker not in linked:
+                arrays = {obj for obj in worker.inherited if package_of(obj.origin) == "numpy" and not obj.attribute}
+                chains = [[whole for whole in wholes((obj,)) if whole in arrays] for obj in arrays]
+                linked[worker] = {obj for chain in chains if len(chain) > 1 for obj in chain}
+            if not linked[worker].isdisjoint(wholes(values)):
+                message = (
+                    "this writes to an array that shares memory with another, but a spawned worker's copies do not"
+                )
+                facts.remark(Remark("shared-tensor", event.site, message))
 
 
 def _find_training(facts: Facts, tasks: Tasks, launches: list[Launch]) -> None:

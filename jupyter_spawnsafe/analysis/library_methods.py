@@ -41,6 +41,8 @@ def device_in(values: Values) -> str:
 
 
 def call(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> Values:
+    if name == "__new__" and run.calls.allocating:
+        return (run.calls.allocating[-1],)
     if name in _HOOKS_OF_OBJECT:
         return receivers
     if name in _STRING_METHODS and not instances(receivers):

@@ -7,6 +7,8 @@ be missing from an exported script.
 from __future__ import annotations
 
 import ast
+import re
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis.facts import GlobalRead, Launch, Remark, StateChange, Way
@@ -34,6 +36,9 @@ if TYPE_CHECKING:
 _CONSTRUCTING = frozenset({"__init__", "__post_init__", "__init_subclass__"})
 _UNPICKLING = frozenset({"__hash__", "__eq__", "__setstate__", "__new__", "__getattr__", "__setitem__"})
 _DYNAMIC = frozenset({"globals", "eval", "exec"})
+_LOADING = frozenset({"load", "loads", "read_pickle"})
+_PICKLERS = frozenset({"pickle", "pkl", "dill", "cloudpickle", "joblib", "torch", "pd", "pandas"})
+_PANDAS_VARIABLE = re.compile(r"@(\w+)")
 _ANY_METHOD = frozenset({"getattr", "attrgetter", "methodcaller", "__getattribute__", "getmembers"})
 
 
@@ -52,7 +57,7 @@ class Reach:
     def follow(self, roots: Values, way: Way) -> None:
         self._way = way
         self._todo += roots
-        self._members |= {(cls, str(name)): None for cls in self.run.facts.out_of_sight for name in cls.attrs}
+        self._offer(self.run.facts.out_of_sight)
         while self._todo:
             while self._todo:
                 obj = self._todo.pop()
@@ -67,6 +72,10 @@ class Reach:
                     self._visit_class(owner)
                     self._todo += present(owner.attrs.get(name, ()))
         self.launch.inherited |= dict.fromkeys(obj for obj in self._seen if isinstance(obj, Instance))
+
+    def _offer(self, classes: Iterable[Class]) -> None:
+        """Instances of these may turn up by a way that we do not follow."""
+        self._members |= {(cls, str(name)): None for cls in classes for name in cls.attrs}
 
     def _is_used(self, owner: Class | Module, name: str) -> bool:
         words = self.launch.words
@@ -96,6 +105,8 @@ class Reach:
             launch.packages.add(package_of(obj.origin))
             launch.words.add(last_of(obj.origin))
             self._todo += obj.items.everything()
+            if obj.origin == "builtins.eval" and obj.site:
+                self._dynamic(obj.site, "what `eval` returns here reaches workers, and it may be any code")
             if obj.cls:
                 self._visit_class(obj.cls)
         self._todo += (*obj.attrs.everything(), *obj.held.everything())
@@ -144,7 +155,21 @@ class Reach:
                 self._read_global(name, Site(function.site.cell, use), function)
             else:
                 self._read_from_module(home, name)
-        if home is self.run.main and "modules" in scope.attributes and {"sys", "__name__"} <= scope.free.keys():
+        if home is self.run.main:
+            self._visit_indirect_names(function)
+
+    def _visit_indirect_names(self, function: Function) -> None:
+        """The ways in which code can use a global without naming it."""
+        scope = function.scope
+        if not _LOADING.isdisjoint(scope.attributes) and not _PICKLERS.isdisjoint(scope.free):
+            classes = (made[-1] for made in self.run.facts.definitions.values())
+            self._offer(cls for cls in classes if isinstance(cls, Class) and cls.module is self.run.main)
+        if not scope.attributes.isdisjoint(("query", "eval")):
+            for node in ast.walk(function.node):
+                if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                    for name in sorted(set(_PANDAS_VARIABLE.findall(node.value)) - scope.bound.keys()):
+                        self._read_global(name, Site(function.site.cell, node), function)
+        if "modules" in scope.attributes and {"sys", "__name__"} <= scope.free.keys():
             self._dynamic(function.site, "workers look names up in `sys.modules[__name__]`")
 
     def _note(self, definition: Definition) -> None:

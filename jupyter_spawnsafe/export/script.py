@@ -79,6 +79,13 @@ def _cautions(facts: Facts) -> list[str]:
     """What neither hoisting nor the reducers can put right."""
     remarks = [remark for remark in facts.remarks.values() if remark.kind in ("launcher", "device")]
     cautions = [f"{remark.site.place}: {remark.message}" for remark in remarks if not remark.kernel_only]
+    inherited = (obj for launch in facts.launches if launch.spawns for obj in launch.inherited)
+    for cls in dict.fromkeys(obj.cls for obj in inherited if obj.cls and obj not in facts.in_messages):
+        for hook in cls.attrs.get("__getstate__", ()):
+            if hook.site:
+                cautions.append(
+                    f"{hook.site.place}: a forked worker kept what this leaves out, and a spawned one will not"
+                )
     for module in dict.fromkeys(module for launch in facts.launches for module in launch.modules):
         if module.noise:
             cautions.append(f"{module.noise.place}: each worker imports `{module.name}`, and does this again")

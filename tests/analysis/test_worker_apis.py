@@ -1,0 +1,85 @@
+"""Each row of the worker table. Its claims about real libraries are tested in tests/libraries."""
+
+import pytest
+
+from tests.analysis.marked import assert_marked, findings
+
+SENT = {
+    "process alias": "import multiprocessing as m\nm.Process(target=F).start()",
+    "process kwargs": "from multiprocessing import Process as P\nP(target=print, kwargs={'end': F}).start()",
+    "context": "import multiprocessing as m\nm.get_context('spawn').Pool(2, F)",
+    "pool class": "from multiprocessing.pool import Pool\nPool().starmap_async(print, [(1, F)])",
+    "pool keywords": "from torch.multiprocessing import Pool\nPool().apply(func=print, kwds={'end': F})",
+    "fork pool task": "import multiprocessing as m\nm.get_context('fork').Pool().imap(F, [1])",
+    "executor": "from concurrent import futures\nfutures.ProcessPoolExecutor(initializer=print, initargs=(F,)).submit(abs)",
+    "process_map": "from tqdm.contrib.concurrent import process_map\nprocess_map(F, [1])",
+    "pipe": "from multiprocessing import Pipe\na, b = Pipe()\na.send([F])",
+    "proxy": "from multiprocessing import Manager\nshared = Manager().dict()\nshared['f'] = F",
+    "registry": "from multiprocessing.managers import BaseManager as B\nB.register('f', F)\nB().start()",
+    "loader init": "import torch\ntorch.utils.data.DataLoader([1], num_workers=2, worker_init_fn=F)",
+    "loader positional": "from torch.utils import data\ndata.DataLoader([1], 1, False, None, None, 2, F)",
+    "sampler item": "from torch.utils.data import *\nlist(DataLoader([1], sampler=[F], num_workers=1))",
+    "monai": "from monai.data import DataLoader, Dataset\nDataLoader(Dataset([1], F), 2)",
+    "geometric": "from torch_geometric.loader import NeighborLoader\nNeighborLoader(1, transform=F, num_workers=2)",
+    "trainer": "from transformers import *\n"
+    "Trainer(args=TrainingArguments(dataloader_num_workers=2), data_collator=F).train()",
+    "fastai": "from fastai.vision.all import *\nImageDataLoaders.from_name_func('.', [], F)",
+    "keras": "import keras\nclass D(keras.utils.PyDataset): pass\n"
+    "d = D(workers=2, use_multiprocessing=True)\nd.f = F\nmodel.fit(d)",
+    "spawn": "import torch.multiprocessing as m\nm.spawn(print, args=(F,))",
+    "lightning": "import lightning as L\nL.Trainer(strategy='ddp_spawn', callbacks=[F]).fit(model)",
+    "save": "import torch\ntorch.save({'f': F}, 'x.pt')",
+    "pickle": "from pickle import dumps\ndumps(F)",
+    "joblib.dump": "import joblib\njoblib.dump(F, 'x')",
+    "joblib backend": "from joblib import *\nParallel(2, backend='multiprocessing')(delayed(F)(i) for i in [1])",
+    "unknown library": "from scipy.optimize import differential_evolution\ndifferential_evolution(F, [], workers=2)",
+}
+KEPT = {
+    "no workers": "from torch.utils.data import DataLoader\nDataLoader([F], num_workers=0)",
+    "folded count": "from torch.utils.data import DataLoader\nn = 2\nDataLoader([F], num_workers=min(n - 2, 8))",
+    "fork": "import multiprocessing as m\nm.set_start_method('fork')\nm.Process(target=F).start()",
+    "fork loader": "import torch\ntorch.utils.data.DataLoader([], 1, collate_fn=F, num_workers=2,"
+    " multiprocessing_context='fork')",
+    "thread workers": "import monai\nmonai.data.ThreadDataLoader([F], num_workers=2, use_thread_workers=True)",
+    "monai cache": "import monai\nmonai.data.CacheDataset([1], F, num_workers=4)",
+    "trainer default": "from transformers import *\nTrainer(args=TrainingArguments('x'), data_collator=F).train()",
+    "trainer metrics": "from transformers import *\n"
+    "Trainer(args=TrainingArguments(dataloader_num_workers=2), compute_metrics=F).train()",
+    "keras threads": "import keras\nclass D(keras.utils.PyDataset): pass\nd = D(workers=2)\nd.f = F",
+    "lightning single": "import lightning as L\nL.Trainer(callbacks=[F]).fit(model)",
+    "dill": "from multiprocess import Pool\nPool().map(F, [1])",
+    "datasets": "import datasets\ndatasets.load_dataset('x').map(F, num_proc=2)",
+    "save with dill": "import dill, torch\ntorch.save(F, 'x.pt', pickle_module=dill)",
+    "loky": "from joblib import *\nParallel(2)(delayed(F)(i) for i in [1])",
+    "dask": "from dask.distributed import Client\nClient(n_workers=2).submit(F)",
+    "gymnasium": "import gymnasium\ngymnasium.vector.AsyncVectorEnv([F])",
+}
+
+
+@pytest.mark.parametrize("code", SENT.values(), ids=SENT)
+def test_what_is_sent_is_blamed(code):
+    assert_marked(f"F = lambda *given: 0  # lambda\n{code}")
+
+
+@pytest.mark.parametrize("code", KEPT.values(), ids=KEPT)
+def test_what_stays_or_goes_by_value_is_not(code):
+    assert_marked(f"F = lambda *given: 0\n{code}")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import datasets\ndatasets.load_dataset('x').map(len, num_proc=1)",
+        "import pandas\npandas.DataFrame().parallel_apply(len)",
+        "import monai\nmonai.data.CacheDataset([1], runtime_cache='processes')",
+    ],
+)
+def test_workers_that_take_lambdas_still_need_a_guard(code):
+    assert [(finding.rule, finding.line) for finding in findings(code)] == [("unguarded-start", 2)]
+
+
+def test_a_count_that_may_be_zero_gives_a_warning():
+    code = (
+        "import sys, torch\ntorch.utils.data.DataLoader([lambda: 0], num_workers=0 if sys.platform == 'win32' else 2)"
+    )
+    assert [(finding.rule, finding.severity) for finding in findings(code)] == [("unpicklable-lambda", "warning")]
