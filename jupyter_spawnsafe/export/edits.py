@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable
-from itertools import accumulate
 
 from jupyter_spawnsafe.analysis.scopes import DefinitionNode
+from jupyter_spawnsafe.source.edits import Editor
 from jupyter_spawnsafe.source.plain import PlainCell
 from jupyter_spawnsafe.source.text import dedent
 
@@ -21,8 +21,8 @@ class CellText:
     """One cell's code and its edits. An edit may lie inside another, whose text is then made from `render`."""
 
     def __init__(self, cell: PlainCell) -> None:
-        self.code, self._lines = cell.code, cell.lines
-        self._starts = [0, *accumulate(len(line) + 1 for line in cell.lines)]
+        self.code = cell.code
+        self.offset = Editor(cell.code).offset
         self._edits: dict[Span, Callable[[], str]] = {}
 
     def start(self, node: Positioned) -> int:
@@ -36,10 +36,6 @@ class CellText:
 
     def span(self, node: Positioned) -> Span:
         return self.start(node), self.end(node)
-
-    def offset(self, line: int, column: int) -> int:
-        # The columns of `ast` count UTF-8 bytes.
-        return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
 
     def line_start(self, offset: int) -> int:
         return self.code.rfind("\n", 0, offset) + 1

@@ -9,7 +9,6 @@ from itertools import groupby
 from jupyter_spawnsafe.analysis.knowledge import package_of
 from jupyter_spawnsafe.analysis.reproduction import SENDER
 from jupyter_spawnsafe.analysis.scopes import ImportNode, own_nodes
-from jupyter_spawnsafe.export.embed import embed
 from jupyter_spawnsafe.export.layout import Piece, Section, lay_out
 from jupyter_spawnsafe.export.placement import packages_of
 from jupyter_spawnsafe.export.plan import Plan
@@ -31,8 +30,8 @@ def emit(translation: Translation, plan: Plan, reducer_arguments: str | None) ->
         _drop_declarations(plan)
     sections = lay_out(plan, {helper.name for helper in translation.helpers})
     helpers = [helper.code.strip("\n") for helper in translation.helpers]
-    senders: list[str] = []
-    opening = _opening_calls(plan, senders, reducer_arguments)
+    opening = _opening_calls(plan, reducer_arguments)
+    senders = list(names.snippets)
     if any("print" in launch.words for launch in facts.launches if launch.spawns):
         reason = "# Keeps what workers print in order with the rest, and from being lost when a pool ends them."
         senders.append(
@@ -70,18 +69,14 @@ def _take_docstring(translation: Translation, plan: Plan) -> str:
     return "\n".join([*block.prose, *block.above, plan.texts.of(block.cell).statement(block.span), *block.below])
 
 
-def _opening_calls(plan: Plan, helpers: list[str], reducer_arguments: str | None) -> list[str]:
+def _opening_calls(plan: Plan, reducer_arguments: str | None) -> list[str]:
     names, calls = plan.names, []
     if reducer_arguments is not None:
         return [f"{names.imported('jupyter_spawnsafe')}.enable({reducer_arguments})"]
     if plan.sends_modules:
-        code, spelling = embed("send_modules", names)
-        helpers.append(code)
-        calls.append(f"{spelling['send_modules_by_name']}()")
+        calls.append(f"{names.snippet('send_modules_by_name')}()")
     if plan.sent:
-        code, spelling = embed("send_globals", names)
-        helpers.append(code)
-        calls.append(_wrapped(f"{spelling[SENDER]}(", [literal(read.name) for read in plan.sent], ")"))
+        calls.append(_wrapped(f"{names.snippet(SENDER)}(", [literal(read.name) for read in plan.sent], ")"))
     return calls
 
 

@@ -11,6 +11,7 @@ from jupyter_spawnsafe.analysis.facts import Facts
 from jupyter_spawnsafe.analysis.knowledge import BUILTINS
 from jupyter_spawnsafe.analysis.reproduction import import_target
 from jupyter_spawnsafe.analysis.scopes import ImportNode, imported_name
+from jupyter_spawnsafe.source.embed import NameKind, snippet_code
 from jupyter_spawnsafe.source.plain import Translation
 
 
@@ -22,6 +23,7 @@ class Names:
         self._aliases: dict[str, str] = {}
         self.imports: list[str] = []
         """The imports that generated code needs."""
+        self.snippets: list[str] = []
 
     def uses(self, name: str) -> list[str | None]:
         """One entry for each binding of the name in any scope: what it imports, or None."""
@@ -59,6 +61,16 @@ class Names:
 
     def builtin(self, name: str) -> str:
         return f"{self.imported('builtins')}.{name}" if self.uses(name) else name
+
+    def snippet(self, name: str) -> str:
+        """Copy a definition from the snippets into the script, and give the name that it has there."""
+        if name not in self._aliases:
+            self._aliases[name] = self.fresh(name)
+            self.snippets.append(snippet_code(name, self._spell, lambda method: True))
+        return self._aliases[name]
+
+    def _spell(self, name: str, kind: NameKind) -> str:
+        return self.snippet(name) if kind == "snippet" else self.imported(name) if kind == "module" else self.builtin(name)
 
     @staticmethod
     def _note(node: ast.AST, meanings: dict[str, list[str | None]]) -> None:

@@ -15,7 +15,7 @@ from jupyter_spawnsafe.source.edits import Editor
 
 NameKind = Literal["snippet", "module", "builtin"]
 
-_FILES = ("shell", "files", "root", "output", "hosted")
+_FILES = ("shell", "files", "root", "output", "hosted", "workers")
 _GLOBAL_NAME = re.compile("\0(\\w+)\0")
 _TOOL_COMMENT = re.compile(r"  # (type: ignore|noqa).*")
 

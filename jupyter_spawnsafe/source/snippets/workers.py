@@ -1,6 +1,8 @@
-"""Sends computed globals to spawned workers. The definitions below are copied into scripts."""
+"""What a standalone script needs to send computed globals to its workers."""
 
+import importlib
 import multiprocessing
+import types
 
 
 class SentGlobal:
@@ -23,3 +25,8 @@ def send_to_workers(*names: str) -> None:
     inherited = multiprocessing.current_process()._config  # type: ignore[attr-defined]
     for name in names:
         inherited[f"global {name}"] = SentGlobal(name)
+
+
+def send_modules_by_name() -> None:
+    """Let a worker import the module that a global holds, since pickle refuses to copy one."""
+    multiprocessing.reducer.register(types.ModuleType, lambda module: (importlib.import_module, (module.__name__,)))
