@@ -137,7 +137,8 @@ class _Author:
         factory, bump, peek = self.name("make"), self.name("bump"), self.name("peek")
         text = (
             f"def {factory}(total, box):\n"
-            f"    def bump(x):\n        nonlocal total\n        total += x\n        box.append(x)\n        return total\n"
+            f"    def bump(x):\n        nonlocal total\n        total += x\n"
+            f"        box.append(x)\n        return total\n"
             f"    def peek(x):\n        return total + len(box) + {self.expression()}\n"
             f"    return bump, peek\n\n"
             f"{bump}, {peek} = {factory}({self.pick(self.numbers)}, {self.pick(self.lists)})"
@@ -259,11 +260,11 @@ class _Author:
         return f"{text}{name} = mp.Pool(1)\n{self.use(name, self.tasks)}"
 
     def process(self) -> str:
-        name = self.name("probe")
+        name, function, box = self.name("probe"), self.pick(self.functions), self.pick(self.lists)
         return (
             f"def {name}(function, box):\n    box.append(5)\n"
             f"    return function(2), box, box is {self.pick(self.lists)}, {self.expression('4')}\n\n"
             f"out = mp.Queue()\n"
-            f"worker = mp.Process(target=deliver, args=(out, {name}, {self.pick(self.functions)}, {self.pick(self.lists)}))\n"
+            f"worker = mp.Process(target=deliver, args=(out, {name}, {function}, {box}))\n"
             f"worker.start()\nprint(out.get(timeout=120))\nworker.join()"
         )

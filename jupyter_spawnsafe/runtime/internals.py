@@ -20,6 +20,7 @@ PACKAGES = ("multiprocessing", "multiprocess")
 
 START = "_Popen"  # The only place that sees a process together with its start method.
 START_POOL = "_repopulate_pool"  # Starts the workers that can share one snapshot.
+SEND_TASK = "_quick_put"  # The one place that knows which workers a task is for.
 COLLECT_RESULTS = "_handle_results"  # Dies of a result that cannot be unpickled.
 DRAIN_TASKS = "_help_stuff_finish"  # Unpickles leftover tasks for nothing.
 START_EXECUTOR = "_launch_processes"
@@ -34,7 +35,7 @@ _REQUIRED = {
     "multiprocessing.context": [f"SpawnProcess.{START}", "get_spawning_popen", "set_spawning_popen"],
     "multiprocessing.process": ["BaseProcess._bootstrap"],
     "multiprocessing.spawn": ["get_preparation_data"],
-    "multiprocessing.reduction": ["ForkingPickler.dumps", "ForkingPickler._extra_reducers"],
+    "multiprocessing.reduction": ["dump", "ForkingPickler.dumps", "ForkingPickler._extra_reducers"],
     "multiprocessing.queues": ["Queue._feed", "Queue._on_queue_feeder_error"],
     "multiprocessing.pool": [
         "worker",
@@ -47,6 +48,7 @@ _REQUIRED_ATTRIBUTES = {  # Those of instances, looked for in the code that sets
     ("multiprocessing.process", "BaseProcess"): ["_target", "_args", "_kwargs", "_name"],
     ("multiprocessing.queues", "SimpleQueue"): ["_reader", "_rlock"],
     ("multiprocessing.queues", "Queue"): ["_sem"],
+    ("multiprocessing.pool", "Pool"): [SEND_TASK],
 }
 if sys.version_info >= (3, 10, 5):  # Before that, an executor has no way to start its workers together.
     _REQUIRED["concurrent.futures.process"] = [f"ProcessPoolExecutor.{START_EXECUTOR}"]
@@ -138,10 +140,13 @@ def free_places(queue: Any) -> Any:
     return queue._sem
 
 
-def drops_failures(queue: Any, stock: Any) -> bool:
-    """Whether this queue only prints an error of its feeder thread. Executors' and loky's report it themselves."""
-    cls = type(queue)
-    return cls._feed is stock._feed and cls._on_queue_feeder_error is stock._on_queue_feeder_error
+def has_stock_feeder(queue: Any, stock: Any) -> bool:
+    """loky's has its own, with another pickler."""
+    return type(queue)._feed is stock._feed
+
+
+def reports_failures(queue: Any, stock: Any) -> bool:
+    return type(queue)._on_queue_feeder_error is not stock._on_queue_feeder_error
 
 
 def serves_its_parent(target: object) -> bool:

@@ -23,18 +23,24 @@ _LARGE = 10_000_000
 
 class MessagePickler(Pickler):
     carried: frozenset[str] = frozenset()
+    since = 0
 
     def reducer_override(self, obj: Any) -> Any:
         if type(obj) is FunctionType:  # Nearly all that tiny tasks hold, so it is settled in the fewest steps.
             module, name = obj.__module__, obj.__qualname__
             is_named = getattr(sys.modules.get(module), "__dict__", {}).get(name) is obj
-            if is_named and (module != "__main__" or peers.holds_definition(name)):
+            if is_named and (module != "__main__" or self._is_held(name)):
                 return NotImplemented
         return super().reducer_override(obj) if self.holes is not None else self.reduce(obj)
 
+    def _is_held(self, name: str) -> bool:
+        """With no known receiver this is assumed, as stock pickle does: the receiver may be another program."""
+        audience = peers.audience(self.since)
+        return audience is None or audience.has_definition(name)
+
     def can_name(self, module: object, qualname: str) -> bool:
         if module == "__main__":
-            return peers.holds_definition(qualname.partition(".")[0])
+            return self._is_held(qualname.partition(".")[0])
         return module in sys.modules
 
     def function(self, function: FunctionType) -> Any:
@@ -48,12 +54,13 @@ class MessagePickler(Pickler):
         named = "<" not in qualname and namespace.find(module, qualname) is definition
         if named and self.can_name(module, qualname):
             return NotImplemented
-        if not named and peers.shared is not None and (token := peers.known_token(definition)) in peers.shared.tokens:
+        audience = peers.audience(self.since)
+        if not named and audience is not None and (token := peers.known_token(definition)) in audience.tokens:
             return _held, (token, qualname)
         return self.by_value(definition, None, qualname if named else None)
 
     def globals_for(self, packed: codes.Packed, names: frozenset[str]) -> object:
-        calls = []
+        calls, audience = [], peers.audience(self.since)
         for name in names:
             value = namespace.get(name)
             if value is namespace.ABSENT:
@@ -61,7 +68,8 @@ class MessagePickler(Pickler):
             if namespace.is_module(value):
                 inner = modules.submodules(vars(value).get("__name__", ""), packed.attributes)
                 calls += [Call(import_module, submodule) for submodule in inner]
-            if name in self.carried or peers.holds_global(name, value) or namespace.is_ipython_s(name, value):
+            is_held = audience is not None and audience.has_global(name, value)
+            if is_held or name in self.carried or namespace.is_ipython_s(name, value):
                 continue
             self.carried |= {name}
             if name in options.exclude:
@@ -91,25 +99,27 @@ def _loads(data: bytes, package: str) -> Any:
     return import_module(f"{package}.reduction").ForkingPickler.loads(data)
 
 
-def dumps(obj: object, protocol: int | None = None) -> memoryview:
+def dumps(obj: object, protocol: int | None = None, since: int = 0) -> memoryview:
+    """`since` is when the queue was made that this goes through, if that is known."""
     if type(obj) is Pickled:
         return obj.data
     if streams.unconfirmed:
         streams.confirm()  # What a worker printed shows before whatever this message makes the parent print.
     buffer = io.BytesIO()
     pickler = MessagePickler(buffer, protocol)
+    pickler.since = since
     try:
         pickler.dump(obj)
     except (RecursionError, MemoryError):
         raise
     except Exception:
-        return _dumps_around_holes(obj, protocol)
+        return _dumps_around_holes(obj, protocol, since)
     if pickler.carried and buffer.tell() > _LARGE:
         _warn_of_size(pickler.carried, buffer.tell())
     return buffer.getbuffer()
 
 
-def _dumps_around_holes(obj: object, protocol: int | None) -> memoryview:
+def _dumps_around_holes(obj: object, protocol: int | None, since: int) -> memoryview:
     """Raise if the message itself holds what cannot be sent. If only a global does, that raises when it is used."""
     from jupyter_spawnsafe.runtime import paths
 
@@ -118,7 +128,7 @@ def _dumps_around_holes(obj: object, protocol: int | None) -> memoryview:
     def attempt() -> tuple[MessagePickler, io.BytesIO]:
         buffer = io.BytesIO()
         pickler = MessagePickler(buffer, protocol)
-        pickler.holes = holes
+        pickler.holes, pickler.since = holes, since
         pickler.dump(obj)
         return pickler, buffer
 

@@ -52,50 +52,70 @@ class Holdings:
         self.keep = keep  # What must stay alive here for as long as that process may refer to it.
         self.replaceable: dict[str, object] = {}  # Globals that it has, but that a message may bring up to date.
         self.marks: dict[str, bytes] = {}  # Of those among them that can be seen to change in place.
+        self.is_parent = False
+        self.started = 0  # On the clock of `now`.
+
+    def has_global(self, name: str, value: object) -> bool:
+        if self.is_parent and namespace.lent.get(name, namespace.ABSENT) is value:
+            return True
+        return name in self.names and self.replaceable.get(name, value) is value
+
+    def has_definition(self, name: str) -> bool:
+        return name in self.names or (self.is_parent and name in namespace.lent)
 
 
 _parent: Holdings | None = None
 _workers: weakref.WeakKeyDictionary[Any, Holdings] = weakref.WeakKeyDictionary()
-_count = 0
+_audiences: dict[int, Holdings | None] = {}
+_starts = _count = 0
 _lock = threading.RLock()
 
-shared: Holdings | None = None
-"""What all of them hold, because a message does not know its receiver. None while we know of none."""
+
+def now() -> int:
+    """A time that is earlier than every worker still to start, and later than all others."""
+    return _starts + 1
 
 
 def set_parent(holdings: Holdings) -> None:
     global _parent, _lock
     _lock = threading.RLock()  # After a fork, the thread that held it is gone.
-    _parent = holdings
+    _parent, holdings.is_parent, holdings.started = holdings, True, _starts
     _workers.clear()
-    _update()
+    _audiences.clear()
 
 
 def add_worker(popen: object, holdings: Holdings) -> None:
-    _workers[popen] = holdings
-    _update()
+    global _starts
+    with _lock:
+        _starts = holdings.started = now()
+        _workers[popen] = holdings
+        _audiences.clear()
+        forget_the_dead()
 
 
 def forget_the_dead() -> None:
-    """Before a message that may wait in a queue for a worker that has yet to start."""
-    if shared is not None and (len(_workers) != _count or any(popen.returncode is not None for popen in _popens())):
-        _update()
-
-
-def _popens() -> list[Any]:
-    """Iterating the dictionary itself would fail when another thread starts a worker."""
-    return [popen for reference in _workers.keyrefs() if (popen := reference()) is not None]
-
-
-def _update() -> None:
-    global shared, _count
-    with _lock:
-        for popen in _popens():
-            if popen.returncode is not None:
+    """Also before a message that may wait in a queue for a worker that has yet to start."""
+    global _count
+    if _workers or _count:
+        with _lock:
+            for popen in [popen for popen in _workers if popen.returncode is not None]:
                 del _workers[popen]
-        found = [_parent, *(_workers[popen] for popen in _popens())]
-        everyone = list({id(holdings): holdings for holdings in found if holdings is not None}.values())
-        shared, _count = _common(everyone) if everyone else None, len(_workers)
+            if len(_workers) != _count:
+                _count = len(_workers)
+                _audiences.clear()
+
+
+def audience(since: int) -> Holdings | None:
+    """What is held by all who may read a queue that was made at this time. None if we know of nobody.
+
+    Leaving out older workers keeps a forgotten pool from making every later task carry all that it lacks.
+    """
+    if (common := _audiences.get(since, namespace.ABSENT)) is namespace.ABSENT:
+        with _lock:
+            found = [each for each in (_parent, *_workers.values()) if each is not None and each.started >= since]
+            everyone = list({id(holdings): holdings for holdings in found}.values())
+            common = _audiences[since] = _common(everyone) if everyone else None
+    return common
 
 
 def _common(everyone: list[Holdings]) -> Holdings:
@@ -103,20 +123,10 @@ def _common(everyone: list[Holdings]) -> Holdings:
         frozenset.intersection(*(holdings.names for holdings in everyone)),
         frozenset.intersection(*(holdings.tokens for holdings in everyone)),
     )
+    common.is_parent = all(holdings.is_parent for holdings in everyone)
     for holdings in everyone:
         for name, value in holdings.replaceable.items():
             # Where workers differ, no value is up to date in all of them.
             is_same = common.replaceable.get(name, value) is value and name not in holdings.marks
             common.replaceable[name] = value if is_same else namespace.ABSENT
     return common
-
-
-def holds_global(name: str, value: object) -> bool:
-    if namespace.lent.get(name, namespace.ABSENT) is value and _parent is not None and not _workers:
-        return True  # It came from the parent.
-    return shared is not None and name in shared.names and shared.replaceable.get(name, value) is value
-
-
-def holds_definition(name: str) -> bool:
-    """With no known peer this is assumed, as stock pickle does: the receiver may be another program."""
-    return shared is None or name in shared.names or (name in namespace.lent and not _workers)

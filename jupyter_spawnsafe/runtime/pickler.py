@@ -78,6 +78,8 @@ class Pickler(pickle.Pickler):
             return ours(self, obj)
         if issubclass(kind, ModuleType):
             return modules.reduce(self, obj)
+        if issubclass(kind, standard.BASES):
+            return standard.reduce_subclass(self, obj)
         if issubclass(kind, unsent.Unsent):
             if not self.inherits:
                 raise TypeError(unsent.reason(obj))

@@ -77,7 +77,7 @@ def _serve(
             return (*_task_number(data), _raise, (_unloadable("a task", "worker", error),), {})
 
     def put_or_explain(result: Any) -> None:
-        if streams.unconfirmed:
+        if package != "multiprocessing":  # Whose `dumps` does this.
             streams.confirm()
         try:
             put(result)

@@ -133,6 +133,8 @@ def attach(connection: Any, names: tuple[str, ...]) -> None:
 def confirm() -> None:
     """Wait until the parent has shown what this worker printed."""
     global unconfirmed
+    if not unconfirmed:
+        return
     unconfirmed = False
     for stream in _relayed.values():
         stream.flush()

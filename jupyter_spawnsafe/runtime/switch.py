@@ -13,8 +13,8 @@ from jupyter_spawnsafe.runtime import (
     messages,
     namespace,
     options,
-    peers,
     pools,
+    queues,
     report,
     streams,
 )
@@ -163,10 +163,15 @@ def _start_together(stock: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _hook_pool(package: str, pool: Any) -> None:
+    def start(stock: Any, self: Any) -> Any:
+        if package == "multiprocessing":
+            queues.address_tasks(self)
+        return _start_together(stock, self)
+
     if pool.worker is not pools.work:
         pools.stock_workers[package] = pool.worker
     _patches.set(pool, "worker", pools.work)
-    _wrap(pool.Pool, internals.START_POOL, _start_together)
+    _wrap(pool.Pool, internals.START_POOL, start)
     _wrap(pool.Pool, internals.COLLECT_RESULTS, pools.collect_results)
     _wrap(pool.Pool, internals.DRAIN_TASKS, lambda stock, *args: pools.drain_tasks(*args))
 
@@ -183,22 +188,10 @@ def _hook_messages(reduction: Any) -> None:
     _patches.set(base, "dumps", classmethod(dumps))
 
 
-def _hook_queue(package: str, queues: Any) -> None:
-    """Pickle in `put`, where an error reaches the caller. The stock feeder thread only prints it."""
-    pickler = import_module(f"{package}.reduction").ForkingPickler
-
-    def put(stock: Any, queue: Any, obj: object, block: bool = True, timeout: float | None = None) -> Any:
-        if not internals.drops_failures(queue, queues.Queue) or internals.is_closed(queue):
-            return stock(queue, obj, block, timeout)
-        if queue.full():  # Pickling may share memory, so it waits until there is room.
-            if not internals.free_places(queue).acquire(block, timeout):
-                raise queues.Full
-            internals.free_places(queue).release()
-        peers.forget_the_dead()
-        return stock(queue, messages.Pickled(pickler.dumps(obj), package), block, timeout)
-
-    _wrap(queues.Queue, "put", put)
-    _wrap(queues.JoinableQueue, "put", put)
+def _hook_queue(package: str, module: Any) -> None:
+    _wrap(module.Queue, "__init__", queues.initialize)
+    for cls in (module.Queue, module.JoinableQueue):
+        _wrap(cls, "put", partial(queues.put, package, module))
 
 
 def _hook_executor(process: Any) -> None:

@@ -1,6 +1,7 @@
 """Runs one of CPython's suites in this interpreter, and writes each test's outcome: drive.py SUITE on|off FILE."""
 
 import json
+import signal
 import sys
 import unittest
 from pathlib import Path
@@ -15,6 +16,7 @@ class Outcomes(unittest.TextTestResult):
 outcomes = {}
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs ignore it, and one test sends it.
     suite, reducers, report = sys.argv[1:]
     if reducers == "on":
         import jupyter_spawnsafe

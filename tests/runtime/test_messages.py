@@ -87,10 +87,10 @@ def test_a_named_closure_keeps_its_state_between_tasks(tmp_path, method):
             def wrapper(x):
                 nonlocal calls
                 calls += 1
-                return calls
+                return function(calls)
             return wrapper
         @counted
-        def task(x): ...
+        def task(x): return x
         with mp.Pool(1) as pool:
             print(pool.map(task, range(3), 1))
     """
@@ -199,3 +199,20 @@ def test_a_full_queue_is_still_full(tmp_path, method):
         print(failure(jobs.put_nowait, 2), failure(jobs.put, 2, True, 0.01), jobs.get(timeout=60)())
     """
     assert printed(tmp_path, program, method) == ["Full:  Full:  1"]
+
+
+def test_an_older_worker_does_not_make_later_tasks_carry_their_globals(tmp_path, method):
+    program = """
+        from concurrent.futures import ProcessPoolExecutor
+        forgotten = mp.Pool(1)
+        class Witness:
+            def __reduce__(self): copies.append(1); return int, ()
+        copies, witness = [], Witness()
+        def task(_): return witness is not None
+        with mp.Pool(1) as pool, ProcessPoolExecutor(1) as executor:
+            executor.submit(abs, 1).result()
+            copies.clear()
+            print(all(pool.map(task, range(3), 1)), all(executor.map(task, range(3))), copies)
+        print(forgotten.apply(task, (0,)), copies)
+    """
+    assert printed(tmp_path, program, method) == ["True True []", "True [1]"]

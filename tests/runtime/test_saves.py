@@ -77,6 +77,7 @@ def test_saves_covers_pickle_dump_and_changes_no_other_byte(tmp_path):
                 def get(self): return n
             return Local()
         plain = [ask, type(None), int, {"a": os.path.join}]
-        print(pickle.loads(dumped([lambda: 1]))[0](), pickle.loads(dumped(make(2))).get(), dumped(plain) == pickle.dumps(plain))
+        print(pickle.loads(dumped([lambda: 1]))[0](), pickle.loads(dumped(make(2))).get())
+        print(dumped(plain) == pickle.dumps(plain))
     """
-    assert printed(tmp_path, program, enable="saves=True") == ["1 2 True"]
+    assert printed(tmp_path, program, enable="saves=True") == ["1 2", "True"]

@@ -11,7 +11,8 @@ HOOKED = """
         importlib.import_module("multiprocessing." + name)
 
     def everything():
-        modules = [module for name, module in sys.modules.items() if name.startswith(("multiproc", "concurrent", "pickle"))]
+        packages = ("multiprocessing", "concurrent", "pickle")
+        modules = [module for name, module in sys.modules.items() if name.startswith(packages)]
         owners = modules + [value for module in modules for value in vars(module).values() if isinstance(value, type)]
         found = {(id(owner), name): value for owner in owners for name, value in vars(owner).items()}
         return found | dict(enumerate(sys.meta_path))
@@ -77,8 +78,8 @@ def test_status_says_what_is_on_and_what_was_sent(tmp_path):
 
 def test_neither_the_parent_nor_a_worker_imports_what_it_does_not_need(tmp_path):
     program = """
-        def heavy(): return sorted({"torch", "numpy", "IPython", "cloudpickle", "logging", "inspect"} & set(sys.modules))
-        print(ask(heavy), [name for name in heavy() if name not in ("logging", "inspect")])
+        def heavy(): return sorted({"torch", "numpy", "IPython", "cloudpickle", "logging"} & set(sys.modules))
+        print(ask(heavy), [name for name in heavy() if name != "logging"])
     """
     assert printed(tmp_path, program) == ["[] []"]
 

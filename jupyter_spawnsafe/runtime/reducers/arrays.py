@@ -7,7 +7,7 @@ import mmap
 import os
 import sys
 
-from jupyter_spawnsafe.runtime import internals
+from jupyter_spawnsafe.runtime import internals, namespace
 from jupyter_spawnsafe.runtime.reducers.calls import Call
 
 TYPE_CHECKING = False
@@ -27,10 +27,7 @@ def reduce(freezer: Freezer, array: Any) -> Any:
     cls = type(array)
     if array.dtype.hasobject or not array.nbytes or cls.__reduce__ is not numpy.ndarray.__reduce__:
         return NotImplemented
-    owner = array
-    while isinstance(owner.base, numpy.ndarray):
-        owner = owner.base
-    memory, start = _memory(freezer, owner)
+    memory, start = _memory(freezer, _owner(array))
     layout = (array.shape, array.dtype, memory, _address(array) - start, array.strides)
     attributes = {name: value for name, value in getattr(array, "__dict__", {}).items() if type(value) is not mmap.mmap}
     arguments = (cls, layout, array.flags.writeable)
@@ -55,15 +52,33 @@ def _memory(freezer: Freezer, owner: Any) -> tuple[object, int]:
         if owner.mode != "r":
             raise TypeError("cannot share a memmap whose file has no name")
     elif type(base).__module__.startswith("torch") and hasattr(base, "untyped_storage"):
-        from jupyter_spawnsafe.runtime.reducers import tensors
-
-        storage = base.untyped_storage()
-        return tensors.memory_of(freezer, storage), storage.data_ptr()
+        storage = base.untyped_storage()  # `tensor.numpy()` made it.
+        if storage.is_shared():
+            return Call(_bytes_of_storage, storage), storage.data_ptr()
+        return freezer.memory(storage.data_ptr(), storage.nbytes(), storage), storage.data_ptr()
     elif _is_shared(base) and not isinstance(owner, numpy.memmap):
         return base, _address(numpy.frombuffer(base, "u1"))
     steps = [stride * (length - 1) for stride, length in zip(owner.strides, owner.shape, strict=True)]
     start = _address(owner) + sum(step for step in steps if step < 0)
     return freezer.memory(start, sum(map(abs, steps)) + owner.itemsize, owner), start
+
+
+def under_tensor(freezer: Freezer, address: int, length: int) -> object:
+    """The memory of the global array that `torch.from_numpy` was given, if there is one. A tensor does not say."""
+    numpy = sys.modules.get("numpy")
+    for array in list(namespace.current().values()) if numpy else ():
+        if numpy and type(array) in (numpy.ndarray, numpy.memmap) and array.nbytes:
+            owner = _owner(array)
+            if owner.flags.forc and 0 <= address - _address(owner) <= owner.nbytes - length:
+                memory, start = _memory(freezer, owner)
+                return Call(_slice, memory, address - start, length, "B", (length,), False)
+    return None
+
+
+def _owner(array: Any) -> Any:
+    while isinstance(array.base, sys.modules["numpy"].ndarray):
+        array = array.base
+    return array
 
 
 def _is_shared(base: object) -> bool:
@@ -72,6 +87,11 @@ def _is_shared(base: object) -> bool:
     if type(base) is mmap.mmap:
         return not store.is_mapping(base) and not memoryview(base).readonly
     return any(cls.__module__ == "_ctypes" for cls in type(base).__mro__) and internals.is_shared_ctype(base)
+
+
+def _bytes_of_storage(storage: Any) -> Any:
+    torch = sys.modules["torch"]
+    return torch.empty(0, dtype=torch.uint8).set_(storage).numpy()
 
 
 def _make(cls: Any, layout: tuple[Any, ...], writeable: bool) -> Any:

@@ -141,7 +141,14 @@ def _fill_weakly(collection: Any, content: list[Any]) -> None:
 
 
 def _property(pickler: Pickler, value: Any) -> Any:
-    return property, (value.fget, value.fset, value.fdel, value.__doc__)
+    arguments = (type(value), value.fget, value.fset, value.fdel, value.__doc__)
+    return _make_property, arguments, instances.attributes(value), None, None, _update_attributes
+
+
+def _make_property(cls: Any, *arguments: Any) -> Any:
+    made = property.__new__(cls)
+    property.__init__(made, *arguments)
+    return made
 
 
 def _method_wrapper(pickler: Pickler, wrapper: Any) -> Any:
@@ -180,7 +187,7 @@ def _type_parameter(pickler: Pickler, parameter: Any) -> Any:
         return instances.copy(pickler, parameter)
     if type(parameter).__name__ == "TypeAliasType":
         return _construct, (type(parameter), (name, parameter.__value__), {"type_params": parameter.__type_params__})
-    keywords = ("bound", "covariant", "contravariant")
+    keywords = ("bound", "covariant", "contravariant", "infer_variance")
     options = {key: value for key in keywords if (value := getattr(parameter, f"__{key}__", None))}
     return _construct, (type(parameter), (name, *getattr(parameter, "__constraints__", ())), options)
 
@@ -199,6 +206,17 @@ def _refuse(pickler: Pickler, obj: object) -> Any:
     raise TypeError(f"cannot pickle {type(obj).__name__!r} object")
 
 
+def reduce_subclass(pickler: Pickler, obj: Any) -> Any:
+    kind: Any = type(obj)
+    if kind.__reduce__ is not object.__reduce__:
+        return NotImplemented
+    if issubclass(kind, threading.Thread):  # Whoever waited for a copy would wait for ever.
+        return _refuse(pickler, obj)
+    return (_property if issubclass(kind, property) else _thread_local)(pickler, obj)
+
+
+BASES = (property, threading.local, threading.Thread)
+
 _VIEWS = [type(view()) for mapping in ({0: 0}, OrderedDict()) for view in (mapping.keys, mapping.values, mapping.items)]
 
 BY_TYPE: dict[type, Callable[[Any, Any], Any]] = {
@@ -211,25 +229,20 @@ BY_TYPE: dict[type, Callable[[Any, Any], Any]] = {
     **dict.fromkeys(_VIEWS, _dict_view),
     type(threading.Lock()): _lock,
     type(threading.RLock()): _reentrant_lock,
-    threading.local: _thread_local,
     weakref.ref: _weak_reference,
     **dict.fromkeys(weakref.ProxyTypes, _weak_proxy),
     weakref.WeakMethod: _weak_reference,
     **dict.fromkeys((weakref.WeakSet, weakref.WeakKeyDictionary, weakref.WeakValueDictionary), _weak_collection),
-    property: _property,
     classmethod: _method_wrapper,
     staticmethod: _method_wrapper,
     itertools.count: _count,
-    # A copy of these would have no thread behind it, and whoever waited for it would wait for ever.
-    threading.Thread: _refuse,
-    threading.Timer: _refuse,
 }
 
 BY_NAME: dict[str, Callable[[Any, Any], Any]] = {  # Of modules that a worker should not import for nothing.
     "_contextvars.ContextVar": _context_variable,
     "_struct.Struct": lambda _, layout: (type(layout), (layout.format,)),
     "re.Match": _match,
-    "abc.abstractproperty": _property,
+    "random.SystemRandom": lambda _, source: (type(source), ()),
     **{f"typing.{name}": _type_parameter for name in ("TypeVar", "ParamSpec", "TypeVarTuple", "TypeAliasType")},
     **{
         f"dataclasses.{name}": _dataclass_marker

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import sys
-
 from jupyter_spawnsafe.runtime import internals
+from jupyter_spawnsafe.runtime.reducers import arrays
 from jupyter_spawnsafe.runtime.reducers.calls import Call, first
 
 TYPE_CHECKING = False
@@ -52,6 +51,8 @@ def reduce_storage(freezer: Freezer, storage: Any) -> Any:
         return type(storage), ()
     if storage.is_shared() or freezer.shares_tensors:
         return freezer.handle(storage, lazy=True)
+    if not storage.resizable() and (borrowed := arrays.under_tensor(freezer, storage.data_ptr(), size)):
+        return _storage, (borrowed, False)
     return _storage, (freezer.memory(storage.data_ptr(), size, storage), storage.resizable() and size <= _SMALL)
 
 
@@ -60,15 +61,3 @@ def _storage(memory: memoryview, copy: bool) -> Any:
 
     storage = torch.frombuffer(memory, dtype=torch.uint8).untyped_storage()
     return storage.clone() if copy else storage  # type: ignore[no-untyped-call, unused-ignore]
-
-
-def memory_of(freezer: Freezer, storage: Any) -> object:
-    """The buffer for an array that `tensor.numpy()` made."""
-    if storage.is_shared():
-        return Call(_as_array, storage)
-    return freezer.memory(storage.data_ptr(), storage.nbytes(), storage)
-
-
-def _as_array(storage: Any) -> Any:
-    torch = sys.modules["torch"]
-    return torch.empty(0, dtype=torch.uint8).set_(storage).numpy()

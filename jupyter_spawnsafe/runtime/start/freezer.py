@@ -134,7 +134,8 @@ class Freezer(Pickler):
     def reduce_fully(self, obj: Any) -> Any:
         reduced, kind = super().reduce_fully(obj), type(obj)
         if kind.__module__ == "__main__" and type(reduced) is tuple and type(state := (*reduced, None)[2]) is dict:
-            left_out = (instances.attributes(obj) or {}).keys() - state.keys()
+            own = instances.attributes(obj) or {}
+            left_out = (name for name, value in own.items() if value is not None and state.get(name) is None)
             self.common.dropped.update(f"{kind.__name__}.{name}" for name in left_out)
         return reduced
 
