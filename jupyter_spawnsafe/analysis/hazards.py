@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis import knowledge as known
-from jupyter_spawnsafe.analysis.facts import Facts, Launch, Remark, StateChange
+from jupyter_spawnsafe.analysis.facts import Facts, Launch, Remark
 from jupyter_spawnsafe.analysis.knowledge import last_of, package_of, short
 from jupyter_spawnsafe.analysis.library_methods import is_model
 from jupyter_spawnsafe.analysis.values import Event, Instance, Obj, Site, instances, wholes
@@ -14,14 +15,12 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.tasks import Tasks
 
 
+_SEEDS = "<seeds>"
+
+
 def find_hazards(facts: Facts, tasks: Tasks) -> None:
     launches = [launch for launch in facts.launches if launch.spawns and launch.starts]
-    changes = [change for change in facts.state_changes if not change.name.startswith(known.HARMLESS_STATE)]
-    for change in changes:
-        for launch in launches:
-            if change.event.time < launch.starts[-1].time and _matters(change, launch):
-                facts.lost_state.setdefault(change, launch)
-                break
+    _find_lost_state(facts, launches)
     sharing = [launch for launch in launches if not launch.api.always_spawns and not launch.api.by_value]
     _find_tensor_writes(facts, tasks, sharing)
     _find_split_views(facts, tasks)
@@ -41,15 +40,27 @@ def find_hazards(facts: Facts, tasks: Tasks) -> None:
                 facts.remark(Remark("device", obj.site, message))
 
 
-def _matters(change: StateChange, launch: Launch) -> bool:
-    if change.kind in ("environment", "path"):
-        return False  # A spawned worker is given both.
-    if change.kind == "seed":
-        reseeds = launch.api.kind == "loader" or launch.api.always_spawns
-        draws = any(known.RANDOM_NAMES.search(word) for word in launch.words)
-        return not reseeds and (draws or not launch.packages.isdisjoint(known.DRAW_UNSEEN))
-    used = {*launch.packages, *(name for p in launch.packages for name in known.USES_PACKAGES.get(p, "").split())}
-    return package_of(change.name) in {*used, "builtins", "sys", "warnings", "copyreg", "locale"}
+def _find_lost_state(facts: Facts, launches: list[Launch]) -> None:
+    """A spawned worker is given the environment and `sys.path`, but no other state of a library."""
+    users: dict[str, list[Launch]] = {}
+    for launch in sorted(launches, key=lambda launch: launch.starts[-1].time):
+        for package in _state_used_by(launch):
+            users.setdefault(package, []).append(launch)
+    for change in facts.state_changes:
+        if change.kind not in ("environment", "path") and not change.name.startswith(known.HARMLESS_STATE):
+            affected = users.get(_SEEDS if change.kind == "seed" else package_of(change.name), [])
+            index = bisect_right(affected, change.event.time, key=lambda launch: launch.starts[-1].time)
+            if index < len(affected):
+                facts.lost_state.setdefault(change, affected[index])
+
+
+def _state_used_by(launch: Launch) -> set[str]:
+    used = {*launch.packages, *known.STATE_OF_ALL_CODE}
+    used.update(name for package in launch.packages for name in known.USES_PACKAGES.get(package, "").split())
+    reseeds = launch.api.kind == "loader" or launch.api.always_spawns
+    if not reseeds and (launch.packages & known.DRAW_UNSEEN or any(map(known.RANDOM_NAMES.search, launch.words))):
+        used.add(_SEEDS)
+    return used
 
 
 def _is_tensor(obj: Instance) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import re
 import sys
+from functools import lru_cache
 
 
 def words(text: str) -> frozenset[str]:
@@ -19,6 +20,7 @@ def last_of(name: str) -> str:
     return name.rpartition(".")[2]
 
 
+@lru_cache(maxsize=4096)
 def short(name: str) -> str:
     """`package.Last`, which is the same by whatever path a library's object is imported."""
     return f"{package_of(name)}.{last_of(name)}"
@@ -151,6 +153,7 @@ _PURE_NAMES = words(
 _PURE_PREFIXES = ("torchvision.transforms.", "albumentations.", "flax.linen.initializers.", "jax.nn.initializers.")
 
 
+@lru_cache(maxsize=4096)
 def is_pure(name: str) -> bool:
     """Whether a call gives the same in every process, changes nothing, and costs next to nothing."""
     package = package_of(name)
@@ -162,6 +165,7 @@ def is_pure(name: str) -> bool:
 _SOLVERS = ("scipy.", "sklearn.model_selection.", "sympy.", "networkx.", "functools.reduce", "tqdm.contrib.")
 
 
+@lru_cache(maxsize=4096)
 def returns_data(name: str) -> bool:
     if short(name) in KEEPERS:
         return False
@@ -194,6 +198,7 @@ STATE_SETTERS = words(
 NOISY = words("builtins.print builtins.input os.system os.remove os.mkdir shutil.rmtree")
 IMPURE_DECORATORS = words("interact interactive interact_manual register_line_magic register_cell_magic magics_class")
 STATE_HANDLES = words("decimal.getcontext logging.getLogger")
+STATE_OF_ALL_CODE = words("builtins sys warnings copyreg locale")
 HARMLESS_STATE = (
     "torch.backends.",
     "torch.cuda.",

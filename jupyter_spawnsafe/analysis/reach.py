@@ -161,7 +161,7 @@ class Reach:
     def _visit_indirect_names(self, function: Function) -> None:
         """The ways in which code can use a global without naming it."""
         scope = function.scope
-        if not _LOADING.isdisjoint(scope.attributes) and not _PICKLERS.isdisjoint(scope.free):
+        if not _LOADING.isdisjoint(scope.attributes) and any(map(_is_unpickling, ast.walk(function.node))):
             classes = (made[-1] for made in self.run.facts.definitions.values())
             self._offer(cls for cls in classes if isinstance(cls, Class) and cls.module is self.run.main)
         if not scope.attributes.isdisjoint(("query", "eval")):
@@ -220,6 +220,10 @@ class Reach:
 
     def _dynamic(self, site: Site, message: str) -> None:
         self.run.facts.remark(Remark("dynamic-globals", site, message))
+
+
+def _is_unpickling(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr in _LOADING and getattr(node.value, "id", "") in _PICKLERS
 
 
 def record_value(run: Interpreter, read: GlobalRead, values: Values, launch: Launch) -> None:

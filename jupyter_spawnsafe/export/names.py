@@ -70,7 +70,9 @@ class Names:
         return self._aliases[name]
 
     def _spell(self, name: str, kind: NameKind) -> str:
-        return self.snippet(name) if kind == "snippet" else self.imported(name) if kind == "module" else self.builtin(name)
+        return (
+            self.snippet(name) if kind == "snippet" else self.imported(name) if kind == "module" else self.builtin(name)
+        )
 
     @staticmethod
     def _note(node: ast.AST, meanings: dict[str, list[str | None]]) -> None:
