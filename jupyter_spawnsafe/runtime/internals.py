@@ -301,3 +301,11 @@ def default_start_method(package: str) -> str:
 
 def is_closed(queue: Any) -> bool:
     return bool(queue._closed)
+
+
+def unused_executor_arguments(executor: Any) -> tuple[Any, ...] | None:
+    """What made a `ThreadPoolExecutor`, unless it has threads. Python 3.14 keeps an initializer out of sight."""
+    state = vars(executor)
+    if state["_threads"] or state["_shutdown"] or "_initializer" not in state:
+        return None
+    return state["_max_workers"], state["_thread_name_prefix"], state["_initializer"], state["_initargs"]

@@ -37,7 +37,8 @@ def is_redirection(stream: object) -> bool:
     """Whether the notebook has put this in place of a standard stream. A worker then gets a copy, as under fork."""
     if stream is sys.__stdout__ or stream is sys.__stderr__:
         return False
-    return type(stream).__module__ in ("__main__", "_io")
+    home = type(stream).__module__
+    return home == "__main__" or (home == "_io" and not getattr(stream, "closed", False))
 
 
 def standard_name(stream: object) -> str | None:

@@ -18,7 +18,14 @@ SUITES = ("test_multiprocessing_spawn", "test_concurrent_futures")
 SECONDS = 1800
 
 # The tests that must fail with the reducers on, by their last name, and why.
-EXPLAINED = {}
+TOGETHER = "an executor starts all its workers at the first submit, as under fork, so that they see the same globals"
+EXPLAINED = {
+    "test_unpickleable_result": "its unpicklable result is a lambda, which now arrives",
+    "test_queue_feeder_donot_stop_onexc": "`put` raises, where the feeder thread would print the error and drop the item",
+    "test_idle_process_reuse_one": TOGETHER,
+    "test_idle_process_reuse_multiple": TOGETHER,
+    "test_processes_terminate": TOGETHER,
+}
 
 
 def find_python(candidates):

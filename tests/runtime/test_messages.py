@@ -216,3 +216,31 @@ def test_an_older_worker_does_not_make_later_tasks_carry_their_globals(tmp_path,
         print(forgotten.apply(task, (0,)), copies)
     """
     assert printed(tmp_path, program, method) == ["True True []", "True [1]"]
+
+
+def test_what_a_worker_defines_comes_back_and_goes_out_again(tmp_path, method):
+    program = """
+        import dataclasses, enum
+        def make():
+            class Mode(enum.Enum):
+                ON = 1
+            class Base:
+                __slots__ = ()
+                def name(self): return "base"
+            @dataclasses.dataclass
+            class Item(Base):
+                mode: Mode
+                def name(self): return super().name() + suffix
+            count = 0
+            def bump():
+                nonlocal count
+                count += 1
+            return Item(Mode.ON), bump, lambda: count
+        suffix = "!"
+        with mp.Pool(1) as pool:
+            item, bump, peek = pool.apply(make)
+            bump()
+            suffix = "?"
+            print(item.name(), peek(), pool.apply(lambda x: x, (item,)) == item, pool.apply(item.name))
+    """
+    assert printed(tmp_path, program, method) == ["base? 1 True base!"]

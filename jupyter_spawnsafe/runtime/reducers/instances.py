@@ -6,7 +6,7 @@ import sys
 from collections import OrderedDict, defaultdict, deque
 from contextlib import suppress
 from enum import Enum
-from types import MemberDescriptorType
+from types import FunctionType, MemberDescriptorType
 
 from jupyter_spawnsafe.runtime import internals, namespace
 from jupyter_spawnsafe.runtime.reducers import classes
@@ -27,6 +27,7 @@ _VALUES: dict[type, Any] = {  # How to get the plain value out of a subclass.
     tuple: lambda value: tuple(tuple.__iter__(value)),
     frozenset: lambda value: list(frozenset.__iter__(value)),
 }
+_ATOMS = (type(None), bool, int, float, str, bytes)
 _CONTAINERS = (dict, OrderedDict, defaultdict, list, set, deque)
 _BASES = {object, *_VALUES, *_CONTAINERS}
 
@@ -78,7 +79,15 @@ def is_ordinary(cls: type) -> bool:
 def _runs_code_on_load(cls: type) -> bool:
     if cls is not _native_base(cls) is not object:
         return True
-    return _defines(cls, ("__new__",)) or (_defines(cls, ("__setattr__",)) and _defines(cls, ("__slots__",)))
+    return (
+        _defines(cls, ("__new__",))
+        or _has_own_hash(cls)
+        or (_defines(cls, ("__setattr__",)) and _defines(cls, ("__slots__",)))
+    )
+
+
+def _has_own_hash(cls: type) -> bool:
+    return type(cls.__hash__) is FunctionType
 
 
 def _slots(cls: type) -> list[tuple[type, str, Any]]:
@@ -108,7 +117,21 @@ def copy(pickler: Pickler, obj: Any) -> Any:
     base = _native_base(cls)
     if base not in _BASES:
         raise TypeError(f"cannot pickle {cls.__name__!r} object: it is not found under its name")
-    return _make, (cls, *_value(base, obj)), _state(base, obj), None, None, fill
+    state = _state(base, obj)
+    if _has_own_hash(cls):  # In a cycle, a set asks for the hash of an instance whose state is still to come.
+        early = [{name: value for name, value in (part or {}).items() if _is_simple(value)} for part in state[:2]]
+        return _make_hashable, (early[0] or None, early[1], cls, *_value(base, obj)), state, None, None, fill
+    return _make, (cls, *_value(base, obj)), state, None, None, fill
+
+
+def _is_simple(value: Any) -> bool:
+    return type(value) in _ATOMS or (type(value) in (tuple, frozenset) and all(type(item) in _ATOMS for item in value))
+
+
+def _make_hashable(found: dict[str, Any] | None, slots: dict[str, Any], cls: type, *value: object) -> Any:
+    obj = _make(cls, *value)
+    fill(obj, (found, slots, None))
+    return obj
 
 
 def _value(base: type, obj: object) -> tuple[object, ...]:

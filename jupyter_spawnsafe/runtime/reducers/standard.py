@@ -11,7 +11,7 @@ import weakref
 from collections import OrderedDict
 from importlib import import_module
 
-from jupyter_spawnsafe.runtime import codes, internals, namespace
+from jupyter_spawnsafe.runtime import codes, internals, namespace, streams
 from jupyter_spawnsafe.runtime.reducers import functions, instances
 from jupyter_spawnsafe.runtime.state import originals
 
@@ -30,6 +30,8 @@ def _method(pickler: Pickler, method: Any) -> Any:
     owner = method.__self__
     if not pickler.inherits and name and hasattr(owner if namespace.is_class(owner) else type(owner), name):
         return getattr, (owner, name)  # As multiprocessing does.
+    if name and streams.standard_name(owner):  # The worker's is of another class.
+        return getattr, (owner, name)
     return _bind, (method.__func__, owner)
 
 
@@ -202,6 +204,12 @@ def _dataclass_marker(pickler: Pickler, marker: object) -> Any:
     return getattr, (module, next(name for name, value in vars(module).items() if value is marker))
 
 
+def _thread_executor(pickler: Pickler, executor: Any) -> Any:
+    """Under fork one that has not started a thread yet works in the child."""
+    arguments = internals.unused_executor_arguments(executor) if pickler.inherits else None
+    return _refuse(pickler, executor) if arguments is None else (type(executor), arguments)
+
+
 def _refuse(pickler: Pickler, obj: object) -> Any:
     raise TypeError(f"cannot pickle {type(obj).__name__!r} object")
 
@@ -248,7 +256,7 @@ BY_NAME: dict[str, Callable[[Any, Any], Any]] = {  # Of modules that a worker sh
         f"dataclasses.{name}": _dataclass_marker
         for name in ("_MISSING_TYPE", "_FIELD_BASE", "_HAS_DEFAULT_FACTORY_CLASS", "_KW_ONLY_TYPE")
     },
-    "concurrent.futures.thread.ThreadPoolExecutor": _refuse,
+    "concurrent.futures.thread.ThreadPoolExecutor": _thread_executor,
     "concurrent.futures.process.ProcessPoolExecutor": _refuse,
     "ipykernel.zmqshell.ZMQInteractiveShell": _refuse,
     "IPython.terminal.interactiveshell.TerminalInteractiveShell": _refuse,

@@ -110,7 +110,20 @@ class Thaw:
                 if number not in self._loaded:
                     with self._watcher.held():
                         self._load(number)
+            if codes.EVERY_NAME in self._waiting and self._wants_all(names, wanted):
+                self._waiting.remove(codes.EVERY_NAME)
+                self._restore_order()
             self._waiting.difference_update(names)
+
+    def _wants_all(self, names: Iterable[str], wanted: set[int]) -> bool:
+        return codes.EVERY_NAME in names or any(codes.EVERY_NAME in self._entries[number][3] for number in wanted)
+
+    def _restore_order(self) -> None:
+        """For code that walks through `globals()`."""
+        scope = namespace.current()
+        for name in self._kinds:
+            if name in scope:
+                scope[name] = scope.pop(name)
 
     def _closure(self, names: Iterable[str]) -> set[int]:
         wanted: set[int] = set()

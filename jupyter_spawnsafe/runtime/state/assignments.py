@@ -8,7 +8,7 @@ from abc import ABCMeta
 from collections import Counter, OrderedDict, defaultdict, deque
 from contextlib import suppress
 from functools import partial, partialmethod
-from types import FunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType, MethodType
 
 from jupyter_spawnsafe.runtime import internals, namespace, unsent
 from jupyter_spawnsafe.runtime.reducers import instances
@@ -178,9 +178,10 @@ def _member(owner: object, name: str) -> Any:
     return (found or {}).get(name, namespace.ABSENT)
 
 
-def _could_be_assigned(name: str, value: object) -> bool:
+def _could_be_assigned(name: str, value: Any) -> bool:
     mock = str(type(value).__module__) == "unittest.mock"
-    return not name.startswith("__") and (type(value) in (*ATOMS, tuple) or mock)
+    renamed = type(value) in (FunctionType, BuiltinFunctionType) and value.__name__ != name
+    return not name.startswith("__") and (type(value) in (*ATOMS, tuple) or mock or renamed)
 
 
 def _holds_notebook_code(container: Any) -> bool:
