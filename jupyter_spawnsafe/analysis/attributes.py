@@ -96,7 +96,8 @@ class Attributes:
         run = self.run
         own = obj.attrs.get(name, UNSET)
         if isinstance(obj, Definition) and name in _IDENTIFYING:
-            obj.inspected = obj.inspected or site
+            if not (isinstance(obj, Class) and name in ("__name__", "__doc__")):  # A class that moves keeps these.
+                obj.inspected = obj.inspected or site
             if name in ("__name__", "__qualname__"):
                 return present(own) or run.const(
                     obj.qualname.rpartition(".")[2] if name == "__name__" else obj.qualname

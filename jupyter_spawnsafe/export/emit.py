@@ -86,12 +86,10 @@ def _wrapped(opening: str, items: list[str], closing: str) -> str:
 
 
 def _imports(translation: Translation, plan: Plan, section: Section) -> str:
-    """The document's imports in their own order, after those that generated code needs. None stands twice."""
+    """The document's imports in their own order, after those that generated code needs."""
     future, own, seen = list[Piece](), list[Piece](), set[str]()
     for piece in section.module_level:
         plain = ast.unparse(piece.node) if isinstance(piece.node, ImportNode) else ""
-        if plain in seen and "#" not in piece.text and not piece.above and not piece.rebinds:
-            continue
         seen |= {plain} - {""}
         (future if plain.startswith("from __future__ ") else own).append(piece)
     # A setting among the imports may use what translation imports, so those always come first.

@@ -7,6 +7,7 @@ import ast
 from jupyter_spawnsafe.analysis.scopes import DefinitionNode
 from jupyter_spawnsafe.export.names import snake_case
 
+_LIBRARIES = frozenset({"torch", "numpy", "math", "self"})
 _SAYS_NOTHING = frozenset({"", "target", "func", "fn", "f", "function", "callable", "args", "op", "key", "lambd"})
 
 
@@ -49,10 +50,13 @@ def _deed(node: ast.Lambda) -> str:
     if isinstance(body, ast.Name) and body.id == subject:
         return "identity"
     if isinstance(body, ast.Call) and _word(body.func):
-        return f"{_word(body.func)}_{subject or 'call'}"
+        # One letter says nothing: `Image.open(x)` gives `open_image`, and `x.to(float32)` gives `to_float32`.
+        words = [subject, _word(getattr(body.func, "value", None)), *map(_word, body.args)]
+        telling = [word for word in words if len(word) > 2 and word not in _LIBRARIES]
+        return f"{_word(body.func)}_{(telling or ['value'])[0]}"
     if not subject:
         return "make_value" if not node.args.args else "transform"
-    return f"{_verb(body)}_{subject}"
+    return f"{_verb(body)}_{subject if len(subject) > 1 else 'value'}"
 
 
 def _verb(body: ast.expr) -> str:

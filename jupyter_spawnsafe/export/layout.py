@@ -14,8 +14,8 @@ from itertools import groupby
 
 from jupyter_spawnsafe.analysis.facts import Effects
 from jupyter_spawnsafe.analysis.knowledge import package_of
-from jupyter_spawnsafe.analysis.reproduction import is_bound_once
-from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_statements
+from jupyter_spawnsafe.analysis.reproduction import import_target, is_bound_once
+from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, imported_name, own_statements
 from jupyter_spawnsafe.export.blocks import Block
 from jupyter_spawnsafe.export.lift import Lifted
 from jupyter_spawnsafe.export.placement import is_installed, is_star_import, packages_of
@@ -58,6 +58,7 @@ class _Layout:
         self._prepared: defaultdict[str, int] = defaultdict(int)
         self._placed: dict[ast.AST, tuple[int, bool]] = {}
         self._imported: set[str] = set()
+        self._imports_made: set[tuple[str, str, str]] = set()
         self._lifted_from = 0
         self._state: defaultdict[ast.AST, list[str]] = defaultdict(list)
         for change in self.facts.state_changes:
@@ -68,9 +69,10 @@ class _Layout:
         lifted: defaultdict[Block, list[Lifted]] = defaultdict(list)
         for each in self.plan.lifter.lifted:
             lifted[each.block].append(each)
+        kept: list[Block] = []
         for _, blocks in groupby(self.plan.outline.blocks, lambda block: id(block.cell)):
-            self._attach_prose(list(blocks))
-        for block in self.plan.outline.blocks:
+            kept += self._without_repeated_imports(list(blocks))
+        for block in kept:
             self._lifted_from = 0
             for each in lifted[block]:
                 floor, needs_setup = self._after(each.needs)
@@ -81,14 +83,39 @@ class _Layout:
             self._place(block)
         return self.sections
 
-    def _attach_prose(self, blocks: list[Block]) -> None:
+    def _without_repeated_imports(self, blocks: list[Block]) -> list[Block]:
+        """One cell's blocks. Notebooks import the same things again and again; the comments of those stay."""
+        kept: list[Block] = []
+        prose, comments, spaced = blocks[0].prose, list[str](), False
+        for block in blocks:
+            is_last_home = block is blocks[-1] and bool(comments or block.above or block.below or (prose and not kept))
+            if self._repeats_import(block) and not is_last_home:
+                comments, spaced = [*comments, *block.above], spaced or block.spaced
+            else:
+                block.above, block.spaced = [*comments, *block.above], spaced or block.spaced
+                kept.append(block)
+                comments, spaced = [], False
+        if kept:
+            self._attach_prose(prose, kept)
+        return kept
+
+    def _repeats_import(self, block: Block) -> bool:
+        node = block.node
+        if not isinstance(node, ImportNode) or node not in self.placement.chosen or is_star_import(node):
+            return False
+        made = {(imported_name(node, alias), import_target(node, alias), alias.name) for alias in node.names}
+        repeats = made <= self._imports_made and all(self.placement.is_settled(name) for name, _, _ in made)
+        self._imports_made |= made
+        return repeats and "#" not in self.plan.texts.of(block.cell).render(block.span)
+
+    def _attach_prose(self, prose: list[str], blocks: list[Block]) -> None:
         """The Markdown before a cell goes where most of the cell goes. It is seldom about the imports."""
         sides: tuple[list[Block], list[Block]] = [], []
         for block in blocks:
             if not isinstance(block.node, ImportNode):
                 sides[block.node in self.placement.chosen].append(block)
         subject = (max(sides, key=lambda side: sum(block.span[1] - block.span[0] for block in side)) or blocks)[0]
-        subject.above[:0] = blocks[0].prose
+        subject.above[:0] = prose
         for side in filter(None, sides):
             side[0].spaced = True
 

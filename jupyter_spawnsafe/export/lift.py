@@ -44,6 +44,7 @@ class Lifter:
         self.lifted: list[Lifted] = []
         self.rewritten: set[ast.AST] = set()
         """Top-level assignments of a lambda, which have become a `def`."""
+        self._twins: dict[object, tuple[str, Block]] = {}
         self._removed: set[ast.AST] = set()
 
     def lift(self, definition: Definition) -> None:
@@ -91,9 +92,19 @@ class Lifter:
 
         partial = self.names.imported("functools", "partial") if captured or passed else ""
         if isinstance(node, ast.Lambda):
-            name = self.names.fresh(*lambda_names.candidates(node, around))
+            # The same lambda is often written out for a training set and again for a test set.
+            twin = ast.dump(node), tuple(captured), id(block.cell)
+            if (
+                (earlier := self._twins.get(twin))
+                and earlier[1].span <= block.span
+                and "#" not in text.render(text.span(node))
+            ):
+                name = earlier[0]
+            else:
+                name = self.names.fresh(*lambda_names.candidates(node, around))
+                self._twins[twin] = name, block
+                self.lifted.append(Lifted(block, lambda: _def_of_lambda(text, node, name, captured, bool(passed))))
             text.replace(text.span(node), lambda: reference(name))
-            self.lifted.append(Lifted(block, lambda: _def_of_lambda(text, node, name, captured, bool(passed))))
         else:
             name = self._move(node, around, text, reference if partial else None)
             self._rewrite_signature(node, text, captured, passed)

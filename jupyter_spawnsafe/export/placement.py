@@ -225,6 +225,9 @@ class Placement:
         writes = [e for e in self.facts.writes.get(name, ()) if e.time < effects.began and not e.in_worker]
         if not writes:
             proof.needs |= {star: None for star in self._stars if self.facts.effects[star].began < effects.began}
+        if self._is_import_name(name) and is_bound_once(self.facts, name):
+            # All the imports of it mean the same, and the later ones may be dropped.
+            writes = [event for event in writes if self.is_hoisted(event.site.node)][:1] or writes[-1:]
         for event in reversed(writes):
             if event.site.cell is self.facts.prelude:
                 break
@@ -253,7 +256,7 @@ class Placement:
         ):
             return False
         if any(isinstance(part, ast.Lambda) for part in ast.walk(node)) or not all(
-            map(self._is_import, evaluated_names(node))
+            self._is_import_name(use.id) for use in evaluated_names(node)
         ):
             return False
         if change.kind in ("environment", "path"):
@@ -261,5 +264,5 @@ class Placement:
         alone = sum(other.name == change.name for other in self.facts.state_changes) == 1
         return alone and (change.kind == "attribute" or (change.kind == "call" and last_of(change.name)[:3] == "set"))
 
-    def _is_import(self, name: ast.Name) -> bool:
-        return all(isinstance(binder, ImportNode) for binder, _ in self.facts.bindings.get(name.id, ()))
+    def _is_import_name(self, name: str) -> bool:
+        return all(isinstance(binder, ImportNode) for binder, _ in self.facts.bindings.get(name, ()))

@@ -217,9 +217,7 @@ class _Planner:
                 placement.demand(provider)
         except Blocker:
             return False
-        if isinstance(provider, DefinitionNode | ImportNode) and not any(
-            isinstance(obj, Instance) for obj in read.values
-        ):
+        if isinstance(provider, DefinitionNode | ImportNode) and all(map(_is_kept_by_name, read.values)):
             return placement.is_hoisted(provider)
         changes = later_changes(self.facts, name)
         unchanged = all(
@@ -236,6 +234,11 @@ class _Planner:
             if isinstance(obj, Instance) and obj in self._copied and obj.site and _has_identity(obj):
                 blocker = Blocker(obj.site, "workers would get two copies of this object, one on import and one sent")
                 self.plan.blockers.setdefault(str(obj.site.place), blocker)
+
+
+def _is_kept_by_name(obj: Obj) -> bool:
+    """False for what a decorator put in a definition's place, whose state `_keep_state` does not look at."""
+    return obj.qualname.isidentifier() if isinstance(obj, Definition) else not isinstance(obj, Instance)
 
 
 def _has_identity(obj: Instance) -> bool:

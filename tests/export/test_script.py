@@ -54,6 +54,16 @@ def test_what_must_not_move(statement):
     assert not any(isinstance(node, ast.Assign) for node in module_level)
 
 
+def test_an_import_that_is_repeated_goes_and_its_comment_stays():
+    text = body("import os, json", "# Where are we?\nimport os\nprint(os.getcwd())")
+    assert text == 'import os, json\n\nif __name__ == "__main__":\n    # Where are we?\n    print(os.getcwd())\n'
+
+
+def test_the_same_lambda_becomes_one_function():
+    text = body(POOL + "Pool().map(lambda x: Image.open(x), [])\nPool().map(lambda x: Image.open(x), [])")
+    assert (text.count("def "), text.count(".map(open_image, ")) == (1, 2)
+
+
 def test_an_import_stays_below_what_it_may_need():
     text = body("import os\nprint()\nos.environ['A'] = input()\nimport numpy\nimport json")
     assert text.index("import json") < text.index("os.environ") < text.index("\nimport numpy")
