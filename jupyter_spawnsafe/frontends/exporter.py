@@ -10,6 +10,7 @@ from typing import Any
 
 import nbformat
 from nbconvert.exporters import Exporter
+from nbconvert.preprocessors import RegexRemovePreprocessor, TagRemovePreprocessor
 from nbconvert.utils.exceptions import ConversionException
 from traitlets import Enum, default
 from traitlets.config import Config
@@ -32,6 +33,15 @@ class SpawnSafeExporter(Exporter):
         help="""`hoist` writes a script that needs nothing of ours, or refuses. `cloudpickle` writes one that
         turns the reducers on. `auto` takes `hoist` wherever that is proved right.""",
     ).tag(config=True)
+
+    def __init__(self, config: Config | None = None, **kw: Any) -> None:
+        self._registered: list[object] = []
+        super().__init__(config, **kw)  # type: ignore[no-untyped-call]
+
+    def register_preprocessor(self, preprocessor: Any, enabled: bool = False) -> Any:
+        if not isinstance(preprocessor, (str, type)):  # Those come back here as instances.
+            self._registered.append(preprocessor)
+        return super().register_preprocessor(preprocessor, enabled)  # type: ignore[no-untyped-call]
 
     @default("file_extension")
     def _file_extension_default(self) -> str:
@@ -70,8 +80,11 @@ class SpawnSafeExporter(Exporter):
 
         name, folder = _name(resources), (resources or {}).get("metadata", {}).get("path")
         try:
-            processed, resources = super().from_notebook_node(_repaired(nb), resources, **kw)
-            notebook = {**processed, "cells": _in_their_places(processed.cells)}
+            # nbconvert's copying and validating cost half as much as the export, so it gets no cell that it has no
+            # use for. It still has to fill in the resources.
+            at_work = any(map(_has_work, self._registered))
+            processed, resources = super().from_notebook_node(_repaired(nb if at_work else {"cells": []}), resources)
+            notebook = {**processed, "cells": _in_their_places(processed.cells)} if at_work else nb
             document = read_notebook(notebook, name, None if folder is None else Path(folder))
             script = export_document(document, self.strategy)
         except (SourceError, ExportError) as error:
@@ -81,6 +94,14 @@ class SpawnSafeExporter(Exporter):
         for warning in filter(None, [*script.warnings, shadow]):
             self.log.warning("%s: %s", name, warning)
         return script.text, resources
+
+
+def _has_work(preprocessor: object) -> bool:
+    if type(preprocessor) is TagRemovePreprocessor:
+        return bool(preprocessor.remove_cell_tags or preprocessor.remove_input_tags)
+    if type(preprocessor) is RegexRemovePreprocessor:
+        return bool(preprocessor.patterns)
+    return bool(getattr(preprocessor, "enabled", True))
 
 
 def _repaired(nb: Any) -> Any:
