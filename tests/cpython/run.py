@@ -21,7 +21,7 @@ SECONDS = 1800
 TOGETHER = "an executor starts all its workers at the first submit, as under fork, so that they see the same globals"
 EXPLAINED = {
     "test_unpickleable_result": "its unpicklable result is a lambda, which now arrives",
-    "test_queue_feeder_donot_stop_onexc": "`put` raises, where the feeder thread would print the error and drop the item",
+    "test_queue_feeder_donot_stop_onexc": "`put` raises, where the feeder thread would drop the item",
     "test_idle_process_reuse_one": TOGETHER,
     "test_idle_process_reuse_multiple": TOGETHER,
     "test_processes_terminate": TOGETHER,

@@ -96,12 +96,12 @@ def _slots(cls: type) -> list[tuple[type, str, Any]]:
 
 
 def attributes(obj: object) -> dict[str, Any] | None:
-    """Its `__dict__`, without asking its class."""
+    """Its `__dict__`, without asking its class. Asking a lazy module would import it."""
     try:
-        found: dict[str, Any] = object.__getattribute__(obj, "__dict__")
-    except AttributeError:
+        found = object.__getattribute__(obj, "__dict__")
+    except Exception:  # A proxy may have a property of this name.
         return None
-    return found
+    return found if issubclass(type(found), dict) else None
 
 
 def slot_values(obj: object) -> dict[str, Any]:

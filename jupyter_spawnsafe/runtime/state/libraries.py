@@ -123,7 +123,7 @@ class Libraries:
             return
         for name in homes:
             module = sys.modules[name]
-            for key in [key for key, value in list(vars(module).items()) if type(value) is kind and key != "_"]:
+            for key in [key for key, value in members(module).items() if type(value) is kind and key != "_"]:
                 if (name, key) not in self.assigned and (kind is object or key not in _rebound(module)):
                     self.anchors.setdefault(id(vars(module)[key]), (name, (key,)))
 
@@ -142,7 +142,7 @@ def _is_handmade(name: str) -> bool:
     module = sys.modules.get(name)
     if not namespace.is_module(module) or "." in name or name.startswith("_"):
         return False
-    return vars(module).get("__spec__") is None and "__file__" not in vars(module)
+    return all(members(module).get(key) is None for key in ("__spec__", "__file__"))
 
 
 def _is_data_type(kind: type) -> bool:

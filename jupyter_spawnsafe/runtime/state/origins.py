@@ -9,6 +9,7 @@ from functools import lru_cache
 from types import FunctionType
 
 from jupyter_spawnsafe.runtime import codes, hooks, namespace, streams
+from jupyter_spawnsafe.runtime.reducers import instances
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ inherited_scan = b""
 
 
 def _file(module: object) -> str | None:
-    file = getattr(module, "__dict__", {}).get("__file__") if namespace.is_module(module) else None
+    file = (instances.attributes(module) or {}).get("__file__") if namespace.is_module(module) else None
     return file if type(file) is str else None
 
 
@@ -45,7 +46,15 @@ def is_installed(name: str) -> bool:
 
 def local_modules() -> dict[str, ModuleType]:
     found = list(sys.modules.items())
-    return {name: module for name, module in found if (file := _file(module)) and _is_local(name, file)}
+    return {
+        name: module
+        for name, module in found
+        if (file := _file(module)) and _is_local(name, file) and _is_loaded(module)
+    }
+
+
+def _is_loaded(module: object) -> bool:
+    return type(module).__name__ != "_LazyModule"
 
 
 def functions_of(module: ModuleType) -> list[FunctionType]:
