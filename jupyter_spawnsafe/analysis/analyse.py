@@ -12,6 +12,7 @@ from jupyter_spawnsafe.analysis.interpreter import Interpreter
 from jupyter_spawnsafe.analysis.pickling import is_importable
 from jupyter_spawnsafe.analysis.reach import record_value
 from jupyter_spawnsafe.analysis.side_effects import HELPERS
+from jupyter_spawnsafe.analysis.state import parts_of
 from jupyter_spawnsafe.analysis.values import Arguments, Class, Function, Site, Values
 from jupyter_spawnsafe.source.document import Cell
 from jupyter_spawnsafe.source.limits import deep_stack
@@ -40,6 +41,7 @@ def analyse(translation: Translation) -> Facts:
             run.facts.mentioned |= {node.attr for node in ast.walk(file.module.tree) if isinstance(node, ast.Attribute)}
 
     run.lifetimes.waited()
+    _doubt_abandoned_loaders(run)
     run.workers.start_unused(0)
     _try_uncalled(run)
     _record_later_values(run)
@@ -60,6 +62,17 @@ def _index_names(run: Interpreter, cells: tuple[PlainCell, ...]) -> None:
                 bindings.setdefault(name, []).extend((node, Site(cell, statement)) for node in nodes)
             for name, node in scope.global_writes.items():
                 bindings.setdefault(name, []).append((node, Site(cell, statement)))
+
+
+def _doubt_abandoned_loaders(run: Interpreter) -> None:
+    """A loader that was replaced before we saw it used has most likely never started a worker."""
+    if unused := [launch for launch in run.facts.launches if launch.api.kind == "loader" and not launch.starts]:
+        kept = set(parts_of(run.main.attrs.everything()))
+        once_named = {
+            obj for history in (run.main.attrs.history or {}).values() for _, values in history for obj in values
+        }
+        for launch in unused:
+            launch.certain &= launch.owner in kept or launch.owner not in once_named
 
 
 def _try_uncalled(run: Interpreter) -> None:

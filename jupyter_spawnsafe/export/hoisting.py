@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from jupyter_spawnsafe.analysis.knowledge import IMMUTABLE_PACKAGES, TYPE_MAKERS, last_of, package_of
 from jupyter_spawnsafe.analysis.reproduction import later_changes, values_ever
-from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode, own_nodes, own_statements
+from jupyter_spawnsafe.analysis.scopes import ComprehensionNode, DefinitionNode, ImportNode, own_nodes, own_statements
 from jupyter_spawnsafe.analysis.state import parts_of
 from jupyter_spawnsafe.analysis.values import Instance, Obj
 from jupyter_spawnsafe.export.blocker import Blocker
@@ -60,16 +60,18 @@ def _belongs(placement: Placement, node: ast.stmt, read_by_definitions: set[str]
         return False
     callees = [part.func for part in own_nodes([node]) if isinstance(part, ast.Call)]
     makes_type = bool(callees) and all(last_of(ast.unparse(callee)) in _TYPE_CALLS for callee in callees)
-    computes = any(
-        isinstance(part, ast.comprehension | ast.GeneratorExp | ast.ListComp | ast.DictComp | ast.SetComp)
-        for part in own_nodes([node])
-    ) or not all(_is_library_name(placement, callee) for callee in callees)
     wanted = makes_type or all(name.isupper() or (name in read_by_definitions and not callees) for name in names)
     return (
-        wanted
-        and not computes
-        and all(map(_is_plain, parts_of(values_ever(facts, next(iter(names))))))
-        and _is_steady(placement, node)
+        wanted and all(map(_is_plain, parts_of(values_ever(facts, next(iter(names)))))) and _is_steady(placement, node)
+    )
+
+
+def _computes(placement: Placement, node: ast.stmt) -> bool:
+    """Whether it runs a loop or the document's own code, which may take each worker any time to repeat."""
+    return any(
+        isinstance(part, ComprehensionNode)
+        or (isinstance(part, ast.Call) and not _is_library_name(placement, part.func))
+        for part in own_nodes([node])
     )
 
 
@@ -103,8 +105,10 @@ def _is_steady(placement: Placement, node: ast.AST) -> bool:
         return placement.is_settled(node.name)
     assert isinstance(node, ast.stmt)
     names = facts.scopes.of_statement(node).bound
-    return bool(names) and all(
-        binds_only_here(placement, name, node) and not later_changes(facts, name) for name in names
+    return (
+        bool(names)
+        and not _computes(placement, node)
+        and all(binds_only_here(placement, name, node) and not later_changes(facts, name) for name in names)
     )
 
 

@@ -164,7 +164,7 @@ class Placement:
         for part in own_nodes([node]):
             if isinstance(part, ImportNode):
                 self._check_import(part, self.site(part))
-            elif isinstance(part, ast.For | ast.While | ast.AsyncFor | ast.AsyncWith | ast.Await):
+            elif isinstance(part, ast.For | ast.While) or self.facts.scopes.of_statement(node).awaits:
                 raise Blocker(site, "this is work that only the parent should do")
         if effects.impurity and not isinstance(node, ImportNode) and not self.is_setting(node):
             raise Blocker(effects.impurity, "this computes a value, or has an effect, that workers must not repeat")

@@ -83,3 +83,9 @@ def test_a_count_that_may_be_zero_gives_a_warning():
         "import sys, torch\ntorch.utils.data.DataLoader([lambda: 0], num_workers=0 if sys.platform == 'win32' else 2)"
     )
     assert [(finding.rule, finding.severity) for finding in findings(code)] == [("unpicklable-lambda", "warning")]
+
+
+def test_a_loader_that_is_replaced_before_it_is_used_gives_a_warning():
+    code = "from torch.utils.data import *\nloader = DataLoader([lambda: 0], num_workers=2)"
+    assert [finding.severity for finding in findings(code)] == ["error"]
+    assert [finding.severity for finding in findings(code + "\nloader = DataLoader([1])")] == ["warning"]
