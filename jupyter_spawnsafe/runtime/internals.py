@@ -309,3 +309,11 @@ def unused_executor_arguments(executor: Any) -> tuple[Any, ...] | None:
     if state["_threads"] or state["_shutdown"] or "_initializer" not in state:
         return None
     return state["_max_workers"], state["_thread_name_prefix"], state["_initializer"], state["_initargs"]
+
+
+def write_under_tee(function: Any) -> Any:
+    """While a cell runs, IPython 9 replaces the `write` of standard output by a closure that holds the shell."""
+    if function.__qualname__ != "InteractiveShell._tee.<locals>.write":
+        return None
+    cells = dict(zip(function.__code__.co_freevars, function.__closure__, strict=True))
+    return cells["original_write"].cell_contents if "original_write" in cells else None

@@ -33,7 +33,7 @@ _REPAIRS = {  # By a word in the type's full name.
     "Cursor": f"keep the address, and connect {_IN_WORKER}",
     "_io": f"keep the path, and open the file {_IN_WORKER}",
     "Tensor": "send tensor.detach().cpu()",
-    "Shell": "workers have no IPython: use subprocess for shell commands",
+    "Shell": "use subprocess in place of IPython's shell commands and magics",
 }
 
 

@@ -132,6 +132,9 @@ def test_a_kernel_shows_workers_prints_and_their_cells(tmp_path):
         traceback = kernel.attempt("with mp.Pool(1) as pool:\n    pool.map(speak, [2])").traceback
         assert 'File "<cell 3>", line 6, in speak' in traceback
         assert "return 1 / (2 - n)  # the culprit" in traceback
+        kernel.run("write = sys.stdout.write\ndef say(word):\n    write(word + '\\n')\n    print('captured')")
+        captured = kernel.run("%%capture\nwith mp.Pool(1) as pool:\n    pool.apply(say, ('direct',))")
+        assert captured.printed == "direct\n"
         light = "def light():\n    open(sys.executable, 'rb').close()\n    return 'IPython' in sys.modules\n"
         assert kernel.run(light + "with mp.Pool(1) as pool:\n    print(pool.apply(light))").printed == "False\n"
 

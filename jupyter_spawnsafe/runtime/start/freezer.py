@@ -13,13 +13,13 @@ from types import FunctionType
 from jupyter_spawnsafe.runtime import codes, internals, namespace, peers, streams
 from jupyter_spawnsafe.runtime.pickler import Pickler, TooLargeError
 from jupyter_spawnsafe.runtime.reducers import arrays, functions, instances, tensors
-from jupyter_spawnsafe.runtime.reducers.calls import Call
+from jupyter_spawnsafe.runtime.reducers.calls import Call, first
 from jupyter_spawnsafe.runtime.start import handles, store, thaw
 from jupyter_spawnsafe.runtime.state import originals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Call, firstable
     from typing import Any
 
     from jupyter_spawnsafe.runtime.pickler import Hole
@@ -165,6 +165,8 @@ class Freezer(Pickler):
     def function(self, function: FunctionType) -> Any:
         module, qualname = function.__module__, function.__qualname__
         if function.__globals__ is not namespace.current() and module != "__main__":
+            if (write := internals.write_under_tee(function)) is not None:
+                return first, (write,)
             if namespace.is_ipython_s(qualname, function):
                 return self._unique(function, (getattr, (builtins, qualname)))
             if namespace.find(module, qualname) is function and self.can_name(module, qualname):

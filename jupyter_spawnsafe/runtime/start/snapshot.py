@@ -103,9 +103,10 @@ class Snapshot:
             return set()
         if if_small and not (type(value) in _PLAIN or namespace.is_module(value) or _is_definition(name, value)):
             return set()
+        if name == "get_ipython":
+            self.refused[name] = "workers have no IPython: use subprocess in place of shell commands and magics"
+            return set()
         try:
-            if name == "get_ipython":
-                raise TypeError("workers have no IPython")
             root = Root(self.common, name, value, needed=needed, limit=_SMALL if if_small else float("inf"))
         except TooLargeError:
             return set()
