@@ -31,7 +31,7 @@ def export_history(
         raise UsageError("there is nothing to export: no cell has run yet")
     try:
         strategy = strategy or SettingsFinder(None).for_folder(Path()).strategy
-        script = export_document(replace(history.document(cells), name=target.name), strategy)
+        script = export_document(replace(history.document(cells), name="the history of a kernel"), strategy)
         write_script(script.text, target, source=None, force=force)
     except (ExportError, SettingsError, WriteError) as error:
         raise UsageError(str(error)) from None

@@ -20,7 +20,7 @@ from collections.abc import Mapping, Sequence
 from types import MethodType
 from typing import IO, Any
 
-import cloudpickle
+import cloudpickle  # type: ignore[import-untyped,unused-ignore]
 
 from jupyter_spawnsafe.check.finding import Finding, Severity
 from jupyter_spawnsafe.check.live import rebuild
