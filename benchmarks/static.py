@@ -2,7 +2,7 @@
 
 import ast
 import compileall
-import itertools
+import contextlib
 import json
 import os
 import re
@@ -15,6 +15,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
+import psutil
+
 from benchmarks.rows import Row, interleave
 from tests import harness
 
@@ -23,20 +25,20 @@ USUAL_LINES = 300
 
 # In a process of its own, after a small notebook has paid for the imports.
 MEASURE = """
-import sys, time, tracemalloc
-from jupyter_spawnsafe.check.static import check_document
-from jupyter_spawnsafe.export.script import export_document
-from jupyter_spawnsafe.source.read import read_path
+import contextlib, io, sys, time, psutil
+from jupyter_spawnsafe.frontends.cli import main
 
-command, quantity, small, large = sys.argv[1:]
-work = check_document if command == "check" else export_document
-work(read_path(small))
-if quantity == "memory":
-    tracemalloc.start()
-start = time.process_time()
-result = work(read_path(large))
-print(tracemalloc.get_traced_memory()[1] / 2**20 if quantity == "memory" else time.process_time() - start)
-print(sum(f.rule == "unpicklable-lambda" for f in result) if command == "check" else int(result.standalone))
+command, small, large = sys.argv[1:]
+
+def work(path):
+    with contextlib.redirect_stdout(io.StringIO()) as shown:
+        status = main([command, path, *["--strategy", "hoist", "-o", "-"] * (command == "export")])
+    return shown.getvalue().count(": unpicklable-lambda: ") if command == "check" else int(status == 0)
+
+work(small)
+resident, start = psutil.Process().memory_info().rss, time.process_time()
+done = work(large)
+print(time.process_time() - start, resident, done)
 """
 
 
@@ -108,21 +110,26 @@ def export_cost(folder: Path) -> Row:
 def growth(folder: Path) -> Row:
     sizes = {factor: long_notebook(folder / f"x{factor}.ipynb", factor * USUAL_LINES) for factor in (10, 100)}
 
-    def measure(command: str, quantity: str, factor: int) -> float:
-        arguments = [command, quantity, str(TYPICAL), str(folder / f"x{factor}.ipynb")]
-        amount, done = subprocess.check_output([sys.executable, "-c", MEASURE, *arguments], text=True).split()
+    def measure(command: str, factor: int) -> tuple[float, float]:
+        """CPU seconds, and the MB by which resident memory peaked above its start."""
+        arguments = [command, str(TYPICAL), str(folder / f"x{factor}.ipynb")]
+        process, peak = psutil.Popen([sys.executable, "-c", MEASURE, *arguments], stdout=subprocess.PIPE), 0
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+        seconds, resident, done = map(float, process.communicate()[0].split())
         # An analysis that gave up would be fast for the wrong reason.
-        assert int(done) == (sizes[factor] if command == "check" else 1), f"{command} fell short at {factor}x"
-        return float(amount)
+        assert done == (sizes[factor] if command == "check" else 1), f"{command} fell short at {factor}x"
+        return seconds, (peak - resident) / 2**20
 
     ratios, figures = [], []
-    for command, (quantity, unit, rounds) in itertools.product(
-        ("check", "export"), (("time", "s", 3), ("memory", "MB", 1))
-    ):
-        rivals = {str(factor): lambda c=command, q=quantity, f=factor: measure(c, q, f) for factor in sizes}
-        small, large = interleave(rivals, rounds).values()
-        ratios.append(large / sizes[100] / (small / sizes[10]))
-        figures.append(f"{command} {small:.2f} and {large:.2f} {unit}")
+    for command in ("check", "export"):
+        before, long, after = (measure(command, factor) for factor in (10, 100, 10))
+        for unit, first, large, last in zip(("s", "MB"), before, long, after, strict=True):
+            small = (first + last) / 2
+            ratios.append(large / sizes[100] / (small / sizes[10]))
+            figures.append(f"{command} {small:.1f} and {large:.1f} {unit}")
     return Row(
         "`check` and export on 3,000 lines and on 30,000",
         "time and memory grow linearly, within 20%",

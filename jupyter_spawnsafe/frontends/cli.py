@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 no error, 1 errors found, 2 could not do the job."""
     never_fail_to_encode()
     options = _parse(list(sys.argv[1:] if argv is None else argv))
+    if options.command in ("check", "export"):
+        gc.set_threshold(50_000)  # Their objects all live to the end; looking for garbage took 30% of a long export.
     try:
         # Only the chosen command is imported, so that `check` starts fast.
         status: int = import_module(f"{__package__}.commands.{options.command}").main(options)
