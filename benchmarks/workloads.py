@@ -130,6 +130,16 @@ def long_list(rival):
     return timed(start, rival) - without
 
 
+def wait_for_spares():
+    """Stands for the rest of an epoch, in which they import torch."""
+    import psutil
+
+    before, spent = None, 0
+    while spent != before:
+        time.sleep(1)
+        before, spent = spent, sum(child.cpu_times().user for child in psutil.Process().children())
+
+
 def later_epoch(rival):
     import torch
     from torch.utils.data import DataLoader, TensorDataset
@@ -137,7 +147,8 @@ def later_epoch(rival):
     method = "fork" if rival == "fork" else "spawn"
     loader = DataLoader(TensorDataset(torch.ones(64, 8)), 8, num_workers=2, multiprocessing_context=method)
     list(loader)
-    time.sleep(6 if rival == "preload" else 0)  # The rest of an epoch, in which spares get ready.
+    if rival == "preload":
+        wait_for_spares()
     start = time.perf_counter()
     batches = iter(loader)
     next(batches)

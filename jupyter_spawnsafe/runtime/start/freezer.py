@@ -19,7 +19,7 @@ from jupyter_spawnsafe.runtime.state import originals
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Call, firstable
+    from collections.abc import Callable
     from typing import Any
 
     from jupyter_spawnsafe.runtime.pickler import Hole
