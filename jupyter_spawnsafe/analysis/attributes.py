@@ -184,7 +184,7 @@ class Attributes:
 
     def _stored(self, obj: Obj, site: Site) -> Obj:
         """A module is blamed on the line that stores it, since its import is innocent."""
-        is_module = isinstance(obj, External) and obj.name in self.run.imports.library_modules and not obj.site
+        is_module = isinstance(obj, External) and obj.name in self.run.facts.library_modules and not obj.site
         return External(obj.name, site) if is_module and isinstance(obj, External) else obj
 
     def _set_property(self, target: Obj, name: str | None, values: Values, site: Site) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from jupyter_spawnsafe.analysis import constants as fold
 from jupyter_spawnsafe.analysis.facts import Remark
 from jupyter_spawnsafe.analysis.heap import UNSET
+from jupyter_spawnsafe.analysis.state import parts_of
 from jupyter_spawnsafe.analysis.values import (
     REST,
     UNKNOWN,
@@ -210,7 +211,16 @@ class BuiltinCalls:
         return UNKNOWN
 
     def show(self, values: Values, site: Site) -> None:
-        """A class is printed with its qualified name and its module."""
+        """A class is printed with its qualified name and its module, and a dataclass instance with the former."""
+        shown = parts_of(obj for obj in instances(values) if obj.kind != "object" or (obj.cls and obj.cls.fields))
+        for obj in instances(shown):
+            if (
+                obj.cls
+                and obj.cls.fields
+                and obj.kind == "object"
+                and not any("__repr__" in c.attrs for c in obj.cls.lineage)
+            ):
+                self.inspect((obj.cls,), site)
         if classes := tuple(obj for obj in values if isinstance(obj, Class)):
             self.inspect(classes, site)
             if self.run.worker:

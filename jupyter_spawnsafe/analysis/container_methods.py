@@ -84,6 +84,8 @@ def _dict_method(run: Interpreter, obj: Instance, name: str, arguments: Argument
     result = union(present(found), fallback if ABSENT in found else ())
     if name == "get":
         return result
+    if name == "update" and obj.items is run.frame.module.attrs and _assign_globals(run, arguments, site):
+        return UNKNOWN
     run.change((obj,), site)
     if name == "pop":
         containers.put(obj, keys, UNSET, surely=surely)
@@ -96,6 +98,17 @@ def _dict_method(run: Interpreter, obj: Instance, name: str, arguments: Argument
     else:
         containers.loosen(obj)
     return result if name in ("pop", "setdefault") else UNKNOWN
+
+
+def _assign_globals(run: Interpreter, arguments: Arguments, site: Site) -> bool:
+    """`globals().update(...)` is a row of assignments, if its names are known."""
+    given = Arguments(keywords=dict(arguments.keywords), more=arguments.more)
+    run.containers.spread_keywords(arguments.at(0), given)
+    if given.more or run.frame.kind != "module":
+        return False
+    for name, values in given.keywords.items():
+        run.store(name, values, site)
+    return True
 
 
 def _view(run: Interpreter, obj: Instance, name: str, site: Site) -> Instance:

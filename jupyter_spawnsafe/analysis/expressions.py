@@ -18,6 +18,7 @@ from jupyter_spawnsafe.analysis.values import (
     Values,
     constants,
     is_plain_data,
+    strings,
     union,
 )
 
@@ -155,6 +156,8 @@ class Expressions:
 
     def _BinOp(self, node: ast.BinOp) -> Values:
         left, right = self.value(node.left), self.value(node.right)
+        if isinstance(node.op, ast.Mod) and strings(left):
+            self.run.builtins.show(right, self.run.site(node))
         folded = () if self.run.repeating else self.known(fold.arithmetic(node.op, left, right))
         return folded or self.run.containers.combine(left, right, self.run.site(node))
 

@@ -98,6 +98,8 @@ class Effects:
     """Older objects that it changed."""
     impurity: Site | None = None
     """The first thing that it did which a worker should not do again."""
+    may_fail: Site | None = None
+    """The first thing that it did which depends on files, the network or the environment."""
     prepares: set[str] = field(default_factory=set)
     """What it changed that an import may need: `files`, `environment`, or `path` (also the working folder)."""
     local_modules: dict[Module, None] = field(default_factory=dict)
@@ -163,6 +165,8 @@ class Facts:
     remarks: dict[tuple[ast.AST, str], Remark] = field(default_factory=dict)
     mentioned: set[str] = field(default_factory=set)
     """Every attribute name in the document."""
+    library_modules: set[str] = field(default_factory=set)
+    """Library names that are known to be modules."""
     out_of_sight: dict[Class, None] = field(default_factory=dict)
     """Classes whose instances went into an array, a table or a file, from where they may reach any worker."""
     shows_module: Site | None = None

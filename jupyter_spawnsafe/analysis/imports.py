@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis.knowledge import STAR_EXPORTS, is_well_known, package_of
 from jupyter_spawnsafe.analysis.scopes import imported_name, own_nodes
-from jupyter_spawnsafe.analysis.values import UNKNOWN, Module, Site, Values, present, union
+from jupyter_spawnsafe.analysis.values import UNKNOWN, Arguments, Module, Site, Values, present, strings, union
 from jupyter_spawnsafe.source.document import SourceError
 from jupyter_spawnsafe.source.plain import PlainCell
 from jupyter_spawnsafe.source.translate import parse_module
@@ -25,8 +25,6 @@ class Imports:
         self.written: dict[str, PlainCell] = {}
         """The files that cells have written so far."""
         self.search_path: list[Path] = [folder] if (folder := run.translation.document.folder) else []
-        self.library_modules: set[str] = set()
-        """Library names that are known to be modules."""
         self.loading: list[Module] = []
         self.modules: dict[str, Module | None] = {}
 
@@ -42,7 +40,7 @@ class Imports:
         for alias in node.names:
             target = alias.name if alias.asname else package_of(alias.name)
             self.module(alias.name, site)
-            self.library_modules |= {target, alias.name}
+            self.run.facts.library_modules |= {target, alias.name}
             self.run.store(imported_name(node, alias), self.module(target, site), site)
 
     def names(self, node: ast.ImportFrom) -> None:
@@ -81,7 +79,23 @@ class Imports:
         if name == "__main__":
             return (self.run.main,)
         module = self._local(name, site)
+        if not module and not is_well_known(package_of(name)):
+            self.run.effects.may_fail = self.run.effects.may_fail or site
         return (module,) if module else self.run.external(name)
+
+    def run_file(self, arguments: Arguments, site: Site) -> Values:
+        """`%run`: a dict of the names that the file defines. Nothing, if it cannot be read."""
+        paths = strings(arguments.at(0))
+        try:
+            found = (
+                self._find(PurePosixPath(paths[0].removesuffix(".py"))) if paths and not arguments.keywords else None
+            )
+        except SourceError:
+            return ()
+        if not found or not found[0]:
+            return ()
+        module = self._load(Module(self.run.heap.tick(), "__main__"), found[0])
+        return (self.run.containers.copy(self.run.attributes.namespace(module, site), site),)
 
     def _local(self, name: str, site: Site) -> Module | None:
         run = self.run
@@ -98,12 +112,14 @@ class Imports:
                 run.give_up(site, f"the module `{name}` is not read: {error}")
                 return None
             if found:
-                self._load(name, *found)
-        if module := self.modules.get(name):
-            run.effects.local_modules[module] = None
+                module = self.modules[name] = Module(run.heap.tick(), name)
+                module.is_package = found[1]
+                self._load(module, found[0])
+        if loaded := self.modules.get(name):
+            run.effects.local_modules[loaded] = None
             if package and last not in package.attrs:
-                package.attrs[last] = (module,)
-        return module
+                package.attrs[last] = (loaded,)
+        return loaded
 
     def _find(self, stem: PurePosixPath) -> tuple[PlainCell | None, bool] | None:
         """A module's code, and whether it is a package. A folder without `__init__.py` has no code."""
@@ -120,10 +136,8 @@ class Imports:
             return None, True
         return None
 
-    def _load(self, name: str, cell: PlainCell | None, is_package: bool) -> None:
+    def _load(self, module: Module, cell: PlainCell | None) -> Module:
         run = self.run
-        module = self.modules[name] = Module(run.heap.tick(), name)
-        module.is_package = is_package
         # Every process imports for itself, so an import is never taken back with the branch or worker around it.
         module.attrs.born = sys.maxsize
         if cell:
@@ -136,6 +150,7 @@ class Imports:
             top_level = [part for part in own_nodes(cell.tree.body) if isinstance(part, ast.Attribute)]
             module.reads_environment = any(part.attr in ("environ", "getenv") for part in top_level)
         module.attrs.born = module.loaded = run.heap.tick()
+        return module
 
 
 def _is_file(path: Path) -> bool:

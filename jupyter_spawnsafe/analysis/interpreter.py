@@ -19,7 +19,7 @@ from jupyter_spawnsafe.analysis.expressions import Expressions
 from jupyter_spawnsafe.analysis.facts import Effects, Facts, Launch, Remark
 from jupyter_spawnsafe.analysis.heap import UNSET, Heap
 from jupyter_spawnsafe.analysis.imports import Imports
-from jupyter_spawnsafe.analysis.knowledge import BUILTINS
+from jupyter_spawnsafe.analysis.knowledge import BUILTINS, NEVER_FAILS
 from jupyter_spawnsafe.analysis.library import Library
 from jupyter_spawnsafe.analysis.lifetimes import Lifetimes
 from jupyter_spawnsafe.analysis.scopes import Scope, Scopes
@@ -184,8 +184,12 @@ class Interpreter:
                 if obj.born < self.effects.began:
                     self.effects.changed[obj] = None
 
-    def impure(self, site: Site) -> None:
-        self.effects.impurity = self.effects.impurity or site
+    def impure(self, site: Site, name: str = "") -> None:
+        """`name` is that of the library function or method, if one is the cause."""
+        effects = self.effects
+        effects.impurity = effects.impurity or site
+        if name and not effects.may_fail and not NEVER_FAILS.search(name):
+            effects.may_fail = site
 
     @property
     def effects(self) -> Effects:

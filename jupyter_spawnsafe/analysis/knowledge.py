@@ -197,6 +197,11 @@ STATE_SETTERS = words(
 )
 NOISY = words("builtins.print builtins.input os.system os.remove os.mkdir shutil.rmtree")
 IMPURE_DECORATORS = words("interact interactive interact_manual register_line_magic register_cell_magic magics_class")
+NEVER_FAILS = re.compile(
+    r"^(random|time|signal|logging|warnings|threading|multiprocessing|numpy\.random)\.|seed|\.set_?\w+$|"
+    r"\.(print|getpid|id|zeros|ones|empty|full|arange|frombuffer|reshape)$"
+)
+"""Calls in a Pool's initializer that are no reason to fear that it raises."""
 STATE_HANDLES = words("decimal.getcontext logging.getLogger")
 STATE_OF_ALL_CODE = words("builtins sys warnings copyreg locale")
 HARMLESS_STATE = (

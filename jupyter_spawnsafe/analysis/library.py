@@ -9,6 +9,7 @@ from jupyter_spawnsafe.analysis import container_methods, library_methods
 from jupyter_spawnsafe.analysis import knowledge as known
 from jupyter_spawnsafe.analysis.containers import is_container
 from jupyter_spawnsafe.analysis.knowledge import last_of, package_of, short
+from jupyter_spawnsafe.analysis.side_effects import HELPERS
 from jupyter_spawnsafe.analysis.state import parts_of
 from jupyter_spawnsafe.analysis.values import (
     REST,
@@ -47,6 +48,10 @@ class Library:
             run.side_effects.of_call(name, arguments, site)
         if handled := run.builtins.call(key.removeprefix("builtins."), arguments, site):
             return handled
+        if name.startswith(f"{HELPERS}.run_python_file"):
+            if defined := run.imports.run_file(arguments, site):
+                return defined
+            run.give_up(site, "the file that `%run` runs is not read")
         if key in known.TYPE_MAKERS:
             return run.definitions.made_by_call(name, arguments, site)
         if key == "functools.wraps" or (key in known.CACHES and not _callables(arguments.at(0))):
@@ -177,7 +182,7 @@ class Library:
     def item_of(self, values: Values, keys: Values, site: Site) -> Values:
         run = self.run
         if "os.environ" in [getattr(obj, "name", "") for obj in values]:
-            run.impure(site)
+            run.impure(site, "os.environ")
         if not instances(values):
             return UNKNOWN
         part, found = run.attributes.part(values, site), list[Values]()

@@ -47,6 +47,8 @@ def call(run: Interpreter, receivers: Values, name: str, arguments: Arguments, s
         return receivers
     if name in _STRING_METHODS and not instances(receivers):
         texts = constants(receivers)
+        if name == "format":
+            run.builtins.show(arguments.everything(), site)
         if name == "join":
             run.containers.elements(arguments.at(0), site)
         if name in _TEXT_METHODS and texts and not arguments.positional and strings(receivers) == texts:
@@ -176,7 +178,7 @@ def _note_effects(
         if package_of(origin) not in known.IMMUTABLE_PACKAGES and origin != "builtins.str":
             run.change(receivers, site, certain=False)
         return
-    run.impure(site)
+    run.impure(site, qualified)
     if known.may_write_modules(qualified):
         run.effects.prepares.add("files")
     if short(origin) in known.STATE_HANDLES and known.LIKELY_SETTER.match(name):

@@ -111,7 +111,7 @@ class Packing:
             )
             if not _found_by_name(obj):
                 yield "object", "a method that its object does not have under the function's own name", obj.site
-        elif isinstance(obj, Module) or (isinstance(obj, External) and obj.name in self.run.imports.library_modules):
+        elif isinstance(obj, Module) or (isinstance(obj, External) and obj.name in self.run.facts.library_modules):
             yield "object", "a module", obj.site
         elif isinstance(obj, Instance):
             if refusal := self._refusal(obj):

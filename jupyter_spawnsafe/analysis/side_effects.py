@@ -39,7 +39,7 @@ class SideEffects:
 
     def of_call(self, name: str, arguments: Arguments, site: Site) -> None:
         run, last, dropped = self.run, last_of(name), site.node in self.dropped
-        run.impure(site)
+        run.impure(site, name)
         if known.may_write_modules(name) or self._helpers.get(name) == "files":
             run.effects.prepares.add("files")
         if run.imports.loading and name in known.NOISY:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from jupyter_spawnsafe.analysis.values import Bound, Definition, Event, Function, Instance, Module, Obj
+from jupyter_spawnsafe.analysis.values import Bound, Definition, Event, Frame, Function, Instance, Module, Obj
 
 
 def parts_of(values: Iterable[Obj]) -> list[Obj]:
@@ -12,14 +12,15 @@ def parts_of(values: Iterable[Obj]) -> list[Obj]:
     found = [obj for obj in dict.fromkeys(values) if not isinstance(obj, Module)]
     seen = set(found)
     for obj in found:
-        inner = [*obj.attrs.everything(), *obj.held.everything()] if obj.born else []
+        inner = [*obj.attrs.everything(), *obj.held.everything()] if obj.born and not isinstance(obj, Frame) else []
         if isinstance(obj, Instance):
             inner += obj.items.everything()
         elif isinstance(obj, Bound):
             inner += obj.receiver
         elif isinstance(obj, Function):
             inner += (part for default in obj.defaults.values() for part in default)
-            inner += (frame for _, frame in obj.captures())
+            for name, frame in obj.captures():
+                inner += (frame, *frame.attrs.get(name, ()))
         for part in inner:
             if part not in seen and part.born and not isinstance(part, Module) and not _is_top_level(part):
                 seen.add(part)

@@ -137,6 +137,7 @@ class Statements:
 
     def _Assert(self, node: ast.Assert) -> None:
         self._value(node.test)
+        self.run.effects.may_fail = self.run.effects.may_fail or self.run.site(node)
 
     def _If(self, node: ast.If) -> Flow:
         run = self.run

@@ -236,7 +236,7 @@ class Tasks:
         raised = len(self.raised)
         with self.run.unrecorded() as effects:
             self._initialize(launch, site)
-        launch.setup_may_fail = effects.impurity or (site if len(self.raised) > raised else None)
+        launch.setup_may_fail = effects.may_fail or (site if len(self.raised) > raised else None)
         return UNKNOWN
 
     def use_channel(self, launch: Launch, name: str, arguments: Arguments, site: Site) -> Values:

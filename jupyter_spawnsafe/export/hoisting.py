@@ -34,9 +34,9 @@ def hoist_what_belongs(placement: Placement) -> None:
     _hoist_opening_settings(placement)
     if any(facts.scopes.of_statement(block.node).awaits for block in blocks):
         # Top-level `await` puts the work in a function, where a star import cannot stand.
-        for node in filter(is_star_import, placement.outline.owner):
+        for star in filter(is_star_import, placement.outline.owner):
             with suppress(Blocker):
-                placement.demand(node)
+                placement.demand(star)
 
 
 def _belongs(placement: Placement, node: ast.stmt, read_by_definitions: set[str]) -> bool:

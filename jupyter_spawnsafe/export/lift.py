@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import ast
-import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from jupyter_spawnsafe.analysis.facts import Effects
 from jupyter_spawnsafe.analysis.scopes import (
     DefinitionNode,
     FunctionNode,
-    annotations_of,
     defaults,
     own_nodes,
-    parameters,
 )
 from jupyter_spawnsafe.analysis.state import changes_to
 from jupyter_spawnsafe.analysis.values import Class, Definition, Function, Site
@@ -22,11 +20,11 @@ from jupyter_spawnsafe.export import lambda_names
 from jupyter_spawnsafe.export.blocker import Blocker
 from jupyter_spawnsafe.export.blocks import Block
 from jupyter_spawnsafe.export.captures import ancestors, check_capture
-from jupyter_spawnsafe.export.edits import CellText, Positioned, Span, Texts
+from jupyter_spawnsafe.export.edits import CellText, Span, Texts
+from jupyter_spawnsafe.export.lifted_text import argument_text, def_of_lambda, rewrite_signature
 from jupyter_spawnsafe.export.names import Names
-from jupyter_spawnsafe.export.placement import Placement, Proof, evaluated_names
-from jupyter_spawnsafe.source.scan import lines_inside_strings
-from jupyter_spawnsafe.source.text import dedent, indent, literal
+from jupyter_spawnsafe.export.placement import Placement, Proof, evaluated_names, is_dataclass_part
+from jupyter_spawnsafe.source.text import literal
 
 
 @dataclass(frozen=True)
@@ -46,9 +44,23 @@ class Lifter:
         """Top-level assignments of a lambda, which have become a `def`."""
         self._twins: dict[object, tuple[str, Block]] = {}
         self._removed: set[ast.AST] = set()
+        """Local definitions that have become globals under their own name."""
+        self._outcomes: dict[ast.AST, Blocker | None] = {}
 
     def lift(self, definition: Definition) -> None:
         """Edit the script, or raise the reason why that cannot be proved right."""
+        node = definition.site.node
+        if node not in self._outcomes:
+            self._outcomes[node] = Blocker(definition.site, "this and another local definition use each other")
+            try:
+                self._lift(definition)
+                self._outcomes[node] = None
+            except Blocker as blocker:
+                self._outcomes[node] = blocker
+        if failure := self._outcomes[node]:
+            raise failure
+
+    def _lift(self, definition: Definition) -> None:
         site = definition.site
         if definition.frame.module is not self.facts.main:
             raise Blocker(site, f"this belongs to the module `{definition.frame.module.name}`, which is not rewritten")
@@ -68,7 +80,8 @@ class Lifter:
             self._lift_class(definition, around, block)
 
     def _check_context(self, site: Site, around: list[ast.AST]) -> None:
-        if getattr(site.node, "decorator_list", None) or getattr(site.node, "type_params", None):
+        decorators = getattr(site.node, "decorator_list", [])
+        if not all(map(is_dataclass_part, decorators)) or getattr(site.node, "type_params", None):
             raise Blocker(site, "a decorated or generic local definition cannot be moved as it is")
         if any(isinstance(node, ast.JoinedStr) for node in around):
             raise Blocker(site, "this stands inside an f-string")
@@ -79,15 +92,17 @@ class Lifter:
 
     def _lift_function(self, function: Function, around: list[ast.AST], block: Block) -> None:
         node, text = function.node, self.texts.of(function.site.cell)
-        captured = [name for name, _ in function.captures()]
+        captured = self._still_local(function, function.scope.free)
         given = defaults(node.args)
         passed = {} if all(map(_is_immutable, given.values())) else given
+        if captured == [getattr(node, "name", "")] and not passed and self._keeps_name(node, around):
+            captured = []  # It only calls itself.
         self._check_function(function, captured, passed, around)
         if isinstance(node, ast.Lambda) and not (captured or passed) and self._rewrite_assignment(node, block, text):
             return
 
         def reference(name: str) -> str:
-            keywords = (f"{key}={_expression(text, value)}" for key, value in passed.items())
+            keywords = (f"{key}={argument_text(text, value)}" for key, value in passed.items())
             return f"{partial}({', '.join([name, *captured, *keywords])})" if partial else name
 
         partial = self.names.imported("functools", "partial") if captured or passed else ""
@@ -103,12 +118,25 @@ class Lifter:
             else:
                 name = self.names.fresh(*lambda_names.candidates(node, around))
                 self._twins[twin] = name, block
-                self.lifted.append(Lifted(block, lambda: _def_of_lambda(text, node, name, captured, bool(passed))))
+                self.lifted.append(Lifted(block, lambda: def_of_lambda(text, node, name, captured, bool(passed))))
             text.replace(text.span(node), lambda: reference(name))
         else:
             name = self._move(node, around, text, reference if partial else None)
-            self._rewrite_signature(node, text, captured, passed)
+            rewrite_signature(self.names, node, text, captured, passed)
             self.lifted.append(Lifted(block, lambda: text.statement(_whole(text, node), moved=True)))
+
+    def _still_local(self, user: Definition, names: Iterable[str]) -> list[str]:
+        """Those of the names that it captures, once the definitions among them have been lifted where they can be."""
+        captured = []
+        for name in names:
+            if frame := user.frame.owner_of(name):
+                binder, *others = frame.scope.bound[name]
+                if not others and binder is not user.site.node and binder in self.facts.definitions:
+                    with suppress(Blocker):
+                        self.lift(self.facts.definitions[binder][-1])
+                if binder not in self._removed:
+                    captured.append(name)
+        return captured
 
     def _check_function(
         self, function: Function, captured: list[str], passed: dict[str, ast.expr], around: list[ast.AST]
@@ -138,28 +166,25 @@ class Lifter:
         self.placement.demand(statement)
         text.replace(
             text.span(statement),
-            lambda: _def_of_lambda(text, node, target.id, [], False, text.margin(text.start(statement))),
+            lambda: def_of_lambda(text, node, target.id, [], False, text.margin(text.start(statement))),
         )
         self.rewritten.add(statement)
         return True
+
+    def _keeps_name(self, node: ast.AST, around: list[ast.AST]) -> bool:
+        """Whether it can simply move: nothing else has its name, and its place needs no `pass`."""
+        owner = next((part for part in around if isinstance(part, FunctionNode | ast.ClassDef)), None)
+        if not (isinstance(node, DefinitionNode) and isinstance(owner, FunctionNode)):
+            return False
+        unique = len(self.names.uses(node.name)) == 1 and not self.placement.is_read_as_global(node.name)
+        suite = next(body for part in ("body", "orelse", "finalbody") if node in (body := getattr(around[0], part, [])))
+        return unique and any(other is not node and other not in self._removed for other in suite)
 
     def _move(
         self, node: DefinitionNode, around: list[ast.AST], text: CellText, reference: Callable[[str], str] | None
     ) -> str:
         """Take a definition out of its function, leaving what binds its name there. Give its new name."""
-        scope = self.facts.scopes.inside(next(part for part in around if isinstance(part, FunctionNode | ast.ClassDef)))
-        suite = next(body for part in ("body", "orelse", "finalbody") if node in (body := getattr(around[0], part, [])))
-        captured_by_others = any(
-            node.name in self.facts.scopes.inside(other).free
-            for other in own_nodes(
-                getattr(next(part for part in around if isinstance(part, FunctionNode | ast.ClassDef)), "body", [])
-            )
-            if isinstance(other, FunctionNode) and other is not node
-        )
-        unique = len(self.names.uses(node.name)) == 1 and node.name not in self.facts.read_while_unbound
-        unique = unique and not self.placement.is_read_as_global(node.name) and node.name in scope.bound
-        stays = [other for other in suite if other is not node and other not in self._removed]
-        if unique and not reference and not captured_by_others and stays:
+        if not reference and self._keeps_name(node, around):
             self._removed.add(node)
             text.remove(_whole(text, node))
             return self.names.take(node.name)
@@ -171,56 +196,32 @@ class Lifter:
         text.replace(text.name_span(node), name)
         return name
 
-    def _rewrite_signature(
-        self,
-        node: ast.FunctionDef | ast.AsyncFunctionDef,
-        text: CellText,
-        captured: list[str],
-        passed: dict[str, ast.expr],
-    ) -> None:
-        if captured:
-            opening = text.find("(", text.name_span(node)[1]) + 1
-            leading = [*captured, *([] if node.args.posonlyargs else ["/"])]
-            text.replace((opening, opening), ", ".join(leading) + (", " if parameters(node.args) else ""))
-        for parameter in parameters(node.args):
-            if default := passed.get(parameter.arg):
-                closing = text.code[text.end(parameter) : text.start(default)].count("(")
-                end = text.end(default)
-                for _ in range(closing):
-                    end = text.find(")", end) + 1
-                text.replace((text.end(parameter), end), "")
-        # The names in an annotation may be local, or not yet there at the top of the script.
-        for annotation in annotations_of(node):
-            if any(isinstance(part, ast.Name) and self.names.uses(part.id) for part in ast.walk(annotation)):
-                text.replace(text.span(annotation), literal(ast.unparse(annotation)))
-
     def _lift_class(self, cls: Class, around: list[ast.AST], block: Block) -> None:
         site, node, text = cls.site, cls.site.node, self.texts.of(cls.site.cell)
         assert isinstance(node, ast.ClassDef)
-        if not isinstance(around[0], ast.ClassDef) and any(
-            isinstance(part, FunctionNode) for part in around[:1] + around
-        ):
-            outside = self.facts.scopes.of_statement(node).free
-        else:
+        if cls.frame.kind == "class":
             raise Blocker(site, "this class stands inside a local class")
-        if captured := [name for name in outside if name != node.name and cls.frame.owner_of(name)]:
+        outside = [name for name in self.facts.scopes.of_statement(node).free if name != node.name]
+        if captured := self._still_local(cls, outside):
             raise Blocker(site, f"the local class `{node.name}` uses `{captured[0]}`, which is known only at run time")
-        evaluated = [part for statement in (node, *node.body) for part in own_nodes([statement])]
-        if (
-            any(isinstance(part, ast.Call) for part in evaluated)
-            or cls.metaclass
-            or any("__init_subclass__" in c.attrs for c in cls.lineage[1:])
-        ):
+        calls = [part for part in own_nodes([node, *node.body]) if isinstance(part, ast.Call)]
+        has_hooks = cls.metaclass or any("__init_subclass__" in ancestor.attrs for ancestor in cls.lineage[1:])
+        if has_hooks or not all(map(is_dataclass_part, calls)):
             raise Blocker(site, f"the local class `{node.name}` runs code as it is defined")
         if changes := changes_to(self.facts.definitions[node]):
             raise Blocker(changes[0].site, f"this changes the local class `{node.name}`")
         proof = Proof()
-        for name in dict.fromkeys(use.id for use in evaluated_names(node) if use.id in outside):
-            if not self.placement.is_settled(name):
+        for name in dict.fromkeys(
+            use.id for use in evaluated_names(node) if use.id in outside and not cls.frame.owner_of(use.id)
+        ):
+            if name in self.facts.bindings and not self.placement.is_settled(name):
                 raise Blocker(site, f"the local class `{node.name}` needs `{name}`, which has several meanings")
             self.placement.need_name(name, node, Effects(cls.born), proof)
         for needed in proof.needs:
             self.placement.demand(needed)
+        for earlier in self.lifted:
+            if earlier.block is block:  # It may derive from a class that was lifted just before.
+                proof.needs |= dict.fromkeys(earlier.needs)
         name = self._move(node, around, text, None)
         suffix = "" if name == node.name else f"\n\n\n{name}.__name__ = {literal(node.name)}"
         for use in ast.walk(node) if name != node.name else ():
@@ -239,44 +240,3 @@ def _is_immutable(node: ast.expr) -> bool:
     return all(
         isinstance(part, ast.Constant | ast.Tuple | ast.UnaryOp | ast.USub | ast.Load) for part in ast.walk(node)
     )
-
-
-def _expression(text: CellText, node: ast.expr) -> str:
-    rendered = text.render(text.span(node))
-    return f"({rendered})" if isinstance(node, ast.NamedExpr | ast.Yield) else rendered
-
-
-def _def_of_lambda(
-    text: CellText, node: ast.Lambda, name: str, captured: list[str], no_defaults: bool, margin: str = ""
-) -> str:
-    signature = copy.copy(node.args)
-    signature.posonlyargs = [*(ast.arg(capture) for capture in captured), *signature.posonlyargs]
-    if no_defaults:
-        signature.defaults, signature.kw_defaults = [], [None] * len(signature.kwonlyargs)
-    heads: list[Positioned] = [*parameters(node.args), *defaults(node.args).values()]
-    colon = text.find(":", max((text.end(part) for part in heads), default=text.start(node)))
-    body = text.render((colon + 1, text.end(node))).strip()
-    if "\n" in body:
-        if text.end(node.body) == text.end(node) and not _is_one_statement(body):
-            body = f"(\n    {_aligned(body)}\n)"
-        else:
-            # Its later lines keep their depth relative to the line on which the lambda began.
-            line = text.code[text.line_start(colon) : colon]
-            body = dedent(line[: len(line) - len(line.lstrip())] + body)
-    first, _, rest = f"def {name}({ast.unparse(signature)}):\n{indent(f'return {body}', '    ')}".partition("\n")
-    return f"{first}\n{indent(rest, margin)}"
-
-
-def _aligned(body: str) -> str:
-    """Bring the lines of an expression to one depth, unless one of them is inside a string."""
-    inside = lines_inside_strings(f"({body})")
-    return "\n".join(
-        line if index in inside else "    " * bool(index) + line.lstrip() for index, line in enumerate(body.split("\n"))
-    )
-
-
-def _is_one_statement(body: str) -> bool:
-    try:
-        return len(ast.parse(body).body) == 1 and not body.startswith("#")
-    except SyntaxError:
-        return False

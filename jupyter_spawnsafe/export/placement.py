@@ -44,6 +44,11 @@ def is_star_import(node: ast.AST) -> bool:
     return isinstance(node, ast.ImportFrom) and node.names[0].name == "*"
 
 
+def is_dataclass_part(node: ast.expr) -> bool:
+    """Whether it is `dataclass`, or a call of that or of `field`."""
+    return last_of(ast.unparse(node.func if isinstance(node, ast.Call) else node)) in ("dataclass", "field")
+
+
 def evaluated_names(node: ast.AST) -> Iterator[ast.Name]:
     """The names that a statement reads as it runs, in class bodies too."""
     for part in own_nodes([node]):
@@ -65,6 +70,10 @@ class Placement:
         self._probed: set[str] = set()
         """Names that the program may look up by a string, to see whether they are set yet."""
         self._last_binding: dict[str, int] = {}
+        self._assigned_unseen = {
+            name for name, events in facts.writes.items() if any(isinstance(e.site.node, ast.Call) for e in events)
+        }
+        """Globals that `globals().update(...)` assigns, as `%run` does."""
         self._stars = [block.node for block in outline.blocks if is_star_import(block.node)]
         self._state_changes: dict[ast.AST, list[StateChange]] = {}
         for change in facts.state_changes:
@@ -95,6 +104,8 @@ class Placement:
         """Whether a global has one meaning for all the code that reads it. Dead definitions do not count."""
         last = self._last_binding.get(name, 0)
         read_early = self._first_use.get(name, last + 1) <= last
+        if name in self._assigned_unseen:
+            return False
         if is_bound_once(self.facts, name):
             inherited = (name in BUILTINS and read_early) or (self._stars and name in self.facts.read_while_unbound)
             return not (inherited or name in self.facts.read_before_binding or name in self._probed)
@@ -217,8 +228,13 @@ class Placement:
             for name in evaluated_names(decorator)
             for binder, _ in self.facts.bindings.get(name.id, ())
         )
-        if own_decorators or (node.decorator_list and isinstance(node, ast.ClassDef)):
+        if own_decorators or (isinstance(node, ast.ClassDef) and not all(map(is_dataclass_part, node.decorator_list))):
             raise Blocker(site, f"`{node.name}` has several meanings, and its decorator could tell if it were renamed")
+        for made in self.facts.definitions.get(node, ()):
+            if made.inspected and (isinstance(node, ast.ClassDef) or "__qualname__" in self.facts.mentioned):
+                raise Blocker(
+                    made.inspected, f"`{node.name}` has several meanings, and this could tell if it were renamed"
+                )
 
     def need_name(self, name: str, node: ast.AST, effects: Effects, proof: Proof) -> None:
         """Add the statements that give a global the value which it has when `node` runs."""

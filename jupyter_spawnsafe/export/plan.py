@@ -30,6 +30,7 @@ class Plan:
     outline: Outline
     placement: Placement
     lifter: Lifter
+    captures_modules: bool = False
     sent: list[GlobalRead] = field(default_factory=list)
     blockers: dict[str, Blocker] = field(default_factory=dict)
     warnings: dict[str, None] = field(default_factory=dict)
@@ -38,7 +39,8 @@ class Plan:
     def sends_modules(self) -> bool:
         """An import that is hoisted binds its name earlier than the notebook did, so any import of it counts."""
         facts = self.placement.facts
-        return any(isinstance(obj, External | Module) for read in self.sent for obj in values_ever(facts, read.name))
+        values = (obj for read in self.sent for obj in values_ever(facts, read.name))
+        return self.captures_modules or any(isinstance(obj, External | Module) for obj in values)
 
 
 def _begin(translation: Translation, facts: Facts) -> Plan:
@@ -73,7 +75,7 @@ class _Planner:
     def __init__(self, plan: Plan, facts: Facts) -> None:
         self.plan, self.facts, self.placement = plan, facts, plan.placement
         self._repaired: set[tuple[ast.AST, bool]] = set()
-        self._lifted: dict[ast.AST, Blocker | None] = {}
+        self._workers_nest = any(start.in_worker for start in facts.starts)
         self._copied: set[Obj] = set(facts.pickled)
 
     def finish(self) -> Plan:
@@ -126,19 +128,21 @@ class _Planner:
 
     def _make_picklable(self, crossing: Crossing) -> None:
         obj = crossing.obj
+        if crossing.what == "a module" and not crossing.direct and self._imports_whole(obj):
+            self.plan.captures_modules = True
+            return
         if crossing.fault == "object" or not isinstance(obj, Definition):
             raise Blocker(crossing.site, f"pickle refuses {crossing.what}")
         if crossing.fault in ("definition", "shadowed"):
             self._hoist_definition(obj, crossing)
             return
-        if obj.site.node not in self._lifted:
-            try:
-                self.plan.lifter.lift(obj)
-                self._lifted[obj.site.node] = None
-            except Blocker as blocker:
-                self._lifted[obj.site.node] = blocker
-        if failure := self._lifted[obj.site.node]:
-            raise failure
+        self.plan.lifter.lift(obj)
+
+    def _imports_whole(self, module: Obj) -> bool:
+        """Whether importing a module by its name gives all that the program uses of it: no submodule was added."""
+        return isinstance(module, External) and not any(
+            name.startswith(f"{module.name}.") for name in self.facts.library_modules
+        )
 
     def _hoist_definition(self, definition: Definition, crossing: Crossing) -> None:
         """Make a worker find the definition under the name by which it is pickled."""
@@ -171,7 +175,8 @@ class _Planner:
         if not definition.qualname.isidentifier():
             return
         for event in changes_to((definition,)):
-            if event.in_worker or not self._is_own(event, definition):
+            # What a worker changes stays there under fork too, unless it starts workers of its own.
+            if self._workers_nest if event.in_worker else not self._is_own(event, definition):
                 try:
                     self._hoist_change(event)
                 except Blocker:

@@ -34,6 +34,9 @@ def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
     yield from _environment(facts, launches)
     yield from _failures_on_load(facts, sent)
     for launch in launches:
+        for module in launch.modules:
+            if module.name == "__main__":
+                yield Blocker(launch.made.site, "these workers use what `%run` defined, which they cannot import")
         if launch.setup_may_fail:
             yield Blocker(launch.setup_may_fail, "if the initializer fails here, a stock Pool starts workers for ever")
 

@@ -87,7 +87,7 @@ def _cautions(facts: Facts) -> list[str]:
                     f"{hook.site.place}: a forked worker kept what this leaves out, and a spawned one will not"
                 )
     for module in dict.fromkeys(module for launch in facts.launches for module in launch.modules):
-        if module.noise:
+        if module.noise and module.name != "__main__":
             cautions.append(f"{module.noise.place}: each worker imports `{module.name}`, and does this again")
     return cautions
 

@@ -11,7 +11,8 @@ SENT = {
     "pool class": "from multiprocessing.pool import Pool\nPool().starmap_async(print, [(1, F)])",
     "pool keywords": "from torch.multiprocessing import Pool\nPool().apply(func=print, kwds={'end': F})",
     "fork pool task": "import multiprocessing as m\nm.get_context('fork').Pool().imap(F, [1])",
-    "executor": "from concurrent import futures\nfutures.ProcessPoolExecutor(initializer=print, initargs=(F,)).submit(abs)",
+    "executor": "from concurrent import futures\n"
+    "futures.ProcessPoolExecutor(initializer=print, initargs=(F,)).submit(abs)",
     "process_map": "from tqdm.contrib.concurrent import process_map\nprocess_map(F, [1])",
     "pipe": "from multiprocessing import Pipe\na, b = Pipe()\na.send([F])",
     "proxy": "from multiprocessing import Manager\nshared = Manager().dict()\nshared['f'] = F",

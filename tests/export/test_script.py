@@ -105,7 +105,8 @@ def test_hoist_lists_every_blocker_and_auto_explains():
             "cell 1, line 3: a forked worker kept what this leaves out",
         ),
         (
-            "import numpy\nwhole = numpy.zeros(4)\nhalf = whole[:2]\ndef work(_):\n    half[0] = 1\n    return whole.sum()",
+            "import numpy\nwhole = numpy.zeros(4)\nhalf = whole[:2]\n"
+            "def work(_):\n    half[0] = 1\n    return whole.sum()",
             "cell 1, line 6: this writes to an array that shares memory with another",
         ),
     ],
