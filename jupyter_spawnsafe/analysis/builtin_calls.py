@@ -226,6 +226,10 @@ class BuiltinCalls:
             if self.run.worker:
                 self.run.facts.shows_module = site
 
+    def tell_apart(self, values: Values, site: Site) -> None:
+        """Each run of a `def` or a `lambda` makes a new function, and a lifted one would be the same each time."""
+        self.inspect(tuple(obj for obj in values if isinstance(obj, Definition) and "<" in obj.qualname), site)
+
     def inspect(self, values: Values, site: Site) -> None:
         for obj in values:
             if isinstance(obj, Definition):

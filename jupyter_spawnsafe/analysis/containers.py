@@ -47,6 +47,8 @@ class Containers:
 
     def sequence(self, elements: list[Values], kind: Kind, site: Site, rest: Values = ()) -> Instance:
         made = self.run.new(site, kind=kind)
+        if kind == "set":
+            self.run.builtins.tell_apart(union(*elements, rest), site)
         if len(elements) > MOST_INDEXED:
             elements, rest = [], union(*elements, rest)
         for key, values in (*enumerate(elements), *([(REST, rest)] if rest else [])):
@@ -171,6 +173,8 @@ class Containers:
             heap.add(obj.items, REST, present(values) or UNKNOWN)
             if keyed:
                 heap.add(obj.items, KEYS, keys)
+                if obj.site:
+                    self.run.builtins.tell_apart(keys, obj.site)
             return
         for key in known:
             (heap.write if surely and len(known) == 1 else heap.add)(obj.items, key, values)

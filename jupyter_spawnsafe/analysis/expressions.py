@@ -13,6 +13,7 @@ from jupyter_spawnsafe.analysis.values import (
     REST,
     UNKNOWN,
     Arguments,
+    Definition,
     Frame,
     Kind,
     Values,
@@ -165,6 +166,8 @@ class Expressions:
         left, *rights = (self.value(operand) for operand in (node.left, *node.comparators))
         if len(rights) > 1:
             return UNKNOWN
+        if any(isinstance(obj, Definition) for obj in left) and constants(rights[0]) is None:
+            self.run.builtins.tell_apart(left, self.run.site(node))
         members = None
         if isinstance(node.ops[0], ast.In | ast.NotIn) and (elements := self.run.containers.exact(rights[0])):
             each = [constants(element) or [] for element in elements]
