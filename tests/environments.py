@@ -11,7 +11,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TORCH = "torch==2.13.0"
-TORCH_CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
 class Environment:
@@ -37,7 +36,7 @@ class Environment:
 
     def install_torch(self) -> None:
         # PyPI has the CPU build for macOS and Windows, but for Linux one with several GB of CUDA libraries.
-        cpu = [[f"{TORCH}+cpu"], [f"{TORCH}+cpu", "--index-url", TORCH_CPU_INDEX]] if sys.platform == "linux" else []
+        cpu = [[f"{TORCH}+cpu"]] if sys.platform == "linux" else []
         self.install("torch", *cpu, [TORCH], ["torch"])
 
     def install_requirements(self, file: Path) -> None:
