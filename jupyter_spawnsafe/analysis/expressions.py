@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis import constants as fold
+from jupyter_spawnsafe.analysis.heap import MOST_VALUES
 from jupyter_spawnsafe.analysis.scopes import ComprehensionNode
 from jupyter_spawnsafe.analysis.values import (
     REST,
@@ -18,15 +19,12 @@ from jupyter_spawnsafe.analysis.values import (
     Kind,
     Values,
     constants,
-    is_plain_data,
     strings,
     union,
 )
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter import Interpreter
-
-MOST_VALUES = 8
 
 _KINDS: dict[type, Kind] = {
     ast.List: "list",
@@ -47,14 +45,10 @@ class Expressions:
         self.run.steps += 1
         handler: Callable[[ast.expr], Values] = getattr(self, f"_{type(node).__name__}", self._other)
         values = handler(node) or UNKNOWN
-        return values if len(values) <= MOST_VALUES else self._merged(values, node)
-
-    def _merged(self, values: Values, node: ast.expr) -> Values:
-        """Let one stand-in speak for the many pieces of plain data that loops and branches pile up."""
+        if len(values) <= MOST_VALUES:
+            return values
         self.run.steps += len(values)
-        plain = tuple(filter(is_plain_data, values))
-        others = tuple(obj for obj in values if not is_plain_data(obj))
-        return (*others, self.run.attributes.part(plain, self.run.site(node))) if len(plain) > 1 else values
+        return self.run.heap.merged(values)
 
     def arguments(self, node: ast.Call) -> Arguments:
         containers, arguments = self.run.containers, Arguments()

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from jupyter_spawnsafe.analysis.values import ABSENT, Slots, Values, present, union
+from jupyter_spawnsafe.analysis.values import ABSENT, Instance, Slots, Values, instances, is_plain_data, present, union
 
 T = TypeVar("T")
+MOST_VALUES = 8
 UNSET: Values = (ABSENT,)
 _Outcome = dict[tuple[int, object], tuple[Slots, Values]]
 
@@ -31,7 +32,16 @@ class Heap:
 
     def add(self, slots: Slots, key: object, values: Values) -> None:
         """Write without forgetting what was there."""
-        self.write(slots, key, union(slots.get(key, UNSET), values))
+        self.write(slots, key, self.merged(union(slots.get(key, UNSET), values)))
+
+    def merged(self, values: Values) -> Values:
+        """Let one stand-in speak for the many pieces of plain data that loops and branches pile up."""
+        plain = tuple(filter(is_plain_data, values)) if len(values) > MOST_VALUES else ()
+        if len(plain) < 2:
+            return values
+        speaker = Instance(self.tick(), plain[-1].site, instances(plain)[-1].origin)
+        speaker.part_of = speaker.speaks_for = plain
+        return (*(obj for obj in values if not is_plain_data(obj)), speaker)
 
     def remove(self, slots: Slots, key: object) -> None:
         self.write(slots, key, UNSET)
@@ -47,7 +57,7 @@ class Heap:
         for address, slots in touched.items():
             before = slots.get(address[1], UNSET)
             after = (outcome[address][1] if address in outcome else before for outcome in outcomes)
-            self.write(slots, address[1], union(*after))
+            self.write(slots, address[1], self.merged(union(*after)))
         return results
 
     def perhaps(self, arm: Callable[[], T]) -> T:

@@ -140,6 +140,7 @@ class Packing:
                 queue.append((f"{route}.__getstate__()", state))
                 return
         run.steps += 1
+        queue.append((route, obj.speaks_for))
         queue.extend((f"{route}.{'*' if key is REST else key}", present(values)) for key, values in obj.attrs.items())
         for key, values in obj.items.items():
             step = ".keys()" if key is KEYS else "[*]" if key is REST else f"[{key!r}]"

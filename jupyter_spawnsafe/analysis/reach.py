@@ -104,7 +104,7 @@ class Reach:
         elif isinstance(obj, Instance):
             launch.packages.add(package_of(obj.origin))
             launch.words.add(last_of(obj.origin))
-            self._todo += obj.items.everything()
+            self._todo += (*obj.items.everything(), *obj.speaks_for)
             if obj.origin == "builtins.eval" and obj.site:
                 self._dynamic(obj.site, "what `eval` returns here reaches workers, and it may be any code")
             if obj.cls:

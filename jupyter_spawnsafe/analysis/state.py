@@ -14,7 +14,7 @@ def parts_of(values: Iterable[Obj]) -> list[Obj]:
     for obj in found:
         inner = [*obj.attrs.everything(), *obj.held.everything()] if obj.born and not isinstance(obj, Frame) else []
         if isinstance(obj, Instance):
-            inner += obj.items.everything()
+            inner += (*obj.items.everything(), *obj.speaks_for)
         elif isinstance(obj, Bound):
             inner += obj.receiver
         elif isinstance(obj, Function):

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.facts import Launch
 
 MOST_CONSTANTS = 12
+_TRACKED = ("multiprocessing.", "builtins.eval", "builtins.object")
+"""Origins of objects that matter though they hold nothing."""
 
 
 @dataclass(slots=True, unsafe_hash=True)
@@ -212,6 +214,8 @@ class Instance(Obj):
         self.cls: Class | None = None
         self.part_of: Values = ()
         """The objects that change when it changes: it is their attribute, item or view."""
+        self.speaks_for: Values = ()
+        """The objects that it may be, if it stands in for many."""
         self.attribute = ""
         """The attribute of `part_of` that it is, and so the method if it is called."""
         self.refusal = ""
@@ -228,7 +232,11 @@ def is_plain_data(obj: Obj) -> bool:
     if not isinstance(obj, Instance):
         return False
     notable = obj.cls or obj.refusal or obj.launch or obj.attribute or obj.device or obj.shared
-    return obj.kind == "object" and not (notable or obj.attrs or obj.held or obj.items)
+    return (
+        obj.kind == "object"
+        and not obj.origin.startswith(_TRACKED)
+        and not (notable or obj.attrs or obj.held or obj.items)
+    )
 
 
 class Bound(Obj):

@@ -19,6 +19,14 @@ import lib
 data = lib.Data()
 data.transform.steps.append(lambda x: x)  # lambda
 send(data)""",
+    "changed after it was lost in a crowd": """
+import lib
+first = lib.Data()
+crowd = [first][:]
+for _ in (1, 2, 3, 4, 5, 6, 7, 8, 9, 10):
+    crowd.append(lib.Data())
+first.transform = lambda x: x  # lambda
+send(crowd)""",
     "split but not indexed": """
 import lib, torch
 whole = lib.Data(lambda x: x)  # lambda
