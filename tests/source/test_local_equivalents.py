@@ -135,13 +135,14 @@ def test_values_can_go_to_workers():
 
 
 ATOMS = st.integers(0, 10**9) | st.text("ab ", max_size=30) | st.sets(st.integers(0, 10**9), max_size=12)
-VALUES = st.recursive(
-    ATOMS, lambda inner: st.lists(inner) | st.lists(inner).map(tuple) | st.dictionaries(st.text("k", max_size=9), inner)
-)
+
+
+def containers(inner):
+    return st.lists(inner) | st.lists(inner).map(tuple) | st.dictionaries(st.text("k", max_size=9), inner)
 
 
 @settings(max_examples=200, derandomize=True, deadline=None, database=None)
-@given(VALUES)
+@given(st.recursive(ATOMS, containers))
 def test_display_lays_values_out_as_ipython_does(value):
     assert output.pretty_text(value) == pretty(value)
 
