@@ -19,6 +19,7 @@ from jupyter_spawnsafe.analysis.values import (
     Kind,
     Values,
     constants,
+    instances,
     strings,
     union,
 )
@@ -162,6 +163,8 @@ class Expressions:
             return UNKNOWN
         if any(isinstance(obj, Definition) for obj in left) and constants(rights[0]) is None:
             self.run.builtins.tell_apart(left, self.run.site(node))
+        if self.run.worker and isinstance(node.ops[0], ast.Is | ast.IsNot) and instances(left) and instances(rights[0]):
+            self.run.facts.compares_identity = True
         members = None
         if isinstance(node.ops[0], ast.In | ast.NotIn) and (elements := self.run.containers.exact(rights[0])):
             each = [constants(element) or [] for element in elements]

@@ -145,9 +145,11 @@ class Facts:
     launches: list[Launch] = field(default_factory=list)
     crossings: dict[tuple[ast.AST, Fault, bool, Launch, Way], Crossing] = field(default_factory=dict)
     pickled: set[Obj] = field(default_factory=set)
-    """All that is pickled for workers."""
+    """All that is pickled as a worker starts, and that fork would not copy."""
     in_messages: set[Obj] = field(default_factory=set)
-    """The part of that which is pickled under fork too."""
+    """All that is sent in tasks and messages, which fork pickles too."""
+    compares_identity: bool = False
+    """Whether a worker asks if one object `is` another."""
     reads: dict[str, GlobalRead] = field(default_factory=dict)
     worker_definitions: dict[Definition, Launch] = field(default_factory=dict)
     definitions: dict[ast.AST, list[Definition]] = field(default_factory=dict)

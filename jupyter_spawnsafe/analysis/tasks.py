@@ -89,9 +89,7 @@ class Tasks:
             saved = sorted(instances(packing.seen), key=lambda obj: obj.born)
             self.run.facts.out_of_sight |= {obj.cls: None for obj in saved if obj.cls and not obj.origin}
         if way in ("start", "message"):
-            self.run.facts.pickled |= packing.seen
-            if way == "message":
-                self.run.facts.in_messages |= packing.seen
+            (self.run.facts.pickled if way == "start" else self.run.facts.in_messages).update(packing.seen)
             channel = launch.api.kind == "channel"
             for receiver in (launch.readers or [launch]) if channel else [launch] if launch.spawns else []:
                 Reach(self.run, receiver, site, all_methods=channel).follow(union(*(v for _, v in roots)), way)

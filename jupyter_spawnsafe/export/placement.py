@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TypeGuard
@@ -65,7 +66,8 @@ class Placement:
         self.chosen: dict[ast.AST, Proof] = {}
         """The statements that stand at module level."""
         self._proofs: dict[ast.AST, Proof | Blocker] = {}
-        self.first_start = min((start.time for start in facts.starts), default=float("inf"))
+        self._start_times = sorted(start.time for start in facts.starts)
+        self.first_start = self._start_times[0] if self._start_times else float("inf")
         self._first_use: dict[str, int] = {}
         self._probed: set[str] = set()
         """Names that the program may look up by a string, to see whether they are set yet."""
@@ -110,7 +112,11 @@ class Placement:
             inherited = (name in BUILTINS and read_early) or (self._stars and name in self.facts.read_while_unbound)
             return not (inherited or name in self.facts.read_before_binding or name in self._probed)
         owner = self.outline.owner
-        return not read_early and all(
+        # Workers that start in between keep the earlier definition, and tasks can name it.
+        times = [event.time for event in self.facts.writes.get(name, ())] or [0]
+        index = bisect_right(self._start_times, times[0])
+        inherited_early = index < len(self._start_times) and self._start_times[index] < times[-1]
+        return not (read_early or inherited_early) and all(
             self._defines(node) and node in owner and owner[node].node is node for node, _ in self.facts.bindings[name]
         )
 

@@ -236,9 +236,13 @@ class _Planner:
         own = [definition for definition in self.facts.worker_definitions if definition.qualname.isidentifier()]
         kept = [obj for name in self.facts.reads.keys() - sent for obj in values_ever(self.facts, name)]
         for obj in sorted(parts_of([*own, *kept]), key=lambda obj: obj.born):
-            if isinstance(obj, Instance) and obj in self._copied and obj.site and _has_identity(obj):
+            if isinstance(obj, Instance) and obj in self._copied and obj.site and self._copies_differ(obj):
                 blocker = Blocker(obj.site, "workers would get two copies of this object, one on import and one sent")
                 self.plan.blockers.setdefault(str(obj.site.place), blocker)
+
+    def _copies_differ(self, obj: Instance) -> bool:
+        changed = any(event.time > self.placement.first_start for event in (*obj.changes, *obj.possible_changes))
+        return changed or _has_identity(obj) or (self.facts.compares_identity and obj.kind != "tuple")
 
 
 def _is_kept_by_name(obj: Obj) -> bool:

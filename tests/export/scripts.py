@@ -17,5 +17,5 @@ def export(*cells, strategy="auto"):
 
 def printed(script, folder, method="spawn"):
     (folder / "moved.py").write_text(script.text, "utf-8")
-    hidden = ["IPython", *["jupyter_spawnsafe", "cloudpickle"] * script.standalone]
+    hidden = ["IPython", *["jupyter_spawnsafe"] * script.standalone]
     return harness.tidy(harness.run_script(folder / "moved.py", method, hidden=hidden).ok())
