@@ -1,6 +1,7 @@
 """Options of the test run. docs/testing.md lists the commands."""
 
 import compileall
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    # A shell starts background jobs with Ctrl-C ignored, and the tests that press it would wait for ever.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     config.addinivalue_line("markers", "torch: needs torch")
     config.addinivalue_line("markers", "posix: needs a POSIX shell")
     config.addinivalue_line("markers", "core: one of the few cases that also run under the costlier variants")
