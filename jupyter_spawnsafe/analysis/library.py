@@ -47,6 +47,8 @@ class Library:
         if not known.is_pure(name):
             run.side_effects.of_call(name, arguments, site)
         if handled := run.builtins.call(key.removeprefix("builtins."), arguments, site):
+            for made in instances(handled) if package_of(name) == "itertools" else ():
+                made.origin = name
             return handled
         if name.startswith(f"{HELPERS}.run_python_file"):
             if defined := run.imports.run_file(arguments, site):

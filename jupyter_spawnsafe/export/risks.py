@@ -37,6 +37,9 @@ def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
         for module in launch.modules:
             if module.name == "__main__":
                 yield Blocker(launch.made.site, "these workers use what `%run` defined, which they cannot import")
+        for obj in launch.inherited:
+            if obj.origin.startswith("itertools.") and not obj.part_of and obj.site:
+                yield Blocker(obj.site, "workers get this iterator, and Python 3.14 cannot pickle those of itertools")
         if launch.setup_may_fail:
             yield Blocker(launch.setup_may_fail, "if the initializer fails here, a stock Pool starts workers for ever")
 
