@@ -8,7 +8,7 @@ from itertools import groupby
 
 from jupyter_spawnsafe.analysis.knowledge import package_of
 from jupyter_spawnsafe.analysis.reproduction import SENDER
-from jupyter_spawnsafe.analysis.scopes import ImportNode, own_nodes
+from jupyter_spawnsafe.analysis.scopes import ImportNode, own_statements
 from jupyter_spawnsafe.export.layout import Piece, Section, lay_out
 from jupyter_spawnsafe.export.placement import packages_of
 from jupyter_spawnsafe.export.plan import Plan
@@ -90,7 +90,7 @@ def _imports(translation: Translation, plan: Plan, section: Section) -> str:
     future, own, seen = list[Piece](), list[Piece](), set[str]()
     for piece in section.module_level:
         plain = ast.unparse(piece.node) if isinstance(piece.node, ImportNode) else ""
-        seen |= {plain} - {""}
+        seen.add(plain)
         (future if plain.startswith("from __future__ ") else own).append(piece)
     # A setting among the imports may use what translation imports, so those always come first.
     has_settings = any(not isinstance(piece.node, ImportNode) for piece in own)
@@ -146,7 +146,7 @@ def _drop_declarations(plan: Plan) -> None:
     """Inside the function that top-level `await` needs, a global can be neither annotated nor declared late."""
     for block in plan.outline.blocks:
         text = plan.texts.of(block.cell)
-        for node in own_nodes([block.node]) if block.node not in plan.placement.chosen else ():
+        for node in own_statements(block.node) if block.node not in plan.placement.chosen else ():
             if isinstance(node, ast.Global) or (isinstance(node, ast.AnnAssign) and not node.value):
                 text.replace(text.span(node), "pass")
             elif isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from jupyter_spawnsafe.analysis.definitions import is_enum
 from jupyter_spawnsafe.analysis.facts import Crossing, Facts, GlobalRead
 from jupyter_spawnsafe.analysis.reproduction import later_changes, values_ever
 from jupyter_spawnsafe.analysis.scopes import DefinitionNode, ImportNode
@@ -251,5 +252,4 @@ def _is_kept_by_name(obj: Obj) -> bool:
 
 
 def _has_identity(obj: Instance) -> bool:
-    is_enum_member = obj.cls is not None and any(base.startswith("enum.") for base in obj.cls.library_bases)
-    return obj.origin == "builtins.object" or (obj.cls is not None and obj.kind == "object" and not is_enum_member)
+    return obj.origin == "builtins.object" or (obj.cls is not None and obj.kind == "object" and not is_enum(obj.cls))
