@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Literal
 
 from jupyter_spawnsafe.analysis.analyse import analyse
@@ -11,6 +12,7 @@ from jupyter_spawnsafe.analysis.facts import Facts
 from jupyter_spawnsafe.export.emit import emit
 from jupyter_spawnsafe.export.header import header
 from jupyter_spawnsafe.export.plan import Plan, plan_standalone, plan_with_reducers
+from jupyter_spawnsafe.export.shadowing import shadow_warning
 from jupyter_spawnsafe.source.document import Document
 from jupyter_spawnsafe.source.limits import deep_stack
 from jupyter_spawnsafe.source.plain import Translation
@@ -57,6 +59,9 @@ def export_document(document: Document, strategy: Strategy = "auto") -> Script:
     if uses_reducers:
         plan = plan_with_reducers(translation, facts)
     body = emit(translation, plan, (translation.reducer_arguments or "") if uses_reducers else None)
+    # Jupyter's export menu names the script after the notebook, and shows no log.
+    if document.kind == "notebook" and (shadow := shadow_warning(body, PurePath(f"{PurePath(document.name).stem}.py"))):
+        remarks.insert(0, f"Mind the name: {shadow}.")
     text = f"{header(translation, uses_reducers=uses_reducers, remarks=remarks)}\n\n{body}".rstrip("\n") + "\n"
     _compile(text, document)
     notes = [f"{note.place}: {note.message}" for note in translation.notes if note.kind != "colab"]

@@ -74,7 +74,7 @@ class SpawnSafeExporter(Exporter):
 
     def from_notebook_node(self, nb: Any, resources: Any = None, **kw: Any) -> Any:
         from jupyter_spawnsafe.export.script import ExportError, export_document
-        from jupyter_spawnsafe.frontends.files import shadow_warning
+        from jupyter_spawnsafe.export.shadowing import shadow_warning
         from jupyter_spawnsafe.source.document import SourceError
         from jupyter_spawnsafe.source.read import read_notebook
 

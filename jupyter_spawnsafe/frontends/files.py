@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import shutil
-import sys
 from pathlib import Path
 
 
@@ -52,15 +50,3 @@ def existing_script(target: Path, *, source: Path | None) -> str | None:
         return target.read_bytes().decode("utf-8-sig", "replace").replace("\r\n", "\n")
     except OSError as error:
         raise WriteError(f"{target}: {error.strerror}") from None
-
-
-def shadow_warning(text: str, target: Path) -> str | None:
-    """A script's folder comes first on the path, so its name hides a module from it and from all that it imports."""
-    name = target.stem
-    word = re.escape(name)
-    imported = re.search(rf"^[ \t]*(from\s+{word}[.\s]|import\s+([^\n#;]*,\s*)?{word}\b)", text, re.M)
-    if target.suffix == ".py" and (imported or name in sys.stdlib_module_names):
-        return (
-            f"a script named {target.name} shadows the module `{name}`, and would be imported in its place; rename it"
-        )
-    return None

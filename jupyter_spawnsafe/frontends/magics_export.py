@@ -17,7 +17,8 @@ from jupyter_spawnsafe.check.render import printable
 from jupyter_spawnsafe.check.report import counted
 from jupyter_spawnsafe.check.settings import SettingsError, SettingsFinder
 from jupyter_spawnsafe.export.script import ExportError, export_document
-from jupyter_spawnsafe.frontends.files import WriteError, shadow_warning, write_script
+from jupyter_spawnsafe.export.shadowing import shadow_warning
+from jupyter_spawnsafe.frontends.files import WriteError, write_script
 from jupyter_spawnsafe.source.document import Cell
 from jupyter_spawnsafe.source.plain import PlainCell
 

@@ -107,3 +107,20 @@ def test_a_script_that_would_hide_a_module_draws_a_warning(tmp_path):
     write_notebook(tmp_path / "torch.ipynb", ["import os, torch.nn as nn"])
     assert "shadows the module `torch`" in nbconvert(tmp_path, "torch.ipynb").err
     assert "shadows" not in nbconvert(tmp_path, "torch.ipynb", "--output", "train").err
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "warns"),
+    [
+        ("torch", "from torch.utils import data", True),
+        ("torch", "if True: x = 1; import torch", True),
+        ("torch", "%%writefile model.py\nx = 1\nimport torch", True),
+        ("random", "x = 1", True),
+        ("torch", "import torchvision  # then: import torch", False),
+        ("train", "from model import train", False),
+    ],
+)
+def test_the_script_itself_warns_of_its_name_for_the_export_menu(name, code, warns, tmp_path):
+    notebook = write_notebook(tmp_path / f"{name}.ipynb", [code])
+    text, _ = get_exporter("spawnsafe")().from_filename(str(notebook))
+    assert (f"{name}.py shadows the module `{name}`" in text) == warns
