@@ -235,6 +235,7 @@ class Kernel:
                 continue
             match message["msg_type"], message["content"]:
                 case "status", {"execution_state": "idle"}:
+                    self.await_reply(request, seconds)
                     return output
                 case "stream", {"name": "stdout", "text": text}:
                     output.printed += text
@@ -247,6 +248,11 @@ class Kernel:
                 case "error", {"ename": name, "evalue": value, "traceback": lines}:
                     output.error, output.traceback = f"{name}: {value}", _COLOUR.sub("", "\n".join(lines))
         raise AssertionError(f"the cell hangs\n{output.shown}")
+
+    def await_reply(self, request: str, seconds: float) -> None:
+        """ipykernel 7 can overlook a request that arrives while it sends the reply to the last one."""
+        while self.client.get_shell_msg(timeout=seconds)["parent_header"].get("msg_id") != request:
+            pass
 
 
 @contextlib.contextmanager
