@@ -30,6 +30,7 @@ _ALL = (
         f"make it a top-level function, {_CURES}",
         (
             "Can't pickle local object 'f.<locals>.<lambda>'",
+            "Can't get local object 'f.<locals>.<lambda>'",
             "Can't pickle <function <lambda>>: attribute lookup <lambda> on __main__ failed",
         ),
     ),
@@ -53,6 +54,7 @@ _ALL = (
         f"define it at the top level under its own name, {_CURES}",
         (
             "Can't pickle local object 'f.<locals>.C'",
+            "Can't get local object 'f.<locals>.C'",
             "Can't pickle <class '__main__.C'>: attribute lookup C on __main__ failed",
         ),
     ),

@@ -14,7 +14,7 @@ CULPRIT = [lambda: None]
 
 
 def sent_when(action):
-    with pytest.raises(Exception, match=r"(?i)pickle") as caught:
+    with pytest.raises(Exception, match=r"(?i)pickle|local object") as caught:
         action()
     return {crossing.entry: crossing.value for crossing in discover.on_stack(frames_of(caught.value), {})}
 
