@@ -1,13 +1,16 @@
-"""A pytest plugin for Colab's pins. From Python 3.12 on, the released IPython 7.34 cannot run `lines = !command`."""
+"""A pytest plugin for Colab's pins: skips what the released IPython 7.34 cannot run from Python 3.12 on."""
 
 import pytest
 
 IN_A_KERNEL = ("test_live", "test_magic", "test_prints_what_a_kernel_prints")
+BROKEN = ("= !", "%load_ext autoreload")
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
         if getattr(item, "originalname", "") in IN_A_KERNEL:
             given = item.callspec.params
-            if any("= !" in cell for cell in given.get("cells") or given["case"].cells):
-                item.add_marker(pytest.mark.skip(reason="this IPython cannot run `x = !command` on this Python"))
+            code = "\n".join(given.get("cells") or given["case"].cells)
+            for syntax in BROKEN:
+                if syntax in code:
+                    item.add_marker(pytest.mark.skip(reason=f"this IPython cannot run `{syntax}` on this Python"))
