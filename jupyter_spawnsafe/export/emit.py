@@ -25,8 +25,7 @@ def emit(translation: Translation, plan: Plan, reducer_arguments: str | None) ->
     """All but the header. `reducer_arguments` is None for a standalone script."""
     names, facts = plan.names, plan.placement.facts
     docstring = _take_docstring(translation, plan)
-    awaits = any(facts.scopes.of_statement(block.node).awaits for block in plan.outline.blocks)
-    if awaits:
+    if plan.placement.awaits:
         _drop_declarations(plan)
     sections = lay_out(plan, {helper.name for helper in translation.helpers})
     helpers = [helper.code.strip("\n") for helper in translation.helpers]
@@ -43,7 +42,7 @@ def emit(translation: Translation, plan: Plan, reducer_arguments: str | None) ->
         for piece in sections[1].guarded[1:2]:
             piece.spaced = True
 
-    guards = _Guards(plan, sections, awaits)
+    guards = _Guards(plan, sections)
     body = [part for section in sections[1:] for part in (*_module_level(section.module_level), guards.around(section))]
     top = "\n\n".join(
         filter(None, ["\n".join(plan.outline.opening), docstring, _imports(translation, plan, sections[0])])
@@ -156,9 +155,9 @@ def _drop_declarations(plan: Plan) -> None:
 class _Guards:
     """Guards are bare, so that their names stay globals. Only top-level `await` gets a function."""
 
-    def __init__(self, plan: Plan, sections: list[Section], awaits: bool) -> None:
+    def __init__(self, plan: Plan, sections: list[Section]) -> None:
         self.names, self.scopes = plan.names, plan.placement.facts.scopes
-        self._in_loop = [section for section in sections if awaits and self._needs_loop(section)]
+        self._in_loop = [section for section in sections if plan.placement.awaits and self._needs_loop(section)]
         self._loop = ""
 
     def _needs_loop(self, section: Section) -> bool:

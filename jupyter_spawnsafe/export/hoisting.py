@@ -32,7 +32,7 @@ def hoist_what_belongs(placement: Placement) -> None:
                 if all(needed is node or _is_steady(placement, needed) for needed in placement.closure(node)):
                     placement.demand(node)
     _hoist_opening_settings(placement)
-    if any(facts.scopes.of_statement(block.node).awaits for block in blocks):
+    if placement.awaits:
         # Top-level `await` puts the work in a function, where a star import cannot stand.
         for star in filter(is_star_import, placement.outline.owner):
             with suppress(Blocker):

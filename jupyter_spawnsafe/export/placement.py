@@ -65,6 +65,8 @@ class Placement:
         self.facts, self.outline = facts, outline
         self.chosen: dict[ast.AST, Proof] = {}
         """The statements that stand at module level."""
+        self.awaits = any(facts.scopes.of_statement(block.node).awaits for block in outline.blocks)
+        """Whether the document has a top-level `await`."""
         self._proofs: dict[ast.AST, Proof | Blocker] = {}
         self._start_times = sorted(start.time for start in facts.starts)
         self.first_start = self._start_times[0] if self._start_times else float("inf")
