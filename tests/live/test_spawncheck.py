@@ -170,8 +170,15 @@ def test_an_ignore_comment_silences_a_live_finding_too(spawning):
 
 
 def test_cell_numbers_are_execution_counts_when_ipython_skips_one(spawning):
-    spawning.run("%env paste=1", "f = lambda: 1")
-    assert spawning.culprits("f") == [(2, 1)]
+    spawning.run("%env paste=1", "f = lambda: 1\nf")
+    # IPython stores no cell with a magic and the word paste. Version 9 counts it all the same.
+    count = int(spawning.run("print(*Out)").printed)
+    assert spawning.culprits("f") == [(count, 1)]
+
+
+def test_lambdas_with_the_same_words_on_one_line_are_told_apart(spawning):
+    spawning.run("def make(k):\n    return [lambda x: x + k, lambda x: x - k, lambda x: k - x]\nsteps = make(1)")
+    assert [spawning.findings(f"steps[{index}]")[0]["column"] for index in range(3)] == [13, 30, 47]
 
 
 def test_loading_changes_nothing_and_unloading_undoes_all(tmp_path):

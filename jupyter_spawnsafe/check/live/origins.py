@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import dis
 import inspect
 import linecache
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -173,10 +175,23 @@ def _words_in(code: CodeType) -> set[str]:
 
 
 def _is_elsewhere(node: ast.AST, code: CodeType) -> bool:
-    """From Python 3.11, code knows its columns."""
-    if not isinstance(node, ast.Lambda) or not hasattr(code, "co_positions"):
+    """From Python 3.11, code knows its columns. Before, only what a lambda does tells it from its neighbour."""
+    if not isinstance(node, ast.Lambda):
         return False
-    return all(end != node.body.end_col_offset for _, _, _, end in code.co_positions())
+    if hasattr(code, "co_positions"):
+        return all(end != node.body.end_col_offset for _, _, _, end in code.co_positions())
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        constants = compile(ast.Expression(node), "<lambda>", "eval", dont_inherit=True).co_consts
+    return all(_steps(other) != _steps(code) for other in constants if isinstance(other, CodeType))
+
+
+def _steps(code: CodeType) -> list[object]:
+    """Alike whether a name is a global or is captured."""
+    return [
+        step.argval if step.opname in ("LOAD_GLOBAL", "LOAD_DEREF") else (step.opname, step.argrepr)
+        for step in dis.get_instructions(code)
+    ]
 
 
 def _function_behind(member: Any) -> FunctionType | None:
