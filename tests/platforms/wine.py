@@ -29,6 +29,8 @@ def run_tests(arguments):
         if not (prefix / "configured").exists():
             check(["wine", "winecfg", "-v", "win10"], env=environment)
             (prefix / "configured").touch()
+        # Left to start by itself, the server would list its open objects below pytest's summary.
+        subprocess.call(["wineserver", "--persistent=5"], env=environment, stderr=subprocess.DEVNULL)
         # The space is on purpose: most people on Windows have one in their paths.
         options = ["-p", "no:cacheprovider", "-n", "2", "--basetemp", r"C:\test folders"]
         # Python under Wine cannot use a file of this machine as a standard stream, so all three are pipes.
