@@ -92,7 +92,7 @@ sys.exit(main(["export", "a.ipynb", "--force"]))
     assert (tmp_path / "a.py").read_text() == "mine"
 
 
-@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs Linux's /dev/full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /dev/full")
 def test_a_full_disk_under_standard_output(notebook, tmp_path):
     command = ["sh", "-c", '"$0" -m jupyter_spawnsafe export a.ipynb -o - > /dev/full', sys.executable]
     assert harness.run(command, tmp_path) == harness.Result(2, "", "error: No space left on device\n")

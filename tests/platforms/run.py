@@ -21,7 +21,7 @@ VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 COLAB_VERSION = "3.13"
 CASES = "tests/test_cases.py"
 CORE_VARIANTS = "not (spawn-preload or fork-plain or spawn-hoist or spawn-cloudpickle or forkserver-auto)"
-LAYERS = [f"tests/{layer}" for layer in ("source", "analysis", "check", "export", "runtime", "live", "frontends")]
+LAYERS = [f"tests/{layer}" for layer in ("source", "analysis", "export", "runtime", "live", "frontends")]
 
 
 def main(arguments):
@@ -31,7 +31,7 @@ def main(arguments):
     if platform == "workflow":
         return subprocess.call([programs.actionlint()], cwd=ROOT)
     if platform == "windows":
-        return wine.run_tests(selection(rest, "not torch and not posix", [CASES, "tests/source"]))
+        return wine.run_tests(selection(rest, "not torch and not posix", usual_tests(rest)))
     if platform not in (*VERSIONS, "colab"):
         print(__doc__)
         return 0 if platform in ("-h", "--help") else 2
@@ -50,7 +50,7 @@ def run_here(platform, arguments):
     environment.install("pytest", ["pytest", "pytest-xdist", "psutil"])
     if "--core" not in arguments:
         environment.install_requirements(HERE / "requirements.txt")
-    tests = [CASES] if "--core" in arguments else [CASES, *(layer for layer in LAYERS if (ROOT / layer).exists())]
+    tests = usual_tests(arguments)
     if platform == "colab":
         environment.install_requirements(pins)
         del os.environ["PIP_CONSTRAINT"]
@@ -58,6 +58,10 @@ def run_here(platform, arguments):
         arguments = ["-p", "tests.platforms.old_ipython", *arguments]
     workers = ["-n", "auto", "--maxprocesses", "8", "--dist", "worksteal"]
     return environment.run("-m", "pytest", *workers, *selection(arguments, "not torch", tests))
+
+
+def usual_tests(arguments):
+    return [CASES] if "--core" in arguments else [CASES, *LAYERS]
 
 
 def selection(arguments, marks, tests):

@@ -23,7 +23,7 @@ def run_tests(arguments):
     python = prepare_python()
     prefix = ROOT / ".venvs" / "wine"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    environment |= {"WINEPREFIX": str(prefix), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml="}
+    environment |= {"WINEPREFIX": str(prefix), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe="}
     environment["WINEPATH"] = ";".join(f"Z:{folder}" for folder in (python.parent, python.parent / "Library/bin"))
     try:
         if not (prefix / "configured").exists():
@@ -32,7 +32,7 @@ def run_tests(arguments):
         # Left to start by itself, the server would list its open objects below pytest's summary.
         subprocess.call(["wineserver", "--persistent=5"], env=environment, stderr=subprocess.DEVNULL)
         # The space is on purpose: most people on Windows have one in their paths.
-        options = ["-p", "no:cacheprovider", "-n", "2", "--basetemp", r"C:\test folders"]
+        options = ["-p", "no:cacheprovider", "-n", "2", "--dist", "worksteal", "--basetemp", r"C:\test folders"]
         # Python under Wine cannot use a file of this machine as a standard stream, so all three are pipes.
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         command = ["wine", python, "-m", "pytest", *options, *arguments]
@@ -58,5 +58,7 @@ def prepare_python():
         wheels = ["--platform", "win_amd64", "--python-version", VERSION, "--only-binary=:all:", "--no-compile"]
         check([*pip, *wheels, *PACKAGES.split()])
         receipt.write_text(PACKAGES, "utf-8")
+    # Nor has Wine 8 this function, and `shutil` does without it.
+    (folder / "Lib" / "site-packages" / "wine.pth").write_text("import _winapi; del _winapi.CopyFile2\n", "utf-8")
     check([*pip, "--no-deps", "--no-compile", ROOT])
     return folder / "python.exe"
