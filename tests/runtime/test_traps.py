@@ -1,7 +1,8 @@
-"""Each program in traps/ must print with the reducers what it prints under bare fork, which is the oracle."""
+"""Each program in traps/ must print with the reducers what it prints under bare fork."""
 
 import re
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -9,11 +10,12 @@ import pytest
 from tests import harness
 from tests.runtime import programs
 
-pytestmark = pytest.mark.skipif("fork" not in harness.METHODS or sys.platform == "darwin", reason="needs fork")
+FORKS = "fork" in harness.METHODS and sys.platform != "darwin"
+PLATFORMS = {"3.12": sys.version_info >= (3, 12), "posix": sys.platform != "win32"}
 
 
 def traps():
-    """A line `## name [package ...]` starts a program that needs those packages."""
+    """A line `## name [need ...]` starts a program. Its `#>` lines are what it prints under fork."""
     for path in sorted((Path(__file__).parent / "traps").glob("*.txt")):
         _, *pieces = re.split(r"^## (.*)\n", path.read_text("utf-8"), flags=re.M)
         for title, program in zip(pieces[::2], pieces[1::2], strict=True):
@@ -24,14 +26,14 @@ def traps():
 
 @pytest.mark.parametrize(("program", "needs"), list(traps()))
 def test_prints_what_fork_prints(program, needs, tmp_path, request):
-    from importlib.util import find_spec
-
     for need in needs:
-        if (need == "3.12" and sys.version_info < (3, 12)) or (need != "3.12" and not find_spec(need)):
+        if not (PLATFORMS[need] if need in PLATFORMS else find_spec(need)):
             pytest.skip(f"needs {need}")
-    expected = programs.printed(tmp_path / "bare", program, "fork", enable=None)
+    expected = re.findall(r"^#> ?(.*)", program, flags=re.M)
     assert expected
-    every = request.config.getoption("--every-variant")
+    if FORKS:
+        assert programs.printed(tmp_path / "bare", program, "fork", enable=None) == expected
+    every = FORKS and request.config.getoption("--every-variant")
     for method in ("spawn", "forkserver", "fork") if every else ("spawn",):
         result = programs.run(tmp_path / method, program, method)
         assert result.ok().splitlines() == expected, result.err
