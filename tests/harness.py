@@ -22,6 +22,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
 METHODS = multiprocessing.get_all_start_methods()
+FORK_IS_SAFE = "fork" in METHODS and sys.platform != "darwin"
 ENABLE = "%load_ext jupyter_spawnsafe\n%spawnsafe on"
 SECONDS = 240
 """Only a hang takes this long, on a busy machine too."""

@@ -4,7 +4,6 @@ For a long run: SPAWNSAFE_SEEDS=1000 pytest tests/runtime/test_random_notebooks.
 """
 
 import os
-import sys
 
 import pytest
 
@@ -12,7 +11,7 @@ from tests import harness
 from tests.random_notebooks import notebook
 from tests.runtime.programs import printed
 
-pytestmark = pytest.mark.skipif("fork" not in harness.METHODS or sys.platform == "darwin", reason="needs fork")
+pytestmark = pytest.mark.skipif(not harness.FORK_IS_SAFE, reason="needs fork")
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SPAWNSAFE_SEEDS", "24"))))

@@ -10,7 +10,6 @@ import pytest
 from tests import harness
 from tests.runtime import programs
 
-FORKS = "fork" in harness.METHODS and sys.platform != "darwin"
 PLATFORMS = {"3.12": sys.version_info >= (3, 12), "posix": sys.platform != "win32"}
 
 
@@ -31,9 +30,9 @@ def test_prints_what_fork_prints(program, needs, tmp_path, request):
             pytest.skip(f"needs {need}")
     expected = re.findall(r"^#> ?(.*)", program, flags=re.M)
     assert expected
-    if FORKS:
+    if harness.FORK_IS_SAFE:
         assert programs.printed(tmp_path / "bare", program, "fork", enable=None) == expected
-    every = FORKS and request.config.getoption("--every-variant")
+    every = harness.FORK_IS_SAFE and request.config.getoption("--every-variant")
     for method in ("spawn", "forkserver", "fork") if every else ("spawn",):
         result = programs.run(tmp_path / method, program, method)
         assert result.ok().splitlines() == expected, result.err
