@@ -9,16 +9,17 @@ if TYPE_CHECKING:
 
     from IPython.core.interactiveshell import InteractiveShell
 
-    from jupyter_spawnsafe.check.finding import Finding
-    from jupyter_spawnsafe.check.live.objects import check
-    from jupyter_spawnsafe.check.report import Report
+    from jupyter_spawnsafe.checker.finding import Finding
+    from jupyter_spawnsafe.checker.live.given_objects import check
+    from jupyter_spawnsafe.checker.report import Report
     from jupyter_spawnsafe.runtime.errors import SpawnSafeError
 
 __all__ = ["Finding", "Report", "SpawnSafeError", "check", "disable", "enable"]
 
 _HOMES = {
-    "Finding": "check.finding",
-    "Report": "check.report",
+    "check": "checker.live.given_objects",
+    "Finding": "checker.finding",
+    "Report": "checker.report",
     "SpawnSafeError": "runtime.errors",
 }
 
@@ -27,8 +28,6 @@ if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of 
     def __getattr__(name: str) -> object:
         from importlib import import_module
 
-        if name == "check":  # The subpackage of this name is callable.
-            return import_module(f"{__name__}.check")
         if name in _HOMES:
             return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -62,20 +61,20 @@ def _tell_the_shell() -> None:
     import sys
 
     if (ipython := sys.modules.get("IPython")) and (shell := ipython.get_ipython()):
-        from jupyter_spawnsafe.frontends.magics_hooks import Hooks
+        from jupyter_spawnsafe.frontends.magics.cell_events import Hooks
 
         Hooks.of(shell).update()
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
     """Register `%spawncheck` and `%spawnsafe`. `%load_ext jupyter_spawnsafe` calls this."""
-    from jupyter_spawnsafe.frontends import magics
+    from jupyter_spawnsafe.frontends.magics import extension
 
-    magics.load(shell)
+    extension.load(shell)
 
 
 def unload_ipython_extension(shell: InteractiveShell) -> None:
     """Remove the magics and switch off what they switched on."""
-    from jupyter_spawnsafe.frontends import magics
+    from jupyter_spawnsafe.frontends.magics import extension
 
-    magics.unload(shell)
+    extension.unload(shell)

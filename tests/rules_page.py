@@ -1,11 +1,11 @@
 """Writes docs/rules.md from the rules themselves: `python -m tests.rules_page`."""
 
-from jupyter_spawnsafe.check.rules import RULES, Rule
+from jupyter_spawnsafe.checker.rules import RULES, Rule
 from tests import harness
 
 PAGE = harness.ROOT / "docs" / "rules.md"
 INTRODUCTION = """\
-<!-- Written by `python -m tests.rules_page` from jupyter_spawnsafe/check/rules.py. Edit that file, not this one. -->
+<!-- Written by `python -m tests.rules_page` from jupyter_spawnsafe/checker/rules.py. Edit that file, not this one. -->
 # Rules
 
 A finding is an *error* if the code will fail or differ under spawn, and a *warning* if it may. Each one also says

@@ -6,17 +6,17 @@ import ast
 from bisect import bisect_right
 
 from jupyter_spawnsafe.analysis.facts import Facts, Remark
-from jupyter_spawnsafe.analysis.hazards import find_hazards
-from jupyter_spawnsafe.analysis.heap import value_at
-from jupyter_spawnsafe.analysis.interpreter import Interpreter
-from jupyter_spawnsafe.analysis.pickling import is_importable
-from jupyter_spawnsafe.analysis.reach import record_value
-from jupyter_spawnsafe.analysis.side_effects import HELPERS
-from jupyter_spawnsafe.analysis.state import parts_of
-from jupyter_spawnsafe.analysis.values import Arguments, Class, Function, Site, Values
-from jupyter_spawnsafe.source.document import Cell
-from jupyter_spawnsafe.source.limits import deep_stack
-from jupyter_spawnsafe.source.plain import PlainCell, Translation
+from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.models.side_effects import HELPERS
+from jupyter_spawnsafe.analysis.values.abstract import Arguments, Class, Function, Site, Values
+from jupyter_spawnsafe.analysis.values.graph import parts_of
+from jupyter_spawnsafe.analysis.values.heap import value_at
+from jupyter_spawnsafe.analysis.workers.executed import record_value
+from jupyter_spawnsafe.analysis.workers.hazards import find_hazards
+from jupyter_spawnsafe.analysis.workers.pickled import is_importable
+from jupyter_spawnsafe.documents.document import Cell
+from jupyter_spawnsafe.syntax.deep_stack import deep_stack
+from jupyter_spawnsafe.translate.result import PlainCell, Translation
 
 
 @deep_stack

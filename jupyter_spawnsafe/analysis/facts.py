@@ -6,10 +6,10 @@ import ast
 from dataclasses import dataclass, field
 from typing import Literal
 
-from jupyter_spawnsafe.analysis.scopes import Scopes
-from jupyter_spawnsafe.analysis.values import Class, Definition, Event, Instance, Module, Obj, Site
-from jupyter_spawnsafe.analysis.worker_apis import WorkerApi
-from jupyter_spawnsafe.source.plain import PlainCell
+from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Event, Instance, Module, Obj, Site
+from jupyter_spawnsafe.libraries.worker_apis import WorkerApi
+from jupyter_spawnsafe.syntax.scopes import Scopes
+from jupyter_spawnsafe.translate.result import PlainCell
 
 Fault = Literal["lambda", "local-function", "local-class", "object", "definition", "shadowed"]
 """Why pickle cannot send it. A `definition` can be sent if the worker can import it."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 
 from jupyter_spawnsafe.analysis.facts import Facts
-from jupyter_spawnsafe.analysis.scopes import ImportNode, imported_name, is_main_guard, own_nodes, own_statements
-from jupyter_spawnsafe.analysis.state import changes_to
-from jupyter_spawnsafe.analysis.values import Event, Obj, union
-from jupyter_spawnsafe.source.plain import Translation
+from jupyter_spawnsafe.analysis.values.abstract import Event, Obj, union
+from jupyter_spawnsafe.analysis.values.graph import changes_to
+from jupyter_spawnsafe.syntax.scopes import ImportNode, imported_name, is_main_guard, own_nodes, own_statements
+from jupyter_spawnsafe.translate.result import Translation
 
 SENDER = "send_to_workers"
 """The function with which an exported script names the globals that it sends."""

@@ -6,10 +6,10 @@ import ast
 import re
 from collections.abc import Callable
 
-from jupyter_spawnsafe.analysis.scopes import DefinitionNode
-from jupyter_spawnsafe.source.edits import Editor
-from jupyter_spawnsafe.source.plain import PlainCell
-from jupyter_spawnsafe.source.text import dedent
+from jupyter_spawnsafe.syntax.editor import Editor
+from jupyter_spawnsafe.syntax.scopes import DefinitionNode
+from jupyter_spawnsafe.syntax.text import dedent
+from jupyter_spawnsafe.translate.result import PlainCell
 
 _NAME = re.compile(r"(?:async[\s\\]+)?(?:def|class)[\s\\]+([^\s\\(:\[]+)")
 

@@ -8,11 +8,11 @@ import re
 from itertools import count
 
 from jupyter_spawnsafe.analysis.facts import Facts
-from jupyter_spawnsafe.analysis.knowledge import BUILTINS
 from jupyter_spawnsafe.analysis.reproduction import import_target
-from jupyter_spawnsafe.analysis.scopes import ImportNode, imported_name
-from jupyter_spawnsafe.source.embed import NameKind, snippet_code
-from jupyter_spawnsafe.source.plain import Translation
+from jupyter_spawnsafe.libraries.knowledge import BUILTINS
+from jupyter_spawnsafe.syntax.scopes import ImportNode, imported_name
+from jupyter_spawnsafe.translate.result import Translation
+from jupyter_spawnsafe.translate.snippets.embed import NameKind, snippet_code
 
 
 class Names:

@@ -9,15 +9,15 @@ from typing import Literal
 
 from jupyter_spawnsafe.analysis.analyse import analyse
 from jupyter_spawnsafe.analysis.facts import Facts
-from jupyter_spawnsafe.export.emit import emit
-from jupyter_spawnsafe.export.header import header
-from jupyter_spawnsafe.export.plan import Plan, plan_standalone, plan_with_reducers
-from jupyter_spawnsafe.export.shadowing import shadow_warning
-from jupyter_spawnsafe.source.document import Document
-from jupyter_spawnsafe.source.limits import deep_stack
-from jupyter_spawnsafe.source.plain import Translation
-from jupyter_spawnsafe.source.text import is_exported
-from jupyter_spawnsafe.source.translate import translate
+from jupyter_spawnsafe.documents.document import Document
+from jupyter_spawnsafe.export.plan.planner import Plan, plan_standalone, plan_with_reducers
+from jupyter_spawnsafe.export.write.emit import emit
+from jupyter_spawnsafe.export.write.header import header
+from jupyter_spawnsafe.export.write.shadowing import shadow_warning
+from jupyter_spawnsafe.syntax.deep_stack import deep_stack
+from jupyter_spawnsafe.syntax.text import is_exported
+from jupyter_spawnsafe.translate.result import Translation
+from jupyter_spawnsafe.translate.translator import translate
 
 Strategy = Literal["auto", "hoist", "cloudpickle"]
 _REASONS_SHOWN = 8

@@ -11,9 +11,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
-from jupyter_spawnsafe.check.settings import FORMATS, STRATEGIES, SettingsError, unknown
+from jupyter_spawnsafe.documents.document import SourceError
+from jupyter_spawnsafe.frontends.settings import FORMATS, STRATEGIES, SettingsError, unknown
 from jupyter_spawnsafe.frontends.terminal import CommandError, never_fail_to_encode, say
-from jupyter_spawnsafe.source.document import SourceError
 
 _COMMANDS = {
     "check": "report what will fail or differ under spawn, running nothing",

@@ -61,8 +61,8 @@ class SpawnSafeExporter(Exporter):
         return super().from_filename(filename, resources, **kw)
 
     def from_file(self, file_stream: Any, resources: Any = None, **kw: Any) -> Any:
-        from jupyter_spawnsafe.source.document import SourceError
-        from jupyter_spawnsafe.source.read import load_notebook
+        from jupyter_spawnsafe.documents.document import SourceError
+        from jupyter_spawnsafe.documents.read import load_notebook
 
         # The bytes, because nbconvert opens every file as UTF-8.
         content = getattr(file_stream, "buffer", file_stream).read()
@@ -73,10 +73,10 @@ class SpawnSafeExporter(Exporter):
         return self.from_notebook_node(notebook, resources, **kw)
 
     def from_notebook_node(self, nb: Any, resources: Any = None, **kw: Any) -> Any:
+        from jupyter_spawnsafe.documents.document import SourceError
+        from jupyter_spawnsafe.documents.read import read_notebook
         from jupyter_spawnsafe.export.script import ExportError, export_document
-        from jupyter_spawnsafe.export.shadowing import shadow_warning
-        from jupyter_spawnsafe.source.document import SourceError
-        from jupyter_spawnsafe.source.read import read_notebook
+        from jupyter_spawnsafe.export.write.shadowing import shadow_warning
 
         name, folder = _name(resources), (resources or {}).get("metadata", {}).get("path")
         try:
@@ -106,7 +106,7 @@ def _has_work(preprocessor: object) -> bool:
 
 def _repaired(nb: Any) -> Any:
     """A copy that passes nbconvert's validation, with the metadata that a user's preprocessor may go by."""
-    from jupyter_spawnsafe.source.read import repair_notebook
+    from jupyter_spawnsafe.documents.read import repair_notebook
 
     notebook = repair_notebook(nb)
     for copy, original in zip([notebook, *notebook["cells"]], [nb, *nb.get("cells", ())], strict=False):

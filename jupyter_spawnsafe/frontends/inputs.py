@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from jupyter_spawnsafe.documents.document import Document
+from jupyter_spawnsafe.documents.read import read_bytes
 from jupyter_spawnsafe.frontends.terminal import CommandError
-from jupyter_spawnsafe.source.document import Document
-from jupyter_spawnsafe.source.read import read_bytes
 
 STDIN = "-"
 _SUFFIXES = (".ipynb", ".py")

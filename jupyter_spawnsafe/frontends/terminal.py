@@ -8,7 +8,7 @@ import sys
 import time
 from typing import TextIO
 
-from jupyter_spawnsafe.check.render import printable
+from jupyter_spawnsafe.checker.render import printable
 
 
 class CommandError(Exception):

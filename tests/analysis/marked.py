@@ -3,8 +3,8 @@
 import re
 import textwrap
 
-from jupyter_spawnsafe.check.static import check_document
-from jupyter_spawnsafe.source.document import Cell, Document
+from jupyter_spawnsafe.checker.static import check_document
+from jupyter_spawnsafe.documents.document import Cell, Document
 
 
 def findings(code, kind="notebook", folder=None):

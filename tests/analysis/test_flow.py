@@ -133,7 +133,7 @@ def test_calls_that_double_at_each_level_are_followed_to_the_end():
 
 
 def test_a_spent_budget_is_reported_once_and_the_next_statement_is_still_read(monkeypatch):
-    monkeypatch.setattr("jupyter_spawnsafe.analysis.interpreter.STEPS_PER_STATEMENT", 60)
+    monkeypatch.setattr("jupyter_spawnsafe.analysis.interpreter.machine.STEPS_PER_STATEMENT", 60)
     code = SEND + f"def f(): return [{'abs(1), ' * 40}]\n[f(), f(), f()]\nsend([lambda: 0])  # lambda"
     assert [f.line for f in assert_marked(code) if f.rule == "incomplete-analysis"] == [4]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jupyter_spawnsafe.check.rules import RULES
+from jupyter_spawnsafe.checker.rules import RULES
 from tests.analysis.marked import assert_marked, findings
 from tests.export.scripts import export
 

@@ -1,7 +1,7 @@
 """Exports cells without a file or a front end, and runs the result."""
 
+from jupyter_spawnsafe.documents.document import Cell, Document
 from jupyter_spawnsafe.export.script import export_document
-from jupyter_spawnsafe.source.document import Cell, Document
 from tests import harness
 
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from jupyter_spawnsafe.documents.read import read_bytes
 from jupyter_spawnsafe.export.script import ExportError, export_document
-from jupyter_spawnsafe.source.read import read_bytes
 from tests import harness
 from tests.export.scripts import export
 

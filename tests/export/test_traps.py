@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from jupyter_spawnsafe.check.static import check_document
+from jupyter_spawnsafe.checker.static import check_document
 from tests import harness
 from tests.export.scripts import document, export, printed
 from tests.test_cases import judge, marks

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from jupyter_spawnsafe.check.rules import RULES
+from jupyter_spawnsafe.checker.rules import RULES
 from tests import harness
 from tests.frontends.samples import CLEAN, FAULTY, places
 from tests.harness import write_notebook

@@ -2,7 +2,7 @@
 
 import pytest
 
-from jupyter_spawnsafe.frontends.proof.compare import Section, compare, screen_lines
+from jupyter_spawnsafe.runner.outputs import Section, compare, screen_lines
 
 
 def judge(runs, script, timed=False):

@@ -98,7 +98,7 @@ def test_modules_beside_the_notebook_are_followed(tmp_path):
 
 def test_the_export_menu_loads_nothing_of_ours_that_could_break_it(tmp_path):
     assert "spawnsafe" in get_export_names() and Exporter.export_from_notebook
-    layers = [f"jupyter_spawnsafe.{layer}" for layer in ("source", "analysis", "check", "export", "runtime")]
+    layers = [f"jupyter_spawnsafe.{layer}" for layer in ("translate", "analysis", "checker", "export", "runtime")]
     code = "import nbconvert; nbconvert.get_exporter('spawnsafe')()"
     harness.run([sys.executable, "-c", code], tmp_path, harness.machine(hidden=layers)).ok()
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from jupyter_spawnsafe.frontends.proof.scratch import Scratch
+from jupyter_spawnsafe.runner.scratch import Scratch
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs links and named pipes")
 

@@ -6,8 +6,8 @@ from multiprocessing.managers import BaseManager
 
 import pytest
 
-from jupyter_spawnsafe.check.live import discover, internals
-from jupyter_spawnsafe.check.live.history import frames_of
+from jupyter_spawnsafe.checker.live import discover, internals
+from jupyter_spawnsafe.checker.live.history import frames_of
 
 SPAWN = multiprocessing.get_context("spawn")
 CULPRIT = [lambda: None]

@@ -2,10 +2,10 @@
 
 import pytest
 
-from jupyter_spawnsafe.check.rules import RULES
-from jupyter_spawnsafe.check.static import check_document
-from jupyter_spawnsafe.check.suppress import unsuppressed
-from jupyter_spawnsafe.source.read import read_notebook
+from jupyter_spawnsafe.checker.rules import RULES
+from jupyter_spawnsafe.checker.static import check_document
+from jupyter_spawnsafe.checker.suppress import unsuppressed
+from jupyter_spawnsafe.documents.read import read_notebook
 from tests import harness, rules_page
 
 

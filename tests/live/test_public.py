@@ -18,11 +18,11 @@ def test_importing_it_imports_nothing_else(tmp_path):
     assert python(code, tmp_path) == "{'jupyter_spawnsafe'}\n"
 
 
-@pytest.mark.parametrize("first", ["import jupyter_spawnsafe.check.render", "from jupyter_spawnsafe import *"])
+@pytest.mark.parametrize("first", ["import jupyter_spawnsafe.checker.render", "from jupyter_spawnsafe import *"])
 def test_check_is_callable_whichever_is_imported_first(first, tmp_path):
     code = f"""{first}
 import sys, jupyter_spawnsafe
-import jupyter_spawnsafe.check.finding as finding
+import jupyter_spawnsafe.checker.finding as finding
 from jupyter_spawnsafe import check
 report = check([lambda: 0])
 heavy = {{'torch', 'IPython'}} & set(sys.modules)

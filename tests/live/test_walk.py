@@ -19,8 +19,8 @@ import psutil
 import pytest
 
 from jupyter_spawnsafe import check
-from jupyter_spawnsafe.check.live.crossing import Crossing
-from jupyter_spawnsafe.check.live.walk import Walk
+from jupyter_spawnsafe.checker.live.crossing import Crossing
+from jupyter_spawnsafe.checker.live.walk import Walk
 
 
 @pytest.fixture(autouse=True)

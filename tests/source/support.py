@@ -2,8 +2,8 @@
 
 import sys
 
-from jupyter_spawnsafe.source.read import read_notebook
-from jupyter_spawnsafe.source.translate import translate
+from jupyter_spawnsafe.documents.read import read_notebook
+from jupyter_spawnsafe.translate.translator import translate
 from tests import harness
 
 

@@ -13,13 +13,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from IPython.utils.text import DollarFormatter
 
-from jupyter_spawnsafe.export.header import header
-from jupyter_spawnsafe.source.document import SourceError
-from jupyter_spawnsafe.source.read import read_bytes
-from jupyter_spawnsafe.source.scan import lines_inside_strings, statements
-from jupyter_spawnsafe.source.template import Fields
-from jupyter_spawnsafe.source.text import block_literal, comment, dedent, indent, literal
-from jupyter_spawnsafe.source.translate import translate
+from jupyter_spawnsafe.documents.document import SourceError
+from jupyter_spawnsafe.documents.read import read_bytes
+from jupyter_spawnsafe.export.write.header import header
+from jupyter_spawnsafe.syntax.text import block_literal, comment, dedent, indent, literal
+from jupyter_spawnsafe.syntax.tokens import lines_inside_strings, statements
+from jupyter_spawnsafe.translate.ipython.fields import Fields
+from jupyter_spawnsafe.translate.translator import translate
 from tests.harness import Markdown
 from tests.source.support import flat_script, translated
 

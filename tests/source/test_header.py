@@ -5,10 +5,10 @@ from importlib import metadata
 
 import pytest
 
-from jupyter_spawnsafe.export.header import MARK, header
-from jupyter_spawnsafe.source.read import read_notebook
-from jupyter_spawnsafe.source.text import is_exported
-from jupyter_spawnsafe.source.translate import translate
+from jupyter_spawnsafe.documents.read import read_notebook
+from jupyter_spawnsafe.export.write.header import MARK, header
+from jupyter_spawnsafe.syntax.text import is_exported
+from jupyter_spawnsafe.translate.translator import translate
 from tests import harness
 from tests.source.support import translated
 

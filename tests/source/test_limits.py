@@ -7,10 +7,10 @@ import time
 
 import pytest
 
-from jupyter_spawnsafe.source import limits
-from jupyter_spawnsafe.source.document import SourceError
-from jupyter_spawnsafe.source.limits import deep_stack
-from jupyter_spawnsafe.source.read import read_bytes, read_notebook
+from jupyter_spawnsafe.documents.document import SourceError
+from jupyter_spawnsafe.documents.read import read_bytes, read_notebook
+from jupyter_spawnsafe.syntax import deep_stack as limits
+from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from tests import harness
 from tests.source.support import translated
 

@@ -15,9 +15,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from IPython.lib.pretty import pretty
 
-from jupyter_spawnsafe.source import embed
-from jupyter_spawnsafe.source.names import Names
-from jupyter_spawnsafe.source.snippets import hosted, output, shell
+from jupyter_spawnsafe.translate.generated_names import Names
+from jupyter_spawnsafe.translate.snippets import embed, hosted, output, shell
 from tests.source.support import run_flat
 
 

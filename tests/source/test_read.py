@@ -6,9 +6,9 @@ import sys
 import nbformat
 import pytest
 
-from jupyter_spawnsafe.source.document import SourceError
-from jupyter_spawnsafe.source.read import read_bytes, read_notebook, read_path, repair_notebook
-from jupyter_spawnsafe.source.translate import translate
+from jupyter_spawnsafe.documents.document import SourceError
+from jupyter_spawnsafe.documents.read import read_bytes, read_notebook, read_path, repair_notebook
+from jupyter_spawnsafe.translate.translator import translate
 from tests import harness
 from tests.source.support import translated
 

@@ -2,10 +2,10 @@ import ast
 
 import pytest
 
-from jupyter_spawnsafe.source.document import Cell, Document, SourceError
-from jupyter_spawnsafe.source.read import read_bytes
-from jupyter_spawnsafe.source.text import EXPORT_MARK
-from jupyter_spawnsafe.source.translate import parse_module, translate
+from jupyter_spawnsafe.documents.document import Cell, Document, SourceError
+from jupyter_spawnsafe.documents.read import read_bytes
+from jupyter_spawnsafe.syntax.text import EXPORT_MARK
+from jupyter_spawnsafe.translate.translator import parse_module, translate
 from tests.harness import Markdown
 from tests.source.support import code, flat_script, translated
 

@@ -11,16 +11,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from jupyter_spawnsafe.check.finding import Finding
-from jupyter_spawnsafe.check.render import render_github, render_json
-from jupyter_spawnsafe.check.report import Report, counted
-from jupyter_spawnsafe.check.settings import Settings, SettingsFinder, rules_named
-from jupyter_spawnsafe.check.static import check_document
-from jupyter_spawnsafe.check.suppress import unsuppressed
+from jupyter_spawnsafe.checker.finding import Finding
+from jupyter_spawnsafe.checker.render import render_github, render_json
+from jupyter_spawnsafe.checker.report import Report, counted
+from jupyter_spawnsafe.checker.static import check_document
+from jupyter_spawnsafe.checker.suppress import unsuppressed
+from jupyter_spawnsafe.documents.document import Document, SourceError
+from jupyter_spawnsafe.documents.read import read_path
 from jupyter_spawnsafe.frontends import inputs
+from jupyter_spawnsafe.frontends.settings import Settings, SettingsFinder, rules_named
 from jupyter_spawnsafe.frontends.terminal import Progress, say, wants_colour
-from jupyter_spawnsafe.source.document import Document, SourceError
-from jupyter_spawnsafe.source.read import read_path
 
 _FILES_WORTH_A_PROCESS = 8
 _MOST_PROCESSES = 61  # Windows' limit

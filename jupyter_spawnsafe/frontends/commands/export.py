@@ -8,14 +8,14 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from jupyter_spawnsafe.check.settings import SettingsFinder
+from jupyter_spawnsafe.documents.document import Document, SourceError
+from jupyter_spawnsafe.documents.read import read_path
 from jupyter_spawnsafe.export.script import ExportError, Script, export_document
-from jupyter_spawnsafe.export.shadowing import shadow_warning
+from jupyter_spawnsafe.export.write.shadowing import shadow_warning
 from jupyter_spawnsafe.frontends import inputs
-from jupyter_spawnsafe.frontends.files import WriteError, existing_script, write_script
+from jupyter_spawnsafe.frontends.save_script import WriteError, existing_script, write_script
+from jupyter_spawnsafe.frontends.settings import SettingsFinder
 from jupyter_spawnsafe.frontends.terminal import CommandError, say, wants_colour, write_code
-from jupyter_spawnsafe.source.document import Document, SourceError
-from jupyter_spawnsafe.source.read import read_path
 
 _DIFF_COLOURS = {"+": "32", "-": "31", "@": "36"}
 

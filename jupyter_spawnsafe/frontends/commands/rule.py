@@ -5,8 +5,8 @@ from __future__ import annotations
 import textwrap
 from argparse import Namespace
 
-from jupyter_spawnsafe.check.rules import RULES
-from jupyter_spawnsafe.check.settings import unknown
+from jupyter_spawnsafe.checker.rules import RULES
+from jupyter_spawnsafe.frontends.settings import unknown
 from jupyter_spawnsafe.frontends.terminal import CommandError
 
 

@@ -14,16 +14,16 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from jupyter_spawnsafe.frontends.execute import become_main, execute
-from jupyter_spawnsafe.frontends.program import Step, reducer_options, steps
+from jupyter_spawnsafe.documents.document import Document
+from jupyter_spawnsafe.documents.read import read_path
 from jupyter_spawnsafe.frontends.terminal import CommandError, say
+from jupyter_spawnsafe.runner.as_main import become_main, execute
+from jupyter_spawnsafe.runner.steps import Step, reducer_options, steps
 from jupyter_spawnsafe.runtime import sources, switch
 from jupyter_spawnsafe.runtime.errors import SpawnSafeError
-from jupyter_spawnsafe.source.document import Document
-from jupyter_spawnsafe.source.limits import deep_stack
-from jupyter_spawnsafe.source.plain import Translation
-from jupyter_spawnsafe.source.read import read_path
-from jupyter_spawnsafe.source.translate import translate
+from jupyter_spawnsafe.syntax.deep_stack import deep_stack
+from jupyter_spawnsafe.translate.result import Translation
+from jupyter_spawnsafe.translate.translator import translate
 
 _OUR_OPTIONS = {"--bare", "--method", "--start-method", "--saves", "--preload"}
 _Sources = list[tuple[str, str | bytes | ast.Module]]

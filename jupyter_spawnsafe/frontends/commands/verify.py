@@ -13,17 +13,17 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
-from jupyter_spawnsafe.check.render import printable
-from jupyter_spawnsafe.check.report import counted
-from jupyter_spawnsafe.check.settings import SettingsFinder
+from jupyter_spawnsafe.checker.render import printable
+from jupyter_spawnsafe.checker.report import counted
+from jupyter_spawnsafe.documents.read import read_path
 from jupyter_spawnsafe.frontends.commands.export import export_or_refuse
-from jupyter_spawnsafe.frontends.program import Step, reducer_options, steps
-from jupyter_spawnsafe.frontends.proof.compare import Comparison, Section, compare, learn_from_outputs, screen_lines
-from jupyter_spawnsafe.frontends.proof.scratch import Scratch
+from jupyter_spawnsafe.frontends.settings import SettingsFinder
 from jupyter_spawnsafe.frontends.terminal import CommandError, say
-from jupyter_spawnsafe.source.plain import Translation
-from jupyter_spawnsafe.source.read import read_path
-from jupyter_spawnsafe.source.translate import translate
+from jupyter_spawnsafe.runner.outputs import Comparison, Section, compare, learn_from_outputs, screen_lines
+from jupyter_spawnsafe.runner.scratch import Scratch
+from jupyter_spawnsafe.runner.steps import Step, reducer_options, steps
+from jupyter_spawnsafe.translate.result import Translation
+from jupyter_spawnsafe.translate.translator import translate
 
 _READS_A_CLOCK = re.compile(r"\b(time|perf_counter|monotonic|process_time|default_timer|now|timeit)(_ns)?\(|%time|tqdm")
 # What such a cell printed on the machine that saved it says nothing about this one.
@@ -58,8 +58,8 @@ class _Proof:
     def __init__(
         self, options: Namespace, translation: Translation, program: list[Step], text: str, private: Path
     ) -> None:
-        from jupyter_spawnsafe.frontends.proof.processes import unwind_on_termination
-        from jupyter_spawnsafe.frontends.proof.runs import Runner
+        from jupyter_spawnsafe.runner.cleanup import unwind_on_termination
+        from jupyter_spawnsafe.runner.runs import Runner
 
         unwind_on_termination()
         self._path, self._method = Path(options.path), options.method

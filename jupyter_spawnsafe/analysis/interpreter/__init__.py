@@ -1,0 +1,1 @@
+"""Runs plain Python on abstract values."""

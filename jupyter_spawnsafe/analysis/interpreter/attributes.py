@@ -1,0 +1,214 @@
+"""Reading and writing attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from jupyter_spawnsafe.analysis.interpreter.definitions import is_enum
+from jupyter_spawnsafe.analysis.values.abstract import (
+    ABSENT,
+    REST,
+    Arguments,
+    Bound,
+    Class,
+    Const,
+    Definition,
+    External,
+    Function,
+    Instance,
+    Module,
+    Obj,
+    Site,
+    Super,
+    Values,
+    instances,
+    present,
+    union,
+    wholes,
+)
+from jupyter_spawnsafe.analysis.values.heap import UNSET
+from jupyter_spawnsafe.libraries.knowledge import CONTAINING_ATTRIBUTES, STATE_HANDLES, STREAMS, short, words
+
+if TYPE_CHECKING:
+    from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+
+_IDENTIFYING = words("__name__ __qualname__ __code__ __defaults__ __closure__ __doc__ __get__")
+
+
+def origin_of(values: Values) -> str:
+    """The library that objects come from."""
+    for obj in values:
+        if isinstance(obj, External):
+            return obj.name
+        if isinstance(obj, Instance) and obj.origin:
+            return obj.origin
+    return ""
+
+
+class Attributes:
+    def __init__(self, run: Interpreter) -> None:
+        self.run = run
+
+    def get(self, values: Values, name: str, site: Site) -> Values:
+        found, opaque = self.lookup(values, name, site)
+        if not opaque:
+            return found
+        part = self.part(opaque, site, name)
+        if name in CONTAINING_ATTRIBUTES:
+            self.run.heap.write(part.held, "", opaque)
+        part.cls = next((obj for obj in opaque if isinstance(obj, Class) and is_enum(obj)), None)
+        return (*found, part)
+
+    def part(self, values: Values, site: Site, attribute: str = "") -> Instance:
+        """An attribute, item or view of objects whose insides we cannot see."""
+        part = self.run.new(site, origin_of(values))
+        part.part_of, part.attribute = values, attribute
+        return part
+
+    def lookup(self, values: Values, name: str, site: Site) -> tuple[Values, Values]:
+        """The values that we know the attribute to have, and the objects where only a library knows."""
+        found, opaque = list[Values](), list[Obj]()
+        for obj in values:
+            if known := self._lookup(obj, name, site):
+                found.append(known)
+            elif isinstance(obj, Super):
+                opaque += obj.receiver
+            elif not (isinstance(obj, Const) and obj.value is None):
+                opaque.append(obj)
+        return union(*found), tuple(opaque)
+
+    def inherited(self, lineage: Sequence[Class], name: str) -> Values:
+        found: Values = ()
+        for cls in lineage:
+            found = union(present(found), cls.attrs.get(name, UNSET))
+            if ABSENT not in found:
+                break
+        return present(found)
+
+    def special(self, obj: Obj, name: str, site: Site) -> Values:
+        """A method that an instance has from a class that we have read."""
+        if isinstance(obj, Instance) and obj.cls:
+            return self._bind(self.inherited(obj.cls.lineage, name), (obj,), obj.cls, site)
+        return ()
+
+    def _lookup(self, obj: Obj, name: str, site: Site) -> Values:
+        run = self.run
+        own = obj.attrs.get(name, UNSET)
+        if isinstance(obj, Definition) and name in _IDENTIFYING:
+            if not (isinstance(obj, Class) and name in ("__name__", "__doc__")):  # A class that moves keeps these.
+                obj.inspected = obj.inspected or site
+            if name in ("__name__", "__qualname__"):
+                return present(own) or run.const(
+                    obj.qualname.rpartition(".")[2] if name == "__name__" else obj.qualname
+                )
+        if isinstance(obj, Definition) and name == "__module__" and run.worker:
+            run.facts.shows_module = site
+        if isinstance(obj, External):
+            return union(present(own), self._library_name(f"{obj.name}.{name}", site))
+        if name == "__dict__" and obj.born:
+            return (self.namespace(obj, site),)
+        if isinstance(obj, Module):
+            return present(own) or run.imports.member(obj, name, site)
+        if isinstance(obj, Class):
+            return self._bind(self.inherited(obj.lineage, name), (), obj, site)
+        if isinstance(obj, Super):
+            return self._from_super(obj, name, site)
+        if ABSENT not in own:
+            return own
+        own = present(union(own, obj.attrs.get(REST, ())))
+        if not (isinstance(obj, Instance) and obj.cls):
+            # A dict with attribute access, as configuration objects are.
+            return own or (
+                present(obj.items.get(name, ())) if isinstance(obj, Instance) and obj.kind == "object" else ()
+            )
+        if name == "__class__":
+            return (obj.cls,)
+        found = union(own, self.special(obj, name, site))
+        if not found and not name.startswith("__") and (fallback := self.special(obj, "__getattr__", site)):
+            return run.calls.call(fallback, Arguments([run.const(name)]), site)
+        return found
+
+    def _library_name(self, name: str, site: Site) -> Values:
+        if name not in STREAMS:
+            return self.run.external(name)
+        stream = self.run.new(site, name)
+        stream.refusal = "an open file"
+        return (stream,)
+
+    def _from_super(self, proxy: Super, name: str, site: Site) -> Values:
+        found = []
+        for receiver in proxy.receiver:
+            cls = receiver if isinstance(receiver, Class) else getattr(receiver, "cls", None)
+            lineage = cls.lineage if cls and proxy.after in cls.lineage else proxy.after.lineage
+            members = self.inherited(lineage[lineage.index(proxy.after) + 1 :], name)
+            found.append(self._bind(members, () if receiver is cls else (receiver,), cls or proxy.after, site))
+        return union(*found)
+
+    def _bind(self, members: Values, receiver: Values, cls: Class, site: Site) -> Values:
+        bound: list[Values] = []
+        for member in members:
+            if not isinstance(member, Function) or member.binding == "static":
+                bound.append((member,))
+            elif member.binding == "class":
+                bound.append((Bound(member, (cls,), site),))
+            elif receiver and member.binding in ("property", "cached"):
+                bound.append(self.run.calls.call((member,), Arguments([receiver]), site))
+                if member.binding == "cached":
+                    self.set(receiver, member.qualname.rpartition(".")[2], bound[-1], site)
+            else:
+                bound.append((Bound(member, receiver, site) if receiver else member,))
+        return union(*bound)
+
+    def namespace(self, obj: Obj, site: Site) -> Instance:
+        """`vars(obj)`: a dict whose items are the attributes themselves."""
+        view = self.run.new(site, kind="dict")
+        view.items, view.held, view.part_of = obj.attrs, obj.held, (obj,)
+        return view
+
+    def set(self, targets: Values, name: str | None, values: Values, site: Site) -> None:
+        """Assign an attribute, or delete it with `UNSET`. `name` is None if it is computed."""
+        run = self.run
+        values = tuple(self._stored(obj, site) for obj in values)
+        write = run.heap.write if len(targets) == 1 and name else run.heap.add
+        for target in targets:
+            if isinstance(target, External):
+                run.side_effects.change_state(f"{target.name}.{name or '*'}", "attribute", site)
+                run.heap.add(target.attrs, name or REST, values)
+            elif isinstance(target, Module):
+                run.change_variable(target, name or "*", site)
+                write(target.attrs, name or REST, values)
+            elif target.born and not self._set_property(target, name, values, site):
+                write(target.attrs, name or REST, values)
+                self._note_assignment(target, name, values, site)
+
+    def _stored(self, obj: Obj, site: Site) -> Obj:
+        """A module is blamed on the line that stores it, since its import is innocent."""
+        is_module = isinstance(obj, External) and obj.name in self.run.facts.library_modules and not obj.site
+        return External(obj.name, site) if is_module and isinstance(obj, External) else obj
+
+    def _set_property(self, target: Obj, name: str | None, values: Values, site: Site) -> bool:
+        cls = target.cls if isinstance(target, Instance) else None
+        setters = (
+            union(*(getter.attrs.get("setter", ()) for getter in self.inherited(cls.lineage, name or "")))
+            if cls
+            else ()
+        )
+        self.run.calls.call(present(setters), Arguments([(target,), values]), site)
+        return bool(setters)
+
+    def _note_assignment(self, target: Obj, name: str | None, values: Values, site: Site) -> None:
+        run = self.run
+        run.change((target,), site)
+        run.workers.assigned(target, values, site)
+        if isinstance(target, Class):
+            for function in values:
+                if isinstance(function, Function):
+                    function.bound_as_method = True
+        elif isinstance(target, Instance):
+            if short(target.origin) in STATE_HANDLES:
+                run.side_effects.change_state(target.origin, "call", site)
+            if name == "data":
+                run.tasks.written_in_place((target,), site)
+            for whole in instances(wholes(target.part_of)):
+                run.heap.add(whole.held, f".{target.attribute}.{name}" if target.attribute else f"[*].{name}", values)

@@ -1,0 +1,126 @@
+"""The methods of lists, sets, dicts and iterators."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from jupyter_spawnsafe.analysis.values.abstract import (
+    ABSENT,
+    KEYS,
+    REST,
+    UNKNOWN,
+    Arguments,
+    Instance,
+    Site,
+    Values,
+    present,
+    union,
+)
+from jupyter_spawnsafe.analysis.values.heap import UNSET
+from jupyter_spawnsafe.libraries.knowledge import words
+
+if TYPE_CHECKING:
+    from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+
+_READING = words(
+    "index count most_common elements total issubset issuperset isdisjoint _asdict __len__ __contains__ __exit__"
+)
+_DERIVING = words("union intersection difference symmetric_difference")
+
+
+def with_default(run: Interpreter, obj: Instance, keys: Values, site: Site) -> Values:
+    """`obj[keys]`, which fills a `defaultdict`."""
+    found = run.containers.item(obj, keys)
+    if ABSENT in found and (factory := obj.attrs.get("default_factory")):
+        made = run.calls.call(present(factory), Arguments(), site)
+        run.containers.put(obj, keys, made, surely=False)
+        run.change((obj,), site)
+        return union(present(found), made)
+    return present(found) or UNKNOWN
+
+
+def call(run: Interpreter, obj: Instance, name: str, arguments: Arguments, site: Site, *, surely: bool) -> Values:
+    containers = run.containers
+    if name == "copy":
+        return (containers.copy(obj, site),)
+    if name == "_replace":
+        made = containers.copy(obj, site)
+        run.library.keep(made, "", arguments)
+        return (made,)
+    if name in _READING:
+        return UNKNOWN
+    if name in _DERIVING:
+        return containers.combine((obj,), arguments.everything(), site)
+    if name in ("__enter__", "__next__", "send"):
+        return containers.elements((obj,), site)
+    if name == "__getitem__":
+        return with_default(run, obj, arguments.at(0), site)
+    if name == "__iter__":
+        return (containers.of(containers.elements((obj,), site), "iterator", site),)
+    if obj.kind == "dict":
+        return _dict_method(run, obj, name, arguments, site, surely)
+    run.change((obj,), site)
+    if name in ("append", "appendleft", "add"):
+        run.heap.add(obj.items, REST, arguments.at(0))
+    elif name in ("extend", "extendleft", "update"):
+        run.heap.add(obj.items, REST, containers.elements(arguments.at(0), site))
+    elif name == "clear" and surely:
+        for key in list(obj.items):
+            run.heap.remove(obj.items, key)
+    else:
+        containers.loosen(obj)
+        if name == "insert":
+            run.heap.add(obj.items, REST, arguments.at(1))
+        run.library.call_back(arguments, site)
+    return containers.contents((obj,)) if name.startswith("pop") else UNKNOWN
+
+
+def _dict_method(run: Interpreter, obj: Instance, name: str, arguments: Arguments, site: Site, surely: bool) -> Values:
+    containers, keys = run.containers, arguments.at(0)
+    if name in ("keys", "values", "items"):
+        return (_view(run, obj, name, site),)
+    found = containers.item(obj, keys)
+    fallback = arguments.at(1, "default") or run.const(None)
+    result = union(present(found), fallback if ABSENT in found else ())
+    if name == "get":
+        return result
+    if name == "update" and obj.items is run.frame.module.attrs and _assign_globals(run, arguments, site):
+        return UNKNOWN
+    run.change((obj,), site)
+    if name == "pop":
+        containers.put(obj, keys, UNSET, surely=surely)
+    elif name in ("setdefault", "__setitem__"):
+        containers.put(obj, keys, result if name == "setdefault" else fallback, surely=surely)
+    elif name in ("update", "__init__"):
+        containers.merge(obj, keys, site)
+        for key, values in arguments.keywords.items():
+            containers.put(obj, run.const(key), values, surely=surely)
+    else:
+        containers.loosen(obj)
+    return result if name in ("pop", "setdefault") else UNKNOWN
+
+
+def _assign_globals(run: Interpreter, arguments: Arguments, site: Site) -> bool:
+    """`globals().update(...)` is a row of assignments, if its names are known."""
+    given = Arguments(keywords=dict(arguments.keywords), more=arguments.more)
+    run.containers.spread_keywords(arguments.at(0), given)
+    if given.more or run.frame.kind != "module":
+        return False
+    for name, values in given.keywords.items():
+        run.store(name, values, site)
+    return True
+
+
+def _view(run: Interpreter, obj: Instance, name: str, site: Site) -> Instance:
+    containers = run.containers
+
+    def entry(key: Values, value: Values) -> Values:
+        return {"keys": key, "values": value}.get(name) or (containers.sequence([key, value], "tuple", site),)
+
+    known = [entry(run.const(key), present(values)) for key, values in obj.items.items() if key not in (REST, KEYS)]
+    rest: Values = ()
+    if REST in obj.items:
+        rest = entry(present(obj.items.get(KEYS, ())) or UNKNOWN, present(obj.items[REST]))
+    view = containers.sequence(known, "list", site, rest)
+    view.refusal = "a dict view"
+    return view

@@ -1,0 +1,224 @@
+"""Expressions."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from jupyter_spawnsafe.analysis.values import folding as fold
+from jupyter_spawnsafe.analysis.values.abstract import (
+    REST,
+    UNKNOWN,
+    Arguments,
+    Definition,
+    Frame,
+    Kind,
+    Values,
+    constants,
+    instances,
+    strings,
+    union,
+)
+from jupyter_spawnsafe.analysis.values.heap import MOST_VALUES
+from jupyter_spawnsafe.syntax.scopes import ComprehensionNode
+
+if TYPE_CHECKING:
+    from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+
+_KINDS: dict[type, Kind] = {
+    ast.List: "list",
+    ast.Tuple: "tuple",
+    ast.Set: "set",
+    ast.ListComp: "list",
+    ast.SetComp: "set",
+    ast.DictComp: "dict",
+    ast.GeneratorExp: "iterator",
+}
+
+
+class Expressions:
+    def __init__(self, run: Interpreter) -> None:
+        self.run = run
+
+    def value(self, node: ast.expr) -> Values:
+        self.run.steps += 1
+        handler: Callable[[ast.expr], Values] = getattr(self, f"_{type(node).__name__}", self._other)
+        values = handler(node) or UNKNOWN
+        if len(values) <= MOST_VALUES:
+            return values
+        self.run.steps += len(values)
+        return self.run.heap.merged(values)
+
+    def arguments(self, node: ast.Call) -> Arguments:
+        containers, arguments = self.run.containers, Arguments()
+        for argument in node.args:
+            if isinstance(argument, ast.Starred):
+                containers.spread(self.value(argument.value), arguments, self.run.site(argument))
+            elif arguments.rest:
+                arguments.rest = union(arguments.rest, self.value(argument))
+            else:
+                arguments.written[len(arguments.positional)] = argument
+                arguments.positional.append(self.value(argument))
+        for keyword in node.keywords:
+            if keyword.arg is None:
+                containers.spread_keywords(self.value(keyword.value), arguments)
+            else:
+                arguments.written[keyword.arg] = keyword.value
+                arguments.keywords[keyword.arg] = self.value(keyword.value)
+        return arguments
+
+    def known(self, results: list[object] | None) -> Values:
+        return union(*map(self.run.const, results or ()))
+
+    def _other(self, node: ast.expr) -> Values:
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.expr):
+                self.value(child)
+        return UNKNOWN
+
+    def _FormattedValue(self, node: ast.FormattedValue) -> Values:
+        self.run.builtins.show(self.value(node.value), self.run.site(node))
+        return self.value(node.format_spec) if node.format_spec else UNKNOWN
+
+    def _Constant(self, node: ast.Constant) -> Values:
+        return self.run.const(node.value)
+
+    def _Name(self, node: ast.Name) -> Values:
+        return self.run.load(node.id, self.run.site(node))
+
+    def _NamedExpr(self, node: ast.NamedExpr) -> Values:
+        values, frame = self.value(node.value), self.run.frame
+        while frame.kind == "comprehension" and frame.parent:
+            frame = frame.parent
+        self.run.store(node.target.id, values, self.run.site(node), frame=frame)
+        return values
+
+    def _Attribute(self, node: ast.Attribute) -> Values:
+        return self.run.attributes.get(self.value(node.value), node.attr, self.run.site(node))
+
+    def _Subscript(self, node: ast.Subscript) -> Values:
+        run, values, keys = self.run, self.value(node.value), self.value(node.slice)
+        if isinstance(node.slice, ast.Slice):
+            return run.containers.slice(values, run.site(node))
+        return run.containers.get_item(values, keys, run.site(node))
+
+    def _Call(self, node: ast.Call) -> Values:
+        run = self.run
+        if isinstance(node.func, ast.Attribute):
+            receiver = self.value(node.func.value)
+            return run.calls.method(receiver, node.func.attr, self.arguments(node), run.site(node))
+        return run.calls.call(self.value(node.func), self.arguments(node), run.site(node))
+
+    def _Lambda(self, node: ast.Lambda) -> Values:
+        return (self.run.definitions.function(node),)
+
+    def _Await(self, node: ast.Await | ast.Starred) -> Values:
+        return self.value(node.value)
+
+    _Starred = _Await
+
+    def _Yield(self, node: ast.Yield) -> Values:
+        self.run.frame.yielded.append(self.value(node.value) if node.value else UNKNOWN)
+        return UNKNOWN
+
+    def _YieldFrom(self, node: ast.YieldFrom) -> Values:
+        self.run.frame.yielded.append(self.run.containers.elements(self.value(node.value), self.run.site(node)))
+        return UNKNOWN
+
+    def _IfExp(self, node: ast.IfExp) -> Values:
+        outcome = fold.truth(self.value(node.test))
+        if outcome is None:
+            return union(*self.run.heap.either(partial(self.value, node.body), partial(self.value, node.orelse)))
+        return self.value(node.body if outcome else node.orelse)
+
+    def _BoolOp(self, node: ast.BoolOp) -> Values:
+        stops_at, results = isinstance(node.op, ast.Or), list[Values]()
+        for operand in node.values:
+            values = self.run.heap.perhaps(partial(self.value, operand)) if results else self.value(operand)
+            if operand is node.values[-1] or fold.truth(values) is stops_at:
+                return union(*results, values)
+            results.append(tuple(obj for obj in values if fold.truth_of(obj) in (stops_at, None)))
+        return UNKNOWN
+
+    def _UnaryOp(self, node: ast.UnaryOp) -> Values:
+        values = self.value(node.operand)
+        if isinstance(node.op, ast.Not):
+            outcome = fold.truth(values)
+            return UNKNOWN if outcome is None else self.run.const(not outcome)
+        negated = fold.apply(lambda number: -number, values) if isinstance(node.op, ast.USub) else None
+        return self.known(negated) or self.run.containers.combine(values, (), self.run.site(node))
+
+    def _BinOp(self, node: ast.BinOp) -> Values:
+        left, right = self.value(node.left), self.value(node.right)
+        if isinstance(node.op, ast.Mod) and strings(left):
+            self.run.builtins.show(right, self.run.site(node))
+        folded = () if self.run.repeating else self.known(fold.arithmetic(node.op, left, right))
+        return folded or self.run.containers.combine(left, right, self.run.site(node))
+
+    def _Compare(self, node: ast.Compare) -> Values:
+        left, *rights = (self.value(operand) for operand in (node.left, *node.comparators))
+        if len(rights) > 1:
+            return UNKNOWN
+        if any(isinstance(obj, Definition) for obj in left) and constants(rights[0]) is None:
+            self.run.builtins.tell_apart(left, self.run.site(node))
+        if self.run.worker and isinstance(node.ops[0], ast.Is | ast.IsNot) and instances(left) and instances(rights[0]):
+            self.run.facts.compares_identity = True
+        members = None
+        if isinstance(node.ops[0], ast.In | ast.NotIn) and (elements := self.run.containers.exact(rights[0])):
+            each = [constants(element) or [] for element in elements]
+            members = [known[0] for known in each] if all(len(known) == 1 for known in each) else None
+        return self.known(fold.compare(node.ops[0], left, rights[0], members))
+
+    def _List(self, node: ast.List | ast.Tuple | ast.Set) -> Values:
+        run, elements = self.run, Arguments()
+        for element in node.elts:
+            if isinstance(element, ast.Starred):
+                run.containers.spread(self.value(element.value), elements, run.site(element))
+            elif elements.rest:
+                elements.rest = union(elements.rest, self.value(element))
+            else:
+                elements.positional.append(self.value(element))
+        return (run.containers.sequence(elements.positional, _KINDS[type(node)], run.site(node), elements.rest),)
+
+    _Tuple = _Set = _List
+
+    def _Dict(self, node: ast.Dict) -> Values:
+        containers = self.run.containers
+        made = self.run.new(self.run.site(node), kind="dict")
+        for key, value in zip(node.keys, node.values, strict=True):
+            if key is None:
+                containers.merge(made, self.value(value), self.run.site(value))
+            else:
+                containers.put(made, self.value(key), self.value(value))
+        return (made,)
+
+    def _ListComp(self, node: ComprehensionNode) -> Values:
+        run, outer = self.run, self.run.frame
+        first = self.value(node.generators[0].iter)
+        made = run.new(run.site(node), kind=_KINDS[type(node)])
+        made.refusal = "a generator" if isinstance(node, ast.GeneratorExp) else ""
+
+        def nest(depth: int) -> None:
+            if depth < len(node.generators):
+                source = self.value(node.generators[depth].iter) if depth else first
+                run.statements.repeat(run.containers.rounds(source, run.site(node)), partial(one_round, depth))
+            elif isinstance(node, ast.DictComp):
+                run.containers.put(made, self.value(node.key), self.value(node.value))
+            else:
+                run.heap.add(made.items, REST, self.value(node.elt))
+
+        def one_round(depth: int, element: Values) -> None:
+            run.statements.assign(node.generators[depth].target, element)
+            if all(fold.truth(self.value(test)) is not False for test in node.generators[depth].ifs):
+                nest(depth + 1)
+
+        scope = run.scopes.inside(node)
+        with run.entering(
+            Frame(run.heap.tick(), "comprehension", scope, outer.module, outer.cell, outer, outer.prefix)
+        ):
+            nest(0)
+        return (made,)
+
+    _SetComp = _DictComp = _GeneratorExp = _ListComp

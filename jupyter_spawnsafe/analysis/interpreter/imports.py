@@ -1,0 +1,167 @@
+"""Imports. A module that the document writes, or that lies beside it, is read; any other is only a name."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from jupyter_spawnsafe.analysis.values.abstract import UNKNOWN, Arguments, Module, Site, Values, present, strings, union
+from jupyter_spawnsafe.documents.document import SourceError
+from jupyter_spawnsafe.libraries.knowledge import STAR_EXPORTS, is_well_known, package_of
+from jupyter_spawnsafe.syntax.scopes import imported_name, own_nodes
+from jupyter_spawnsafe.translate.result import PlainCell
+from jupyter_spawnsafe.translate.translator import parse_module
+
+if TYPE_CHECKING:
+    from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+
+
+class Imports:
+    def __init__(self, run: Interpreter) -> None:
+        self.run = run
+        self.written: dict[str, PlainCell] = {}
+        """The files that cells have written so far."""
+        self.search_path: list[Path] = [folder] if (folder := run.translation.document.folder) else []
+        self.loading: list[Module] = []
+        self.modules: dict[str, Module | None] = {}
+
+    def write(self, path: str, code: PlainCell, site: Site) -> None:
+        """The parent keeps a module that it has imported, but a spawned worker reads the new file."""
+        for module in filter(None, self.modules.values()):
+            if path in self.written and module.cell is self.written[path]:
+                module.reassigned.setdefault("*", replace(self.run.event(site), statement=site))
+        self.written[path] = code
+
+    def plain(self, node: ast.Import) -> None:
+        site = self.run.site(node)
+        for alias in node.names:
+            target = alias.name if alias.asname else package_of(alias.name)
+            self.module(alias.name, site)
+            self.run.facts.library_modules |= {target, alias.name}
+            self.run.store(imported_name(node, alias), self.module(target, site), site)
+
+    def names(self, node: ast.ImportFrom) -> None:
+        run, site, here = self.run, self.run.site(node), self.run.frame.module
+        if node.module == "__future__":
+            run.definitions.lazy_annotations |= here is run.main and "annotations" in [a.name for a in node.names]
+            return
+        parents = [*here.name.split("."), *[""] * here.is_package][: -node.level] if node.level else []
+        name = ".".join(filter(None, [*parents, node.module]))
+        source = self.module(name, site) if name else ()
+        for alias in node.names:
+            if alias.name != "*":
+                values = run.attributes.get(source, alias.name, site) if name else self.module(alias.name, site)
+                run.store(imported_name(node, alias), values, site)
+            elif source and isinstance(module := source[0], Module):
+                here.stars += module.stars
+                for key, values in list(module.attrs.items()):
+                    if isinstance(key, str) and not key.startswith("_"):
+                        run.store(key, present(values), site)
+            else:
+                here.stars.append(name)
+
+    def from_star(self, module: Module, name: str) -> Values:
+        """A name that nothing binds comes from a star import, if there is one."""
+        if not module.stars:
+            return UNKNOWN
+        if package := STAR_EXPORTS.get(name):
+            return self.run.external(package)
+        return union(*(self.run.external(f"{source}.{name}") for source in dict.fromkeys(module.stars[::-1])))
+
+    def member(self, package: Module, name: str, site: Site) -> Values:
+        submodule = self._local(f"{package.name}.{name}", site) if package.is_package else None
+        return (submodule,) if submodule else self.from_star(package, name)
+
+    def module(self, name: str, site: Site) -> Values:
+        if name == "__main__":
+            return (self.run.main,)
+        module = self._local(name, site)
+        if not module and not is_well_known(package_of(name)):
+            self.run.effects.may_fail = self.run.effects.may_fail or site
+        return (module,) if module else self.run.external(name)
+
+    def run_file(self, arguments: Arguments, site: Site) -> Values:
+        """`%run`: a dict of the names that the file defines. Nothing, if it cannot be read."""
+        paths = strings(arguments.at(0))
+        try:
+            found = (
+                self._find(PurePosixPath(paths[0].removesuffix(".py"))) if paths and not arguments.keywords else None
+            )
+        except SourceError:
+            return ()
+        if not found or not found[0]:
+            return ()
+        module = self._load(Module(self.run.heap.tick(), "__main__"), found[0])
+        return (self.run.containers.copy(self.run.attributes.namespace(module, site), site),)
+
+    def _local(self, name: str, site: Site) -> Module | None:
+        run = self.run
+        parent, _, last = name.rpartition(".")
+        if package_of(name) in sys.stdlib_module_names or name.startswith("jupyter_spawnsafe"):
+            return None
+        package = self._local(parent, site) if parent else None
+        if parent and not package:
+            return None
+        if not self.modules.get(name):
+            try:
+                found = self._find(PurePosixPath(*name.split(".")))
+            except SourceError as error:
+                run.give_up(site, f"the module `{name}` is not read: {error}")
+                return None
+            if found:
+                module = self.modules[name] = Module(run.heap.tick(), name)
+                module.is_package = found[1]
+                self._load(module, found[0])
+        if loaded := self.modules.get(name):
+            run.effects.local_modules[loaded] = None
+            if package and last not in package.attrs:
+                package.attrs[last] = (loaded,)
+        return loaded
+
+    def _find(self, stem: PurePosixPath) -> tuple[PlainCell | None, bool] | None:
+        """A module's code, and whether it is a package. A folder without `__init__.py` has no code."""
+        for relative, is_package in ((f"{stem}/__init__.py", True), (f"{stem}.py", False)):
+            for path, cell in reversed(self.written.items()):
+                if f"/{path}".endswith(f"/{relative}"):
+                    return cell, is_package
+            for folder in self.search_path:
+                if _is_file(folder / relative):
+                    return parse_module(folder / relative), is_package
+        # An installed package wins over a plain folder, which is mostly data of the same name.
+        in_written = any(f"/{stem}/" in f"/{path}" for path in self.written)
+        if in_written or any(_holds_modules(folder / stem) for folder in self.search_path):
+            return None, True
+        return None
+
+    def _load(self, module: Module, cell: PlainCell | None) -> Module:
+        run = self.run
+        # Every process imports for itself, so an import is never taken back with the branch or worker around it.
+        module.attrs.born = sys.maxsize
+        if cell:
+            self.loading.append(module)
+            with run.entering(run.module_frame(module, cell)):
+                for statement in cell.tree.body:
+                    run.statements.execute(statement)
+            self.loading.pop()
+            module.cell = cell
+            top_level = [part for part in own_nodes(cell.tree.body) if isinstance(part, ast.Attribute)]
+            module.reads_environment = any(part.attr in ("environ", "getenv") for part in top_level)
+        module.attrs.born = module.loaded = run.heap.tick()
+        return module
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+def _holds_modules(folder: Path) -> bool:
+    try:
+        return not is_well_known(folder.name) and any(folder.glob("*.py"))
+    except OSError:
+        return False

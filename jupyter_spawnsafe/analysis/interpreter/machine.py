@@ -1,0 +1,221 @@
+"""Runs a document on stand-in values: the state of that run, and its names.
+
+Every evaluation makes new stand-ins, so two calls of one factory stay apart. The run still ends: a loop is run
+twice, recursion is cut, and a call that keeps coming from the same two call sites is answered from memory.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from jupyter_spawnsafe.analysis.facts import Effects, Facts, Launch, Remark
+from jupyter_spawnsafe.analysis.interpreter.attributes import Attributes
+from jupyter_spawnsafe.analysis.interpreter.calls import Calls
+from jupyter_spawnsafe.analysis.interpreter.containers import Containers
+from jupyter_spawnsafe.analysis.interpreter.definitions import Definitions
+from jupyter_spawnsafe.analysis.interpreter.expressions import Expressions
+from jupyter_spawnsafe.analysis.interpreter.imports import Imports
+from jupyter_spawnsafe.analysis.interpreter.statements import Statements
+from jupyter_spawnsafe.analysis.models.builtin_calls import BuiltinCalls
+from jupyter_spawnsafe.analysis.models.library_functions import Library
+from jupyter_spawnsafe.analysis.models.side_effects import SideEffects
+from jupyter_spawnsafe.analysis.values.abstract import (
+    ABSENT,
+    UNKNOWN,
+    Const,
+    Event,
+    External,
+    Frame,
+    Instance,
+    Kind,
+    Module,
+    Site,
+    Values,
+    present,
+    union,
+    wholes,
+)
+from jupyter_spawnsafe.analysis.values.heap import UNSET, Heap
+from jupyter_spawnsafe.analysis.workers.launches import Workers
+from jupyter_spawnsafe.analysis.workers.lifetimes import Lifetimes
+from jupyter_spawnsafe.analysis.workers.tasks import Tasks
+from jupyter_spawnsafe.libraries.knowledge import BUILTINS, NEVER_FAILS
+from jupyter_spawnsafe.syntax.scopes import Scope, Scopes
+from jupyter_spawnsafe.translate.result import PlainCell, Translation
+
+STEPS_PER_STATEMENT = 150_000
+STEPS_PER_DOCUMENT = 400_000
+STEPS_PER_LINE = 200
+
+
+class Interpreter:
+    def __init__(self, translation: Translation, prelude: PlainCell) -> None:
+        self.translation = translation
+        self.heap = Heap()
+        self.scopes = Scopes()
+        self.main = Module(self.heap.tick(), "__main__")
+        self.facts = Facts(self.scopes, self.main, prelude)
+        self.frame = self.module_frame(self.main, prelude)
+        self.frames: list[Frame] = []
+        """The calls under way."""
+        self.statement: Site | None = None
+        self.worker: Launch | None = None
+        self.guarded = False
+        self.repeating = 0
+        """Above 0 in a loop or a recursion, where a computed constant would hold for the first rounds only."""
+        self.steps = 0
+        self._limit = 0
+        self._budget = STEPS_PER_DOCUMENT + STEPS_PER_LINE * sum(len(cell.lines) for cell in translation.cells)
+        self._effects: list[Effects] = []
+        self._constants: dict[tuple[type, object], Values] = {}
+        self._externals: dict[str, Values] = {}
+
+        self.statements = Statements(self)
+        self.expressions = Expressions(self)
+        self.definitions = Definitions(self)
+        self.attributes = Attributes(self)
+        self.containers = Containers(self)
+        self.calls = Calls(self)
+        self.builtins = BuiltinCalls(self)
+        self.library = Library(self)
+        self.side_effects = SideEffects(self)
+        self.imports = Imports(self)
+        self.lifetimes = Lifetimes(self)
+        self.tasks = Tasks(self)
+        self.workers = Workers(self)
+
+    def module_frame(self, module: Module, cell: PlainCell) -> Frame:
+        return Frame(self.heap.tick(), "module", Scope(), module, cell)
+
+    def renew_budget(self) -> None:
+        self._limit = min(self.steps + STEPS_PER_STATEMENT, self._budget)
+        self.calls.forget()
+
+    def exhausted(self, site: Site) -> bool:
+        if self.steps > self._limit:
+            reason = "this calls more code than the analysis can follow"
+            self.facts.remark(Remark("out-of-budget", self.statement or site, reason))
+        return self.steps > self._limit
+
+    def give_up(self, site: Site, reason: str) -> None:
+        self.facts.remark(Remark("gave-up", site, reason))
+
+    def site(self, node: ast.stmt | ast.expr) -> Site:
+        return Site(self.frame.cell, node)
+
+    def event(self, site: Site) -> Event:
+        return Event(self.heap.tick(), site, self.statement, self.worker is not None, self.guarded)
+
+    def const(self, value: object) -> Values:
+        key = type(value), value
+        if key not in self._constants:
+            self._constants[key] = (Const(value),)
+        return self._constants[key]
+
+    def external(self, name: str) -> Values:
+        if name not in self._externals:
+            self._externals[name] = (External(name),)
+        return self._externals[name]
+
+    def new(self, site: Site | None, origin: str = "", kind: Kind = "object") -> Instance:
+        return Instance(self.heap.tick(), site, origin, kind)
+
+    @contextmanager
+    def entering(self, frame: Frame) -> Iterator[None]:
+        outer, self.frame = self.frame, frame
+        self.frames.append(frame)
+        yield
+        self.frames.pop()
+        self.frame = outer
+
+    def load(self, name: str, site: Site) -> Values:
+        frame = self.frame
+        own = frame.attrs.get(name, UNSET) if frame.kind == "class" else UNSET
+        if ABSENT not in own:
+            return own
+        if owner := frame.owner_of(name):
+            return present(union(own, owner.attrs.get(name, ()))) or UNKNOWN
+        return union(present(own), self._load_global(name, site))
+
+    def _load_global(self, name: str, site: Site) -> Values:
+        module = self.frame.module
+        found = module.attrs.get(name, UNSET)
+        if module is self.main:
+            self.effects.reads[name] = None
+            if ABSENT in found and self.statement:
+                self.facts.read_while_unbound.add(name)
+                if found == UNSET:
+                    self.facts.read_before_binding.add(name)
+        if ABSENT not in found:
+            return found
+        if name == "__name__":
+            self.impure(site)
+            return self.const(module.name)
+        if name in BUILTINS:
+            return union(present(found), self.external(f"builtins.{name}"))
+        return present(found) or self.imports.from_star(module, name)
+
+    def store(self, name: str, values: Values, site: Site, *, frame: Frame | None = None) -> None:
+        """Assign a variable, or delete it with `UNSET`."""
+        frame = frame or self.frame
+        owner = frame if frame.kind == "class" and name in frame.scope.bound else frame.owner_of(name)
+        if owner is None:
+            if frame.module is self.main:
+                self.effects.writes.add(name)
+                self.facts.writes.setdefault(name, []).append(self.event(site))
+            elif frame.module.loaded:
+                self.change_variable(frame.module, name, site)
+        elif owner.function is not frame.function:
+            self.change((owner,), site)
+        self.heap.write((owner or frame.module).attrs, name, values)
+
+    def change_variable(self, module: Module, name: str, site: Site) -> None:
+        self.impure(site)
+        if not self.worker:
+            module.reassigned.setdefault(name, self.event(site))
+
+    def change(self, values: Values, site: Site, *, certain: bool = True) -> None:
+        event = self.event(site)
+        for obj in wholes(values):
+            if obj.born:
+                (obj.changes if certain else obj.possible_changes).append(event)
+                if obj.born < self.effects.began:
+                    self.effects.changed[obj] = None
+
+    def impure(self, site: Site, name: str = "") -> None:
+        """`name` is that of the library function or method, if one is the cause."""
+        effects = self.effects
+        effects.impurity = effects.impurity or site
+        if name and not effects.may_fail and not NEVER_FAILS.search(name):
+            effects.may_fail = site
+
+    @property
+    def effects(self) -> Effects:
+        return self._effects[-1] if self._effects else Effects(0)
+
+    @contextmanager
+    def unrecorded(self) -> Iterator[Effects]:
+        """For code that the statement under way does not itself run."""
+        self._effects.append(Effects(0))
+        yield self._effects[-1]
+        self._effects.pop()
+
+    @contextmanager
+    def recording(self, node: ast.stmt) -> Iterator[None]:
+        """Put what a top-level statement does down to it, and to the statements around it."""
+        effects = self.facts.effects.setdefault(node, Effects(self.heap.tick()))
+        outer_statement, self.statement = self.statement, self.site(node)
+        self._effects.append(effects)
+        yield
+        self._effects.pop()
+        self.statement = outer_statement
+        effects.ended = self.heap.tick()
+        outer = self.effects
+        outer.reads |= effects.reads
+        outer.writes |= effects.writes
+        outer.changed |= {obj: None for obj in effects.changed if obj.born < outer.began}
+        outer.impurity = outer.impurity or effects.impurity
+        outer.prepares |= effects.prepares
+        outer.local_modules |= effects.local_modules

@@ -1,0 +1,1 @@
+"""What calls into unread code do."""

@@ -1,0 +1,1 @@
+"""What starts workers, what is pickled for them, and what they run."""

@@ -1,0 +1,1 @@
+"""Checks of a whole session: its cells and its objects together."""

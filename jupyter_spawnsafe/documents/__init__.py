@@ -1,0 +1,1 @@
+"""Reads notebooks and scripts as people save them."""

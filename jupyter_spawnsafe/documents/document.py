@@ -1,0 +1,60 @@
+"""A notebook, a script or a kernel's history, as its author typed it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from jupyter_spawnsafe.syntax.text import printable
+
+
+class SourceError(Exception):
+    """The input cannot be read. The message is one line that names the file and the cause."""
+
+    @classmethod
+    def about(cls, name: str, cause: str) -> SourceError:
+        return cls(printable(f"{name}: {cause}").replace("\n", "\\n"))
+
+
+@dataclass(frozen=True)
+class Cell:
+    number: int | None
+    """Its position in a notebook, from 1; its execution count in a kernel; None in a script."""
+    kind: Literal["code", "markdown", "raw"]
+    text: str
+    """As typed, with `\\n` line ends."""
+    first_line: int = 1
+    """The number of its first line: 1, but in a script the line of the file."""
+    execution_count: int | None = None
+    printed: str | None = None
+    """The standard output that was saved with it, if that was asked for and the cell was run."""
+
+
+@dataclass(frozen=True)
+class Document:
+    name: str
+    """What reports call it."""
+    kind: Literal["notebook", "script", "history"]
+    cells: tuple[Cell, ...]
+    folder: Path | None = None
+    """Where to look for the modules beside it."""
+    python: tuple[int, int] | None = None
+    """The version that it was last run with, if it says."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A stretch of one line as it was typed. Lines and columns count from 1, columns in characters."""
+
+    path: str
+    cell: int | None
+    line: int
+    column: int = 1
+    end_column: int = 1
+    """One past the last character; equal to `column` if the whole line is meant."""
+    text: str = ""
+    """The whole line."""
+
+    def __str__(self) -> str:
+        return f"line {self.line}" if self.cell is None else f"cell {self.cell}, line {self.line}"

@@ -1,0 +1,139 @@
+"""What goes to module level whether or not workers need it: imports, definitions and constants."""
+
+from __future__ import annotations
+
+import ast
+from contextlib import suppress
+
+from jupyter_spawnsafe.analysis.reproduction import later_changes, values_ever
+from jupyter_spawnsafe.analysis.values.abstract import Instance, Obj
+from jupyter_spawnsafe.analysis.values.graph import parts_of
+from jupyter_spawnsafe.export.plan.blocker import Blocker
+from jupyter_spawnsafe.export.plan.placement import Placement, is_star_import
+from jupyter_spawnsafe.libraries.knowledge import IMMUTABLE_PACKAGES, TYPE_MAKERS, last_of, package_of
+from jupyter_spawnsafe.syntax.scopes import ComprehensionNode, DefinitionNode, ImportNode, own_nodes, own_statements
+
+_TYPE_CALLS = frozenset({"TypeVar", "NewType", "ParamSpec", *map(last_of, TYPE_MAKERS)})
+_DECLARATIVE = ImportNode | DefinitionNode | ast.If | ast.Try | ast.Assign | ast.Pass
+
+
+def hoist_what_belongs(placement: Placement) -> None:
+    facts, blocks = placement.facts, placement.outline.blocks
+    read_by_definitions = {
+        name
+        for block in blocks
+        if isinstance(block.node, DefinitionNode)
+        for name in facts.scopes.of_statement(block.node).free
+    }
+    for block in blocks:
+        node = block.node
+        if node in facts.effects and _belongs(placement, node, read_by_definitions):
+            with suppress(Blocker):
+                if all(needed is node or _is_steady(placement, needed) for needed in placement.closure(node)):
+                    placement.demand(node)
+    _hoist_opening_settings(placement)
+    if placement.awaits:
+        # Top-level `await` puts the work in a function, where a star import cannot stand.
+        for star in filter(is_star_import, placement.outline.owner):
+            with suppress(Blocker):
+                placement.demand(star)
+
+
+def _belongs(placement: Placement, node: ast.stmt, read_by_definitions: set[str]) -> bool:
+    facts = placement.facts
+    effects, names = facts.effects[node], facts.scopes.of_statement(node).bound
+    if any(module.noise for module in effects.local_modules):
+        return False
+    if isinstance(node, ImportNode):
+        return is_star_import(node) or all(_is_first_meaning(placement, name, node) for name in names)
+    if isinstance(node, DefinitionNode):
+        return placement.is_settled(node.name) and facts.bindings[node.name][-1][0] is node
+    if isinstance(node, ast.If | ast.Try):
+        statements = own_statements(node)
+        declares = any(isinstance(part, ImportNode | DefinitionNode) for part in statements)
+        return declares and all(isinstance(part, _DECLARATIVE) for part in statements) and _is_steady(placement, node)
+    if (
+        not (isinstance(node, ast.Assign | ast.AnnAssign) and node.value and names)
+        or effects.changed
+        or effects.impurity
+    ):
+        return False
+    callees = [part.func for part in own_nodes([node]) if isinstance(part, ast.Call)]
+    makes_type = bool(callees) and all(last_of(ast.unparse(callee)) in _TYPE_CALLS for callee in callees)
+    wanted = makes_type or all(name.isupper() or (name in read_by_definitions and not callees) for name in names)
+    return (
+        wanted and all(map(_is_plain, parts_of(values_ever(facts, next(iter(names)))))) and _is_steady(placement, node)
+    )
+
+
+def _computes(placement: Placement, node: ast.stmt) -> bool:
+    """Whether it runs a loop or the document's own code, which may take each worker any time to repeat."""
+    return any(
+        isinstance(part, ComprehensionNode)
+        or (isinstance(part, ast.Call) and not _is_library_name(placement, part.func))
+        for part in own_nodes([node])
+    )
+
+
+def _is_plain(obj: Obj) -> bool:
+    """Whether every change to it would be seen. An array or a library's object can change in too many ways."""
+    if not isinstance(obj, Instance) or obj.kind in ("list", "tuple", "set", "dict"):
+        return True
+    return package_of(obj.origin) in IMMUTABLE_PACKAGES or obj.origin in ("", "builtins.str", "torch.device")
+
+
+def _is_library_name(placement: Placement, callee: ast.expr) -> bool:
+    while isinstance(callee, ast.Attribute):
+        callee = callee.value
+    binders = placement.facts.bindings.get(callee.id, ()) if isinstance(callee, ast.Name) else ()
+    return bool(binders) and all(isinstance(binder, ImportNode) for binder, _ in binders)
+
+
+def _is_first_meaning(placement: Placement, name: str, node: ast.stmt) -> bool:
+    facts = placement.facts
+    return placement.is_settled(name) or (
+        facts.bindings[name][0][0] is node and name not in facts.read_while_unbound and len(facts.bindings[name]) > 1
+    )
+
+
+def _is_steady(placement: Placement, node: ast.AST) -> bool:
+    """Whether all that it binds keeps its value, so that a worker's own copy is as good as the parent's."""
+    facts = placement.facts
+    if node in placement.chosen or isinstance(node, ImportNode):
+        return True
+    if isinstance(node, DefinitionNode):
+        return placement.is_settled(node.name)
+    assert isinstance(node, ast.stmt)
+    names = facts.scopes.of_statement(node).bound
+    return (
+        bool(names)
+        and not _computes(placement, node)
+        and all(binds_only_here(placement, name, node) and not later_changes(facts, name) for name in names)
+    )
+
+
+def binds_only_here(placement: Placement, name: str, node: ast.stmt) -> bool:
+    own = placement.facts.scopes.of_statement(node).bound.get(name, [])
+    if len(own) == 1:
+        return placement.is_settled(name)
+    return len(own) == len(
+        placement.facts.bindings.get(name, ())
+    ) and name not in placement.facts.read_while_unbound - {*placement.facts.effects[node].reads}
+
+
+def _hoist_opening_settings(placement: Placement) -> None:
+    """Changes to the environment and `sys.path` among the opening imports stay among them.
+
+    A worker runs them again, so there must be no later change of the same kind for that to undo.
+    """
+    opening = []
+    for block in placement.outline.blocks:
+        if block.node not in placement.chosen and not placement.is_setting(block.node):
+            break
+        opening.append(block.node)
+    for kind in ("environment", "path"):
+        statements = [change.event.statement for change in placement.facts.state_changes if change.kind == kind]
+        if all(statement and statement.node in opening for statement in statements):
+            for statement in filter(None, statements):
+                with suppress(Blocker):
+                    placement.demand(statement.node)

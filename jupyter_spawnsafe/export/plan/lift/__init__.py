@@ -1,0 +1,1 @@
+"""Turns lambdas and local definitions into top-level ones."""

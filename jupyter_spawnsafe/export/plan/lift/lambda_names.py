@@ -1,0 +1,70 @@
+"""Names that a person might give to a lambda, best first."""
+
+from __future__ import annotations
+
+import ast
+
+from jupyter_spawnsafe.export.names import snake_case
+from jupyter_spawnsafe.syntax.scopes import DefinitionNode
+
+_LIBRARIES = frozenset({"torch", "numpy", "math", "self"})
+_SAYS_NOTHING = frozenset({"", "target", "func", "fn", "f", "function", "callable", "args", "op", "key", "lambd"})
+
+
+def candidates(node: ast.Lambda, around: list[ast.AST]) -> list[str]:
+    role, deed, owner = _role(node, around), _deed(node), owner_name(around)
+    role = "" if role in _SAYS_NOTHING else role
+    first = [deed, role] if isinstance(node.body, ast.Call) else [role, deed]
+    names = [*first, *(f"{owner}_{name}" for name in first if owner and name)]
+    return [name for name in names if name.isidentifier()] or ["function"]
+
+
+def owner_name(around: list[ast.AST]) -> str:
+    """The enclosing function, or the class for a special method."""
+    names = (node.name for node in around if isinstance(node, DefinitionNode) and not node.name.startswith("__"))
+    return snake_case(next(names, ""))
+
+
+def _word(node: ast.AST | None) -> str:
+    if isinstance(node, ast.Constant):
+        return snake_case(node.value)[:30] if isinstance(node.value, str) else ""
+    return snake_case(getattr(node, "attr", None) or getattr(node, "id", None) or "")
+
+
+def _role(node: ast.Lambda, around: list[ast.AST]) -> str:
+    parent = around[0]
+    if isinstance(parent, ast.keyword):
+        return snake_case(parent.arg or "")
+    if isinstance(parent, ast.Assign):
+        return _word(parent.targets[0])
+    if isinstance(parent, ast.Dict) and node in parent.values:
+        key = _word(parent.keys[parent.values.index(node)])
+        table = _word(around[1].targets[0]) if isinstance(around[1], ast.Assign) else ""
+        return f"{key}_{table.removesuffix('s')}" if key and table else key
+    return ""
+
+
+def _deed(node: ast.Lambda) -> str:
+    subject = next((snake_case(parameter.arg) for parameter in (*node.args.posonlyargs, *node.args.args)), "")
+    body = node.body
+    if isinstance(body, ast.Name) and body.id == subject:
+        return "identity"
+    if isinstance(body, ast.Call) and _word(body.func):
+        # One letter says nothing: `Image.open(x)` gives `open_image`, and `x.to(float32)` gives `to_float32`.
+        words = [subject, _word(getattr(body.func, "value", None)), *map(_word, body.args)]
+        telling = [word for word in words if len(word) > 2 and word not in _LIBRARIES]
+        return f"{_word(body.func)}_{(telling or ['value'])[0]}"
+    if not subject:
+        return "make_value" if not node.args.args else "transform"
+    return f"{_verb(body)}_{subject if len(subject) > 1 else 'value'}"
+
+
+def _verb(body: ast.expr) -> str:
+    operators = {type(part.op) for part in ast.walk(body) if isinstance(part, ast.BinOp)}
+    if isinstance(body, ast.BinOp) and isinstance(body.left, ast.Subscript):
+        body = body.left
+    if isinstance(body, ast.Subscript | ast.Compare):
+        return "select" if isinstance(body, ast.Subscript) else "check"
+    if ast.Sub in operators and operators & {ast.Div, ast.Mult}:
+        return "normalize"
+    return "scale" if operators and operators <= {ast.Mult, ast.Div} else "transform"

@@ -1,0 +1,77 @@
+"""The text of a function that is lifted to the top level."""
+
+from __future__ import annotations
+
+import ast
+import copy
+
+from jupyter_spawnsafe.export.edits import CellText, Positioned
+from jupyter_spawnsafe.export.names import Names
+from jupyter_spawnsafe.syntax.scopes import annotations_of, defaults, parameters
+from jupyter_spawnsafe.syntax.text import dedent, indent, literal
+from jupyter_spawnsafe.syntax.tokens import lines_inside_strings
+
+
+def rewrite_signature(
+    names: Names,
+    node: ast.FunctionDef | ast.AsyncFunctionDef,
+    text: CellText,
+    captured: list[str],
+    passed: dict[str, ast.expr],
+) -> None:
+    if captured:
+        opening = text.find("(", text.name_span(node)[1]) + 1
+        leading = [*captured, *([] if node.args.posonlyargs else ["/"])]
+        text.replace((opening, opening), ", ".join(leading) + (", " if parameters(node.args) else ""))
+    for parameter in parameters(node.args):
+        if default := passed.get(parameter.arg):
+            closing = text.code[text.end(parameter) : text.start(default)].count("(")
+            end = text.end(default)
+            for _ in range(closing):
+                end = text.find(")", end) + 1
+            text.replace((text.end(parameter), end), "")
+    # The names in an annotation may be local, or not yet there at the top of the script.
+    for annotation in annotations_of(node):
+        if any(isinstance(part, ast.Name) and names.uses(part.id) for part in ast.walk(annotation)):
+            text.replace(text.span(annotation), literal(ast.unparse(annotation)))
+
+
+def argument_text(text: CellText, node: ast.expr) -> str:
+    rendered = text.render(text.span(node))
+    return f"({rendered})" if isinstance(node, ast.NamedExpr | ast.Yield) else rendered
+
+
+def def_of_lambda(
+    text: CellText, node: ast.Lambda, name: str, captured: list[str], no_defaults: bool, margin: str = ""
+) -> str:
+    signature = copy.copy(node.args)
+    signature.posonlyargs = [*(ast.arg(capture) for capture in captured), *signature.posonlyargs]
+    if no_defaults:
+        signature.defaults, signature.kw_defaults = [], [None] * len(signature.kwonlyargs)
+    heads: list[Positioned] = [*parameters(node.args), *defaults(node.args).values()]
+    colon = text.find(":", max((text.end(part) for part in heads), default=text.start(node)))
+    body = text.render((colon + 1, text.end(node))).strip()
+    if "\n" in body:
+        if text.end(node.body) == text.end(node) and not _is_one_statement(body):
+            body = f"(\n    {_aligned(body)}\n)"
+        else:
+            # Its later lines keep their depth relative to the line on which the lambda began.
+            line = text.code[text.line_start(colon) : colon]
+            body = dedent(line[: len(line) - len(line.lstrip())] + body)
+    first, _, rest = f"def {name}({ast.unparse(signature)}):\n{indent(f'return {body}', '    ')}".partition("\n")
+    return f"{first}\n{indent(rest, margin)}"
+
+
+def _aligned(body: str) -> str:
+    """Bring the lines of an expression to one depth, unless one of them is inside a string."""
+    inside = lines_inside_strings(f"({body})")
+    return "\n".join(
+        line if index in inside else "    " * bool(index) + line.lstrip() for index, line in enumerate(body.split("\n"))
+    )
+
+
+def _is_one_statement(body: str) -> bool:
+    try:
+        return len(ast.parse(body).body) == 1 and not body.startswith("#")
+    except SyntaxError:
+        return False

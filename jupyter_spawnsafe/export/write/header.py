@@ -1,0 +1,122 @@
+"""The comments at the top of a script: what it needs, and what is left for a person."""
+
+from __future__ import annotations
+
+import ast
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Sequence
+
+from jupyter_spawnsafe.libraries.distributions import ALTERNATIVES, DISTRIBUTIONS, OUR_NAME, distribution_name
+from jupyter_spawnsafe.syntax.text import EXPORT_MARK, comment
+from jupyter_spawnsafe.syntax.tree import all_statements
+from jupyter_spawnsafe.translate.result import Translation
+
+MARK = EXPORT_MARK
+
+_PLACES_SHOWN = 4
+_NOT_NEEDED = ("google.colab", "jupyter_spawnsafe", "__main__")
+
+
+def header(translation: Translation, *, uses_reducers: bool, remarks: Sequence[str]) -> str:
+    """Comment lines, without a last line end.
+
+    The first two hold none of the user's text, because Python would read `coding:` there as an encoding.
+    """
+    dependencies, unknown = _dependencies(translation)
+    needs = []
+    if uses_reducers and (origin := _our_origin()):
+        dependencies.append(f"{OUR_NAME} @ {origin}")
+    elif uses_reducers:
+        needs.append(f"Needs {OUR_NAME}, which is not on PyPI: install it from where you got it.")
+    lists = {
+        "Also imports, from packages that you have to name above": unknown,
+        "The notebook also gave pip": translation.unnamed_requirements,
+        "Its shell lines need these programs": translation.programs,
+    }
+    needs += [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
+    left = list(_left_to_do(translation))
+    name = re.split(r"[/\\]", translation.document.name)[-1]
+    lines = [*_metadata(dependencies), "", f"{MARK} from {comment(name.replace(chr(10), ' ')).lstrip('# ')}."]
+    for paragraph in (needs, remarks, ["Left for you:", *left] if left else []):
+        if paragraph:
+            lines += ["#", *map(comment, paragraph)]
+    return "\n".join(lines)
+
+
+def _metadata(dependencies: list[str]) -> list[str]:
+    """The block of PEP 723. A JSON string is a TOML string too."""
+    listed = [f"#     {json.dumps(dependency)}," for dependency in sorted(dependencies, key=str.lower)]
+    table = ["# dependencies = [", *listed, "# ]"] if listed else ["# dependencies = []"]
+    return ["# /// script", '# requires-python = ">=3.10"', *table, "# ///"]
+
+
+def _dependencies(translation: Translation) -> tuple[list[str], list[str]]:
+    """Requirements, and the imports that none of them is known to provide."""
+    chosen = {distribution_name(requirement): requirement for requirement in translation.requirements}
+    provided = {*chosen, *(ALTERNATIVES[name] for name in chosen if name in ALTERNATIVES)}
+    unknown = []
+    for module in sorted(_imported(translation)):
+        distribution = DISTRIBUTIONS.get(module)
+        if (distribution or distribution_name(module)) in provided or _is_local(module, translation):
+            continue
+        if distribution:
+            chosen[distribution] = distribution
+        else:
+            unknown.append(module)
+    return list(chosen.values()), unknown
+
+
+def _imported(translation: Translation) -> set[str]:
+    modules: set[str] = set()
+    for cell in (*translation.cells, *(file.module for file in translation.written)):
+        for node in all_statements(cell.tree) if "import" in cell.code else ():
+            if isinstance(node, ast.Import):
+                modules.update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.update(f"{node.module}.{alias.name}" for alias in node.names)
+    roots = {module.partition(".")[0] for module in modules if not module.startswith(_NOT_NEEDED)}
+    return roots - sys.stdlib_module_names
+
+
+def _is_local(module: str, translation: Translation) -> bool:
+    for file in translation.written:
+        *folders, stem = file.path.removesuffix(".py").split("/")
+        if module == stem or (module in folders and module not in DISTRIBUTIONS):
+            return True
+    folder = translation.document.folder
+    return folder is not None and any(os.path.isfile(folder / f"{module}{end}") for end in (".py", "/__init__.py"))
+
+
+def _our_origin() -> str | None:
+    """Where pip installed this package from (PEP 610), if that still is a place to install it from."""
+    from importlib import metadata
+    from urllib.parse import urlsplit
+    from urllib.request import url2pathname
+
+    try:
+        record = json.loads(metadata.distribution(OUR_NAME).read_text("direct_url.json") or "")
+        parts = urlsplit(record["url"])
+    except (metadata.PackageNotFoundError, ValueError, KeyError):
+        return None
+    if parts.scheme == "file" and not os.path.exists(url2pathname(parts.path)):
+        return None
+    url: str = record["url"]
+    if parts.scheme.startswith("http") and "@" in parts.netloc:
+        # Scripts get shared, and a token must not go with them.
+        url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    if vcs := record.get("vcs_info"):
+        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    return url + (f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else "")
+
+
+def _left_to_do(translation: Translation) -> Iterator[str]:
+    places: dict[str, dict[str, None]] = {}
+    for note in translation.notes:
+        if note.kind != "colab":
+            places.setdefault(note.message, {})[str(note.place)] = None
+    for message, where in places.items():
+        more = f" and {len(where) - _PLACES_SHOWN} more" if len(where) > _PLACES_SHOWN else ""
+        yield f"- {'; '.join(list(where)[:_PLACES_SHOWN])}{more}: {message}"

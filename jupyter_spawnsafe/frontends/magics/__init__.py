@@ -1,0 +1,1 @@
+"""`%spawncheck` and `%spawnsafe`."""

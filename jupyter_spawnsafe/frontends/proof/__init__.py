@@ -1,1 +1,0 @@
-"""The parts of `verify`: a scratch folder, the two kinds of run, and the comparison."""

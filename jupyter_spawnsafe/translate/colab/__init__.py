@@ -1,0 +1,1 @@
+"""What Colab and Kaggle provide: their modules and their folders."""

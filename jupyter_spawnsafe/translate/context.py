@@ -1,0 +1,173 @@
+"""What a translation has gathered so far, and the place that it has come to."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from jupyter_spawnsafe.documents.document import Cell, Document, Place
+from jupyter_spawnsafe.libraries.distributions import may_be_local
+from jupyter_spawnsafe.syntax.editor import Editor
+from jupyter_spawnsafe.syntax.text import comment
+from jupyter_spawnsafe.syntax.tree import all_statements, string_value
+from jupyter_spawnsafe.translate.colab.locations import ROOT, ROOT_IN_TEXT
+from jupyter_spawnsafe.translate.generated_names import Names
+from jupyter_spawnsafe.translate.ipython.fields import FIELD, Fields
+from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton
+from jupyter_spawnsafe.translate.result import Note, WrittenFile
+
+NoteKind = Literal["unparsable", "untranslated", "disarmed", "colab", "manual"]
+
+_MARKS = {"unparsable": "does not parse", "untranslated": "not translated", "disarmed": "not run"}
+
+
+@dataclass
+class Progress:
+    """What holds for the whole document."""
+
+    document: Document
+    skeletons: Sequence[Skeleton]
+    names: Names
+    notes: list[Note] = field(default_factory=list)
+    written: list[WrittenFile] = field(default_factory=list)
+    requirements: list[str] = field(default_factory=list)
+    unnamed_requirements: list[str] = field(default_factory=list)
+    programs: set[str] = field(default_factory=set)
+    reducer_arguments: str | None = None
+    folder: str | None = ROOT
+    """The working folder, as a path on Colab. None once it cannot be known."""
+    runs_files: bool = False
+    """Whether `%run` has defined names that cannot be seen."""
+    uses_root: bool = False
+    has_kaggle_folder: bool = False
+
+    @cached_property
+    def mentions_root(self) -> bool:
+        return any(ROOT_IN_TEXT.search(cell.text) for cell in self.document.cells if cell.kind == "code")
+
+    @cached_property
+    def last_local_import(self) -> tuple[int, int]:
+        """The cell's index and the line of the last import of a module that may lie in the working folder."""
+        found = (pair for pairs in self.names.bindings.values() for pair in pairs)
+        return max(((index, b.line) for index, b in found if may_be_local(b.imported)), default=(-1, 0))
+
+    @property
+    def is_notebook(self) -> bool:
+        """False for a script that shows no sign of having been one. Its Python is taken at its word."""
+        cells = self.document.cells
+        return self.document.kind != "script" or len(cells) > 1 or bool(self.skeletons[0].magics) or self.mentions_root
+
+
+def place_of(path: str, cell: Cell, lines: Sequence[str], typed: int) -> Place:
+    text = lines[min(max(typed, 1), len(lines)) - 1]
+    start = len(text) - len(text.lstrip()) + 1
+    return Place(path, cell.number, cell.first_line + typed - 1, start, max(start, len(text.rstrip()) + 1), text)
+
+
+def marked_comment(kind: NoteKind, reason: str, source: str) -> list[str]:
+    return [comment(f"spawnsafe: {_MARKS[kind]}: {reason}"), comment(source)]
+
+
+class Context:
+    """One cell while it is rewritten."""
+
+    def __init__(self, progress: Progress, index: int) -> None:
+        self.progress, self.index = progress, index
+        self.skeleton = progress.skeletons[index]
+        self.editor = Editor(self.skeleton.code, self.skeleton.typed_lines)
+        self.fields = Fields(lambda: self.builtin("format"))
+        self.statement: ast.stmt = ast.Pass()
+        self.is_all_comments = False
+
+    def enter(self, statement: ast.stmt) -> None:
+        """Turn to a statement that holds a magic or a shell line."""
+        self.statement, self.fields = statement, Fields(lambda: self.builtin("format"))
+
+    def helper(self, snippet: str) -> str:
+        return self.progress.names.helper(snippet)
+
+    def module(self, name: str) -> str:
+        return self.progress.names.module(name, self.index)
+
+    def builtin(self, name: str) -> str:
+        return self.progress.names.builtin(name, self.index)
+
+    def note(self, kind: NoteKind, message: str, node: ast.stmt | ast.expr | None = None) -> None:
+        self.note_line(kind, message, self.skeleton.typed_lines[(node or self.statement).lineno - 1])
+
+    def note_line(self, kind: NoteKind, message: str, typed: int) -> None:
+        place = place_of(self.progress.document.name, self.skeleton.cell, self._typed, typed)
+        self.progress.notes.append(Note(kind, place, message))
+
+    def set_aside(self, kind: NoteKind, reason: str, source: str, node: ast.stmt | None = None) -> list[str]:
+        """Note that some code is left out, and return the marked comment that takes its place."""
+        self.note(kind, f"{_MARKS[kind]}: {reason}", node)
+        return marked_comment(kind, reason, source)
+
+    def root(self, node: ast.stmt | ast.expr | None = None) -> str:
+        """The name of the constant that stands for /content."""
+        if not self.progress.uses_root:
+            self.progress.uses_root = True
+            self.note("colab", "this path exists only on Colab or Kaggle", node)
+        return self.helper("CONTENT_ROOT")
+
+    def expand(self, text: str) -> str:
+        return self.fields.expand(text, self._is_defined)
+
+    def rebase(self, text: str) -> str:
+        return ROOT_IN_TEXT.sub(lambda _: self.fields.mark(self.root()), text)
+
+    def string(self, text: str) -> str:
+        """Python for text that may have fields, with /content rebased."""
+        return self.fields.code(self.rebase(text))
+
+    def resolve(self, text: str) -> str:
+        """Fill in the fields that name a string which the document assigns once."""
+        return FIELD.sub(lambda mark: self._constant(self.fields.expression(mark[0])) or mark[0], text)
+
+    @property
+    def always_runs(self) -> bool:
+        return self.statement in self._unconditional
+
+    @property
+    def imports_local_modules_later(self) -> bool:
+        return self.progress.last_local_import >= (self.index, self.statement.lineno)
+
+    def _constant(self, name: str) -> str | None:
+        match self.progress.names.bindings.get(name):
+            case [(_, binding)] if isinstance(binding.statement, ast.Assign):
+                value = string_value(binding.statement.value)
+                return None if value and FIELD.search(value) else value
+        return None
+
+    def _is_defined(self, name: str, shell_may_mean_it: bool) -> bool:
+        bindings = self.progress.names.bindings
+        in_function = self.statement in self._in_definitions
+        for index, binding in bindings.get(name, ()):
+            if in_function and (binding.is_global or index == self.index):
+                return True
+            if binding.is_global and (index, binding.line) < (self.index, self.statement.lineno):
+                return True
+        may_be_unseen = (self.progress.runs_files or "*" in bindings) and not shell_may_mean_it
+        return hasattr(builtins, name) or may_be_unseen
+
+    @cached_property
+    def _typed(self) -> list[str]:
+        return self.skeleton.cell.text.split("\n")
+
+    @cached_property
+    def _in_definitions(self) -> set[ast.stmt]:
+        found: set[ast.stmt] = set()
+        for node in all_statements(self.skeleton.tree):
+            if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)) and node not in found:
+                found.update(all_statements(node))
+        return found
+
+    @cached_property
+    def _unconditional(self) -> set[ast.stmt]:
+        body = self.skeleton.tree.body
+        return {*body, *(inner for node in body if isinstance(node, ast.With) for inner in node.body)}

@@ -1,0 +1,1 @@
+"""Plain Python that a script has to change, or to mention."""

@@ -1,0 +1,204 @@
+"""Translate a shell line, or the text of a `%%bash` cell."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from jupyter_spawnsafe.syntax.text import comment, indent
+from jupyter_spawnsafe.translate.colab.locations import ROOT_IN_TEXT
+from jupyter_spawnsafe.translate.context import Context, marked_comment
+from jupyter_spawnsafe.translate.ipython.fields import FIELD, Untranslatable
+from jupyter_spawnsafe.translate.shell.commands import Invocation, invocation
+from jupyter_spawnsafe.translate.shell.equivalents import equivalent
+from jupyter_spawnsafe.translate.shell.harm import Inspector
+from jupyter_spawnsafe.translate.shell.lex import Pipeline, ShellText, lex
+from jupyter_spawnsafe.translate.shell.pip import pip_arguments, requested
+
+_PYTHON = re.compile(r"(/usr(/local)?/bin/)?python(3(\.\d+)?)?")
+_BUILT_IN = """
+    : . [ [[ alias break case cd command continue declare echo eval exec exit export false for function let local popd
+    printf pushd pwd read return select set shift source test time trap true type ulimit umask unset wait
+"""
+_LINE_LENGTH = 90
+_LOGIN = re.compile(r"(huggingface-cli|transformers-cli|wandb|gcloud auth|hf auth|gh auth) login\b")
+
+
+@dataclass
+class Review:
+    """What has to change in a shell text."""
+
+    text: str
+    lexed: ShellText
+    installs: list[Pipeline] = field(default_factory=list)
+    harmful: list[tuple[Pipeline, str]] = field(default_factory=list)
+    kept: list[Pipeline] = field(default_factory=list)
+    doubtful: list[str] = field(default_factory=list)
+
+    @property
+    def only_installs(self) -> bool:
+        names = (command.words[0].value for pipeline in self.kept for command in pipeline.commands if command.words)
+        return bool(self.installs) and not self.harmful and all(name in ("cd", "true", "set") for name in names)
+
+
+def review(text: str, context: Context) -> Review:
+    """Sort the pipelines of a text, and record what it asks pip for."""
+    result = Review(text, lex(text))
+    inspector = Inspector(context.progress.folder, context.resolve)
+    for pipeline in result.lexed.pipelines:
+        if _record_installs(pipeline, context):
+            result.installs.append(pipeline)
+        elif reason := inspector.harm(pipeline):
+            result.harmful.append((pipeline, reason))
+        else:
+            result.kept.append(pipeline)
+    result.doubtful = inspector.doubtful
+    return result
+
+
+def shell_line(command: str, source: str, target: str, context: Context) -> list[str]:
+    """The statements for `!command`, or with a `target` such as `lines = `, for taking its output."""
+    found = review(context.expand(command), context)
+    pipelines = found.lexed.pipelines
+    # Whatever reads the output later must not fail for want of the name.
+    nothing = [f"{target}{context.helper('ShellLines')}()"] if target and (found.harmful or found.only_installs) else []
+    if found.harmful:
+        return [*context.set_aside("disarmed", found.harmful[0][1], source), *nothing]
+    if found.only_installs or not (pipelines or target):
+        return [comment(source), *nothing]
+    if pipelines and pipelines[-1].ending == "&":
+        raise Untranslatable("it starts a background process")
+    if not target and context.progress.names.is_typed("_exit_code"):
+        target, function = "_exit_code = ", "run_shell"
+    else:
+        function = "shell_output" if target else "run_shell"
+    is_plain = len(pipelines) == len(pipelines[0].commands) == 1 if pipelines else False
+    if is_plain and not target and (call := equivalent(pipelines[0].commands[0], context)):
+        return [*_remarks(found), call]
+    text = _edited(found, context)
+    if found.installs:
+        text = re.sub(r"^(true *(&&|;) *)+| *(&&|;) *true$", "", text)
+    code = _quoted(text, _wrapped(text, context), found, context)
+    statement = f"{target}{context.helper(function)}({code})"
+    return [*([comment(source)] if found.installs else []), *guarded(statement, found, context)]
+
+
+def shell_script(text: str, first_line: int, context: Context) -> tuple[list[str], str | None, Review]:
+    """For a script of several lines: comments on what is left out, and an expression for the rest, if there is any."""
+    found = review(text, context)
+    comments = []
+    for pipeline, reason in found.harmful:
+        context.note_line("disarmed", f"not run: {reason}", first_line + text.count("\n", 0, pipeline.start))
+        comments += marked_comment("disarmed", reason, _source(text, pipeline))
+    comments += [comment(_source(text, pipeline)) for pipeline in found.installs]
+    if found.only_installs or not found.kept:
+        return [*comments, *_remarks(found)], None, found
+    edited = _edited(found, context)
+    return comments, _quoted(edited, context.fields.block_code(context.rebase(edited)), found, context), found
+
+
+def guarded(statement: str, found: Review, context: Context) -> list[str]:
+    """Put a statement behind a check of the paths that it deletes, where only the run can tell."""
+    if not found.doubtful:
+        return [statement]
+    context.note("manual", "this runs only if what it deletes is inside the working folder")
+    paths = ", ".join(map(context.string, dict.fromkeys(found.doubtful)))
+    return [f"if {context.helper('may_delete')}({paths}):", indent(statement, "    ")]
+
+
+def interpreter(context: Context) -> str:
+    """This Python, as a word of a shell line."""
+    return '"' + context.fields.mark(f"{context.module('sys')}.executable") + '"'
+
+
+def _remarks(found: Review) -> list[str]:
+    return [comment(FIELD.sub("...", remark[1:].strip())) for remark in found.lexed.comments]
+
+
+def _source(text: str, pipeline: Pipeline) -> str:
+    return "\n".join(text[start:end].rstrip() for start, end in [(pipeline.start, pipeline.end), *pipeline.documents])
+
+
+def _invocations(pipeline: Pipeline) -> Iterator[Invocation]:
+    return filter(None, map(invocation, pipeline.commands))
+
+
+def _is_python(call: Invocation, context: Context) -> bool:
+    value = call.word.value
+    is_field = FIELD.fullmatch(value) and re.search(r"executable|(?i:python)", context.fields.expression(value))
+    return bool(_PYTHON.fullmatch(value) or is_field)
+
+
+def _record_installs(pipeline: Pipeline, context: Context) -> bool:
+    """Whether a pipeline installs or removes Python packages."""
+    for call in _invocations(pipeline):
+        program, values = call.program, call.values
+        if program == "sudo":
+            program, *values = [value for value in values if value not in ("-H", "-E")] or [""]
+        is_python = _is_python(call, context) or bool(_PYTHON.fullmatch(program))
+        match pip_arguments(program, values, is_python):
+            case ["install", *arguments]:
+                resolved = [word for value in arguments for word in _resolved_words(value, context)]
+                named, others = requested(resolved)
+                context.progress.requirements += named
+                context.progress.unnamed_requirements += others
+                return True
+            case ["uninstall", *_]:
+                return True
+    return False
+
+
+def _resolved_words(value: str, context: Context) -> list[str]:
+    known = context.resolve(value)
+    words = known.split() if FIELD.fullmatch(value) else [known]
+    return [FIELD.sub(lambda mark: f"{{{context.fields.expression(mark[0])}}}", word) for word in words]
+
+
+def _edited(found: Review, context: Context) -> str:
+    """The text with `true` for each pipeline that is left out and this interpreter for `python`."""
+    edits = []
+    for pipeline in [*found.installs, *(pipeline for pipeline, _ in found.harmful)]:
+        edits += [(pipeline.start, pipeline.end, "true"), *((start, end, "") for start, end in pipeline.documents)]
+    for call in (call for pipeline in found.kept for call in _invocations(pipeline)):
+        word = call.word
+        if _PYTHON.fullmatch(word.value):
+            edits.append((word.start, word.end, interpreter(context)))
+        elif re.fullmatch(r"pip3?", word.value):
+            edits.append((word.start, word.end, f"{interpreter(context)} -m pip"))
+        elif FIELD.fullmatch(found.text[word.start : word.end]) and _is_python(call, context):
+            edits.append((word.start, word.end, f'"{word.value}"'))
+        _record_program(call, found, context)
+    pieces, position = [], 0
+    for start, end, replacement in sorted(edits):
+        pieces += [found.text[position:start], replacement]
+        position = max(position, end)
+    return "".join(pieces) + found.text[position:]
+
+
+def _record_program(call: Invocation, found: Review, context: Context) -> None:
+    for program in (*call.wrappers, call.word.value):
+        is_ours = _PYTHON.fullmatch(program) or program in ("pip", "pip3", *found.lexed.functions, *_BUILT_IN.split())
+        if re.fullmatch(r"[A-Za-z0-9][\w.+-]*", program) and not is_ours:
+            context.progress.programs.add(program)
+    if _LOGIN.match(" ".join([call.program, *call.values[:2]])):
+        context.note("manual", "this asks for a login")
+
+
+def _wrapped(text: str, context: Context) -> str:
+    """Python for a shell line. A long one gets a line for each few options."""
+    lines = [""]
+    for piece in re.split(r"(?<= )(?=-|&&)", text):
+        if lines[-1] and len(lines[-1] + piece) > _LINE_LENGTH:
+            lines.append("")
+        lines[-1] += piece
+    codes = [context.string(line) for line in lines]
+    if len(codes) == 1 or any(code.startswith("(") for code in codes):
+        return context.string(text)
+    return "".join(f"\n    {code}" for code in codes) + "\n"
+
+
+def _quoted(text: str, code: str, found: Review, context: Context) -> str:
+    """Guard the root folder's spaces, if the text may come to hold it."""
+    has_fields = bool(FIELD.search(found.text)) and (context.progress.mentions_root or bool(found.doubtful))
+    return f"{context.helper('quote_root')}({code})" if has_fields or ROOT_IN_TEXT.search(text) else code

@@ -1,0 +1,166 @@
+"""Turn a document into plain Python.
+
+Each cell is first parsed with placeholders for IPython's syntax, so that all the names of the document are known. Then
+each cell's text is edited in place.
+"""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from jupyter_spawnsafe.documents.document import Cell, Document, SourceError
+from jupyter_spawnsafe.documents.notebook import check_size, unix_lines
+from jupyter_spawnsafe.documents.read import decode, read_file
+from jupyter_spawnsafe.syntax.deep_stack import MAX_DEPTH, deep_stack
+from jupyter_spawnsafe.syntax.parse import TooDeep, explain, parse
+from jupyter_spawnsafe.syntax.text import comment, conflict_line, is_exported, wrapped_prose
+from jupyter_spawnsafe.translate.colab.content_paths import rebase_strings
+from jupyter_spawnsafe.translate.colab.stand_ins import StandIns
+from jupyter_spawnsafe.translate.context import Context, Progress, marked_comment, place_of
+from jupyter_spawnsafe.translate.generated_names import Names
+from jupyter_spawnsafe.translate.ipython.line_magics import translate_magics
+from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton, skeleton_of
+from jupyter_spawnsafe.translate.result import Note, PlainCell, Translation
+from jupyter_spawnsafe.translate.rewrites import habits
+from jupyter_spawnsafe.translate.rewrites.advice import advise, note_history_names, order_notes
+from jupyter_spawnsafe.translate.rewrites.script_metadata import take_metadata
+from jupyter_spawnsafe.translate.shell.pip import merged
+
+_TOO_DEEP = f"is nested too deeply: the limit is {MAX_DEPTH:,} levels, or less where this Python refuses first"
+
+
+@deep_stack
+def translate(document: Document) -> Translation:
+    """Raises SourceError for code past the limits, and for a script without cells that does not parse."""
+    if document.kind == "script" and len(document.cells) == 1 and is_exported(document.cells[0].text):
+        try:
+            return Translation(document, (_as_it_is(document.name, document.cells[0]),))
+        except SourceError:
+            pass  # Someone has edited it, perhaps with IPython's syntax.
+    notes: list[Note] = []
+    skeletons = list(_skeletons(document, notes))
+    progress = Progress(document, skeletons, Names(skeletons), notes)
+    if any("chdir(" in skeleton.code for skeleton in skeletons):
+        progress.folder = None
+    stand_ins = StandIns(progress)
+    cells = tuple(_plain_cell(progress, index, stand_ins) for index in range(len(skeletons)))
+    order = {cell.number: index for index, cell in enumerate(document.cells)}
+    notes += order_notes(document)
+    return Translation(
+        document,
+        cells,
+        progress.names.imports,
+        progress.names.helpers,
+        tuple(progress.written),
+        tuple(sorted(dict.fromkeys(notes), key=lambda note: (order[note.place.cell], note.place.line))),
+        merged(progress.requirements),
+        tuple(sorted(progress.programs)),
+        progress.reducer_arguments,
+        tuple(dict.fromkeys(progress.unnamed_requirements)),
+    )
+
+
+@deep_stack
+def parse_module(path: Path) -> PlainCell:
+    """A module beside the notebook, untranslated. Raises SourceError."""
+    name = str(path)
+    text = unix_lines(decode(read_file(path, name), name))
+    check_size(len(text), name)
+    return _as_it_is(name, Cell(None, "code", text))
+
+
+def _as_it_is(name: str, cell: Cell) -> PlainCell:
+    try:
+        return PlainCell(name, cell, cell.text, parse(cell.text), tuple(range(1, cell.text.count("\n") + 2)))
+    except SyntaxError as error:
+        raise _not_python(name, error, cell, None) from None
+    except TooDeep:
+        raise SourceError.about(name, _TOO_DEEP) from None
+
+
+def _not_python(name: str, error: SyntaxError, cell: Cell, written_for: tuple[int, int] | None) -> SourceError:
+    line = cell.first_line + (error.lineno or 1) - 1
+    return SourceError.about(name, f"line {line} does not parse as Python: {explain(error, cell.text, written_for)}")
+
+
+def _too_deep(name: str, cell: Cell) -> SourceError:
+    where = f"cell {cell.number}" if cell.number is not None else f"the code from line {cell.first_line}"
+    return SourceError.about(name, f"{where} {_TOO_DEEP}")
+
+
+def _skeletons(document: Document, notes: list[Note]) -> Iterator[Skeleton]:
+    earlier: list[Skeleton] = []
+    bound: set[str] = set()
+
+    def is_bound(name: str) -> bool:
+        while earlier:
+            bound.update(binding.name for binding in earlier.pop().bindings if binding.is_global)
+        return name in bound
+
+    for cell in document.cells:
+        if cell.kind != "code":
+            yield _commented(cell)
+            continue
+        try:
+            skeleton = skeleton_of(cell, is_bound)
+        except TooDeep:
+            raise _too_deep(document.name, cell) from None
+        except SyntaxError as error:
+            if document.kind == "script" and (len(document.cells) == 1 or conflict_line(cell.text)):
+                raise _not_python(document.name, error, cell, None) from None
+            cause = explain(error, cell.text, document.python)
+            place = place_of(document.name, cell, cell.text.split("\n"), error.lineno or 1)
+            notes.append(Note("unparsable", place, f"this cell does not parse: {cause}"))
+            skeleton = _commented(cell, marked_comment("unparsable", cause, "")[0])
+        earlier.append(skeleton)
+        yield skeleton
+
+
+def _commented(cell: Cell, mark: str = "") -> Skeleton:
+    numbered = wrapped_prose(cell.text) if cell.kind == "markdown" else list(enumerate(cell.text.split("\n"), 1))
+    code = comment("\n".join(line for _, line in numbered)) if cell.text.strip() else ""
+    typed = [number for number, _ in numbered] if code else [1]
+    if mark:
+        code, typed = f"{mark}\n{code}", [1, *typed]
+    return Skeleton(cell, code, ast.Module([], []), tuple(typed), is_comment=True)
+
+
+def _plain_cell(progress: Progress, index: int, stand_ins: StandIns) -> PlainCell:
+    skeleton, name = progress.skeletons[index], progress.document.name
+    if skeleton.is_comment:
+        return PlainCell(name, skeleton.cell, skeleton.code, skeleton.tree, skeleton.typed_lines)
+    context = Context(progress, index)
+    try:
+        _rewrite(context, stand_ins)
+        if not context.editor.changed:
+            return PlainCell(name, skeleton.cell, skeleton.code, skeleton.tree, skeleton.typed_lines)
+        code, typed = context.editor.result(None if context.is_all_comments else skeleton.tree)
+        if context.is_all_comments:
+            code = re.sub(r"(?m)^    ", "", code)
+        return PlainCell(name, skeleton.cell, code, parse(code), typed)
+    except TooDeep:
+        raise _too_deep(name, skeleton.cell) from None
+    except SyntaxError as error:
+        # Such as a magic after `if x: y =`, where no statement of several lines fits.
+        cause = f"its translation does not compile ({error.msg})"
+        context.note_line("untranslated", f"not translated: {cause}", 1)
+        left = _commented(skeleton.cell, marked_comment("untranslated", cause, "")[0])
+        return PlainCell(name, left.cell, left.code, left.tree, left.typed_lines)
+
+
+def _rewrite(context: Context, stand_ins: StandIns) -> None:
+    """Whole statements are replaced first, so that no helper is added for code that is gone."""
+    take_metadata(context)
+    if context.skeleton.magics:
+        translate_magics(context)
+    habits.drop_top_level_globals(context)
+    habits.review_calls(context)
+    habits.plain_progress_bars(context)
+    stand_ins.rewrite(context)
+    rebase_strings(context)
+    habits.make_kaggle_folder(context)
+    advise(context)
+    note_history_names(context)
