@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
@@ -24,7 +25,16 @@ _REASONS_SHOWN = 8
 
 
 class ExportError(Exception):
-    """No script was made. The message says why, with cell and line."""
+    """No script was made. Its text is the headline, with a line for each blocker below it."""
+
+    def __init__(self, headline: str, blockers: Sequence[str] = ()) -> None:
+        super().__init__(headline, blockers)
+        self.headline = headline
+        self.blockers = tuple(blockers)
+        """What keeps the script from standing alone, each with its cell and line."""
+
+    def __str__(self) -> str:
+        return "\n  ".join([self.headline, *self.blockers])
 
 
 @dataclass(frozen=True)
@@ -43,10 +53,8 @@ def export_document(document: Document, strategy: Strategy = "auto") -> Script:
     plan = plan_standalone(translation, facts)
     blockers = _blockers(translation, facts, plan)
     if blockers and strategy == "hoist":
-        listed = "".join(f"\n  {blocker}" for blocker in blockers)
-        raise ExportError(
-            f"{document.name} cannot be made standalone; the strategy `auto` uses the reducers for:{listed}"
-        )
+        headline = f"{document.name} cannot be made standalone; the strategy `auto` uses the reducers for:"
+        raise ExportError(headline, blockers)
 
     uses_reducers = strategy == "cloudpickle" or bool(blockers)
     cautions = [*(() if "saves=True" in (translation.reducer_arguments or "") else plan.warnings), *_cautions(facts)]

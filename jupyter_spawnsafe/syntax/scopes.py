@@ -5,7 +5,9 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import cast, get_args
+from typing import Literal, cast, get_args
+
+from jupyter_spawnsafe.syntax.tree import dotted, string_value
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 DefinitionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -61,13 +63,71 @@ def imported_name(node: ImportNode, alias: ast.alias) -> str:
     return alias.asname or (alias.name.partition(".")[0] if isinstance(node, ast.Import) else alias.name)
 
 
+@dataclass(frozen=True)
+class MainGuard:
+    """An `if` statement with a branch that a worker skips when it imports the module."""
+
+    branch: Literal["body", "orelse"]
+    """The branch that only the parent can run. Workers run the other one, and the parent may."""
+    is_certain: bool
+    """Whether the parent always takes that branch. Behind a second condition it may not."""
+
+
+def main_guard(node: ast.AST) -> MainGuard | None:
+    """Recognise `if __name__ == "__main__":`, also turned round, negated, or joined with other conditions."""
+    if not isinstance(node, ast.If):
+        return None
+    in_worker = _outcome(node.test, "__mp_main__")
+    in_parent = _outcome(node.test, "__main__")
+    if in_worker is None or in_worker == in_parent:
+        return None
+    if in_worker:
+        return MainGuard("orelse", is_certain=in_parent is False)
+    return MainGuard("body", is_certain=in_parent is True)
+
+
 def is_main_guard(node: ast.AST) -> bool:
-    """Whether this is `if __name__ == "__main__":`, written either way round."""
-    if not (isinstance(node, ast.If) and isinstance(node.test, ast.Compare) and isinstance(node.test.ops[0], ast.Eq)):
-        return False
-    sides = [node.test.left, *node.test.comparators]
-    simple = [ast.unparse(side) for side in sides if isinstance(side, ast.Name | ast.Constant)]
-    return len(sides) == 2 and sorted(simple) == ["'__main__'", "__name__"]
+    """Whether this is a guard whose body the parent always runs, so that the body can stand in its place."""
+    return main_guard(node) == MainGuard("body", is_certain=True)
+
+
+def _outcome(test: ast.expr, module_name: str) -> bool | None:
+    """The truth of a condition where `__name__` is `module_name`. None if it depends on something else."""
+    if isinstance(test, ast.Compare):
+        return _comparison_outcome(test, module_name)
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        operand = _outcome(test.operand, module_name)
+        return None if operand is None else not operand
+    if isinstance(test, ast.BoolOp):
+        operands = [_outcome(value, module_name) for value in test.values]
+        deciding = isinstance(test.op, ast.Or)
+        if deciding in operands:
+            return deciding
+        if None not in operands:
+            return not deciding
+    return None
+
+
+def _comparison_outcome(test: ast.Compare, module_name: str) -> bool | None:
+    if len(test.ops) != 1:
+        return None
+    operator, name, other = test.ops[0], test.left, test.comparators[0]
+    if dotted(other) == "__name__":
+        name, other = other, name
+    if dotted(name) != "__name__":
+        return None
+    if isinstance(operator, ast.In | ast.NotIn) and isinstance(other, ast.Tuple | ast.List | ast.Set):
+        accepted = [string_value(element) for element in other.elts]
+    elif isinstance(operator, ast.Eq | ast.NotEq | ast.In | ast.NotIn):
+        # Neither module name is a part of the other, so `in` between strings asks the same as `==`.
+        accepted = [string_value(other)]
+    else:
+        return None
+    # A comparison with another name tells nothing: an imported module has the same one in every process.
+    if "__main__" not in accepted or None in accepted:
+        return None
+    is_negated = isinstance(operator, ast.NotEq | ast.NotIn)
+    return (module_name in accepted) != is_negated
 
 
 def _outer_parts(node: ScopeNode) -> list[ast.AST]:
