@@ -8,10 +8,7 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from html import escape
 
-from jupyter_spawnsafe.checker.finding import Finding
-
-KERNEL = "<kernel>"
-"""The path of a finding in a kernel's history. Reports for people leave it out."""
+from jupyter_spawnsafe.checker.finding import KERNEL, Finding
 
 _BREAKS = {"kernel": "in a kernel", "script": "as a script", "both": "in a kernel and as a script"}
 _WIDEST_SNIPPET = 160

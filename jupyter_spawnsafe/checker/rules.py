@@ -2,7 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatch
+from typing import Literal
+
+from jupyter_spawnsafe.options import unknown
+
+Family = Literal["unpicklable", "lookup", "load", "state", "start", "source"]
+"""The kind of fault that a rule reports.
+
+unpicklable  pickle refuses an object
+lookup       pickle sends a definition by a name that does not lead back to it
+load         an object pickles, and the worker cannot rebuild it
+state        the worker runs, with other globals, settings or memory than under fork
+start        workers cannot be started there, or in that way
+source       the text cannot be read, followed or run
+"""
 
 _CURES = "export with `jupyter nbconvert --to spawnsafe`, or run `%spawnsafe on`"
 
@@ -10,6 +26,7 @@ _CURES = "export with `jupyter nbconvert --to spawnsafe`, or run `%spawnsafe on`
 @dataclass(frozen=True)
 class Rule:
     name: str
+    family: Family
     summary: str
     explanation: str
     example: str
@@ -22,6 +39,7 @@ class Rule:
 _ALL = (
     Rule(
         "unpicklable-lambda",
+        "unpicklable",
         "A lambda reaches a worker or a save.",
         "Pickle sends a function as its name, and every lambda is named `<lambda>`, even one that is assigned to a "
         "top-level variable. A forked worker inherits its dataset and its arguments without pickling them. A spawned "
@@ -36,6 +54,7 @@ _ALL = (
     ),
     Rule(
         "unpicklable-local-function",
+        "unpicklable",
         "A function defined inside another reaches a worker or a save.",
         "A worker can find only what stands at the top level of a module. Closures, hooks and the wrappers that "
         "decorators return are all local functions.",
@@ -46,6 +65,7 @@ _ALL = (
     ),
     Rule(
         "unpicklable-local-class",
+        "unpicklable",
         "A class that cannot be found by its name reaches a worker or a save.",
         "An instance is pickled with the name of its class. That fails for a class defined inside a function, and for "
         "a `namedtuple` or `Enum` made inside a function or kept under another name than its own.",
@@ -60,6 +80,7 @@ _ALL = (
     ),
     Rule(
         "unpicklable-object",
+        "unpicklable",
         "An object that pickle refuses reaches a worker or a save.",
         "Generators, open files and archives, thread locks, connections, modules, dict views and pools cannot be "
         "pickled. The reducers send locks, modules, views and files that are open for reading. A generator or a "
@@ -78,6 +99,7 @@ _ALL = (
     ),
     Rule(
         "notebook-definition",
+        "lookup",
         "A function or class of the notebook reaches a worker.",
         "Pickle sends it as a name in `__main__`. A worker spawned by a script imports that script to find it. A "
         "worker spawned by a kernel has no notebook to import, so it dies, and a Pool waits for ever.",
@@ -87,6 +109,7 @@ _ALL = (
     ),
     Rule(
         "unguarded-start",
+        "start",
         "Workers start, or the start method is set, outside a `__main__` guard.",
         "A spawned worker imports the script, and so runs all that stands outside the guard, including the line that "
         "starts workers. A kernel is not affected. A notebook gets one finding, at its first such start.",
@@ -100,6 +123,7 @@ _ALL = (
     ),
     Rule(
         "computed-global",
+        "state",
         "Worker code reads a global that importing the script would not reproduce.",
         "A forked worker sees globals as they are when it starts. A spawned one sees what importing the script gives: "
         "nothing for a name bound under the guard, the placeholder for one that was filled later, a fresh copy of one "
@@ -112,6 +136,7 @@ _ALL = (
     ),
     Rule(
         "shadowed-definition",
+        "lookup",
         "A name means something else by the time a worker imports it.",
         "A worker finds a function or class by name, and gets the last thing that the script binds to it. An "
         "instance of a class that was redefined, or a function that a decorator replaced, cannot be pickled at all.",
@@ -122,6 +147,7 @@ _ALL = (
     ),
     Rule(
         "library-state",
+        "state",
         "Workers use a library whose state the parent has changed.",
         "A spawned worker imports libraries afresh. Flags, patches, seeds, print options and logging set in the parent "
         "are gone, with no error. A DataLoader seeds its own workers, so seeds before one are not reported.",
@@ -132,6 +158,7 @@ _ALL = (
     ),
     Rule(
         "shared-tensor",
+        "state",
         "Memory that is private under fork is shared under spawn, or the other way round.",
         "Under fork each process has its own copy of a tensor. Under spawn torch moves it to shared memory, so a write "
         "by one process is seen by all, with no error. A NumPy array over shared memory or a writable memmap goes the "
@@ -142,6 +169,7 @@ _ALL = (
     ),
     Rule(
         "released-lock",
+        "load",
         "The parent lets go of a lock, queue or value that a Process has yet to open.",
         "`start()` drops the arguments of a Process. Under spawn these objects are named semaphores, which are removed "
         "with the parent's last reference, and the worker then dies as it loads.",
@@ -151,6 +179,7 @@ _ALL = (
     ),
     Rule(
         "device-tensor",
+        "state",
         "Workers read a tensor or a model that may be on a CUDA or MPS device.",
         "A forked worker cannot use CUDA once the parent has. Under spawn, CUDA tensors cannot be shared on Windows, "
         "and MPS tensors cannot be shared at all.",
@@ -161,6 +190,7 @@ _ALL = (
     ),
     Rule(
         "unusable-launcher",
+        "start",
         "A launcher cannot work where it stands.",
         "Lightning refuses `ddp` and `ddp_spawn` in a kernel. `ddp_notebook`, accelerate's `notebook_launcher` and a "
         'start method of `"fork"` need fork, which Windows lacks and which is unsafe on macOS.',
@@ -173,6 +203,7 @@ _ALL = (
     ),
     Rule(
         "colab-only",
+        "source",
         "Only Colab can run this.",
         "`google.colab` and `/content` exist only there. The exporter puts local equivalents in their place.",
         'from google.colab import drive\n\ndrive.mount("/content/drive")',
@@ -181,6 +212,7 @@ _ALL = (
     ),
     Rule(
         "unparsable-cell",
+        "source",
         "A cell is not Python, so it was not checked.",
         "The other cells are still checked, and the exporter keeps this one as a marked comment.",
         "def unfinished(:",
@@ -188,6 +220,7 @@ _ALL = (
     ),
     Rule(
         "incomplete-analysis",
+        "source",
         "Part of the program could not be followed.",
         "The check cannot see into `exec`, a magic that it does not know, a module that does not parse, or calls past "
         "its step budget. A fault there would go unreported.",
@@ -196,6 +229,7 @@ _ALL = (
     ),
     Rule(
         "fails-on-load",
+        "load",
         "An object pickles, but a spawned interpreter cannot rebuild it.",
         "Only `%spawncheck --verify` reports this, by loading the object in a real spawned process. Common causes "
         "are a `__getattr__` that recurses before `__init__` has run, and an exception whose `__init__` takes other "
@@ -207,6 +241,7 @@ _ALL = (
     ),
     Rule(
         "misspelt-ignore",
+        "source",
         "An ignore comment names no rule.",
         "It silences nothing, so the finding that it was meant for is still reported.",
         "total = 1  # spawnsafe: ignore[unpickleable-lambda]",
@@ -215,3 +250,19 @@ _ALL = (
 )
 
 RULES = {rule.name: rule for rule in _ALL}
+
+
+class UnknownRuleError(Exception):
+    """A name means no rule. The message is one line."""
+
+
+def rules_named(names: Iterable[str]) -> frozenset[str]:
+    """The rules meant by names, by first words such as `unpicklable`, by patterns, or by `all`."""
+    rules: set[str] = set()
+    for name in names:
+        pattern = "*" if name.lower() == "all" else name.rstrip("-")
+        meant = [rule for rule in RULES if fnmatch(rule, pattern) or rule.startswith(f"{pattern}-")]
+        if not meant:
+            raise UnknownRuleError(unknown("rule", name, RULES))
+        rules.update(meant)
+    return frozenset(rules)

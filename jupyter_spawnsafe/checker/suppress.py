@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Iterator
 
 from jupyter_spawnsafe.checker.finding import Finding
+from jupyter_spawnsafe.checker.rules import UnknownRuleError, rules_named
 from jupyter_spawnsafe.documents.document import Document
-from jupyter_spawnsafe.frontends.settings import SettingsError, rules_named
 
 _DIRECTIVE = re.compile(r"#\s*spawnsafe\s*:\s*ignore(?![\w-])(?:\s*\[(?P<names>[^\]\n]*)\]?)?")
 # Not `tokenize`, which gives up on IPython's syntax.
@@ -59,6 +59,6 @@ def _resolve(names: list[str]) -> tuple[set[str], list[str]]:
     for name in names:
         try:
             rules |= rules_named([name])
-        except SettingsError as error:
+        except UnknownRuleError as error:
             problems.append(str(error))
     return rules, problems

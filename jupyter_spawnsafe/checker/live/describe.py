@@ -12,13 +12,12 @@ from dataclasses import dataclass, replace
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
-from jupyter_spawnsafe.checker.finding import Breaks, Finding, Severity
+from jupyter_spawnsafe.checker.finding import KERNEL, Breaks, Finding, Severity
 from jupyter_spawnsafe.checker.live.allocations import maker_of, stored_as
 from jupyter_spawnsafe.checker.live.crossing import Crossing, Fault, Link
 from jupyter_spawnsafe.checker.live.paths import path_to
 from jupyter_spawnsafe.checker.live.recipes import CLASS_STEP
 from jupyter_spawnsafe.checker.live.typed_definitions import Origins, Site
-from jupyter_spawnsafe.checker.render import KERNEL
 from jupyter_spawnsafe.checker.rules import RULES
 from jupyter_spawnsafe.documents.document import Place
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
+from jupyter_spawnsafe.checker.finding import KERNEL
 from jupyter_spawnsafe.checker.live import internals
-from jupyter_spawnsafe.checker.render import KERNEL
 from jupyter_spawnsafe.documents.document import Cell, Document
 from jupyter_spawnsafe.translate.result import Translation
 from jupyter_spawnsafe.translate.translator import translate

@@ -22,14 +22,13 @@ from typing import IO, Any
 
 import cloudpickle  # type: ignore[import-untyped,unused-ignore]
 
-from jupyter_spawnsafe.checker.finding import Finding, Severity
+from jupyter_spawnsafe.checker.finding import KERNEL, Finding, Severity
 from jupyter_spawnsafe.checker.live import load_test_child
 from jupyter_spawnsafe.checker.live.crossing import Crossing, Link
 from jupyter_spawnsafe.checker.live.describe import placed, route_to
 from jupyter_spawnsafe.checker.live.recipes import PROTOCOL
 from jupyter_spawnsafe.checker.live.typed_definitions import Origins
 from jupyter_spawnsafe.checker.live.walk import Walk
-from jupyter_spawnsafe.checker.render import KERNEL
 from jupyter_spawnsafe.checker.rules import RULES
 
 # Like a spawned worker, it gets the parent's `sys.path` before it imports anything.
