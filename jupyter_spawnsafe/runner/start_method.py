@@ -1,4 +1,4 @@
-"""Changes the platform's default start method, which takes private names of multiprocessing.
+"""Change the platform's default start method.
 
 `set_start_method` would not do: it may be called once, and that call belongs to the user's code.
 """
@@ -6,32 +6,14 @@
 from __future__ import annotations
 
 import multiprocessing.context
-import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import ModuleType
-from typing import Any
+from functools import partial
 
-_COPY = "multiprocess.context"  # dill's copy of multiprocessing, which `datasets` uses
+from jupyter_spawnsafe.objects.patching import ImportWatcher
+from jupyter_spawnsafe.objects.private import set_default_start_method
+
+_COPY = "multiprocess.context"  # Of dill's copy of multiprocessing, which `datasets` uses.
 
 
 def set_default(method: str) -> None:
-    def adjust(contexts: Any) -> None:
-        contexts._default_context._default_context = contexts._default_context.get_context(method)
-
-    class Loader(SourceFileLoader):
-        def exec_module(self, module: ModuleType) -> None:
-            super().exec_module(module)
-            adjust(module)
-
-    class Finder:
-        def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-            spec = PathFinder.find_spec(name, path) if name == _COPY else None
-            if spec is not None and spec.origin:
-                spec.loader = Loader(name, spec.origin)
-            return spec
-
-    adjust(multiprocessing.context)
-    if _COPY in sys.modules:
-        adjust(sys.modules[_COPY])
-    sys.meta_path.insert(0, Finder())
+    set_default_start_method(multiprocessing.context, method)
+    ImportWatcher().after(_COPY, partial(set_default_start_method, method=method))
