@@ -27,7 +27,8 @@ ENABLE = "%load_ext jupyter_spawnsafe\n%spawnsafe on"
 SECONDS = 240
 """Only a hang takes this long, on a busy machine too."""
 
-_CELL_MARK = re.compile(r"# %%( \[markdown\])?\s*")
+_CELL_MARK = re.compile(r"^# %%( \[markdown\])?[ \t]*$", re.M)
+_HEADER_LINE = re.compile(r"^# (\w[\w -]*): *(.*)$", re.M)
 _CULPRIT = re.compile(r"\s+# culprit(?P<optional>\?)?\s*$")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -36,9 +37,9 @@ class Markdown(str):
     """A Markdown cell. A plain string is a code cell."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
-    """A `.cells` file: see docs/testing.md."""
+    """A notebook in plain text, with what is expected of it. docs/testing.md describes the format."""
 
     path: Path
     header: dict[str, str]
@@ -50,20 +51,18 @@ class Case:
 
     @classmethod
     def read(cls, path: Path) -> Case:
-        header, blocks = {}, []
-        for line in path.read_text("utf-8").split("\n"):
-            if mark := _CELL_MARK.fullmatch(line):
-                blocks.append((Markdown if mark[1] else str, []))
-            elif blocks:
-                blocks[-1][1].append(line)
-            elif entry := re.fullmatch(r"# (\w+): *(.*)", line):
-                header[entry[1]] = entry[2]
-        case = cls(path, header, [], set(), set())
-        for cell, (kind, block) in enumerate(blocks, 1):
-            lines = "\n".join(block).strip("\n").split("\n")
+        head, *parts = _CELL_MARK.split(path.read_text("utf-8"))
+        case = cls(path, dict(_HEADER_LINE.findall(head)), [], set(), set())
+        for is_markdown, text in zip(parts[::2], parts[1::2], strict=True):
+            kind = Markdown if is_markdown else str
+            cell = len(case.cells) + 1
+            lines = text.strip("\n").split("\n")
             for number, line in enumerate(lines, 1):
-                if mark := _CULPRIT.search(line):
-                    (case.optional if mark["optional"] else case.culprits).add((cell, number))
+                mark = _CULPRIT.search(line)
+                if mark and mark["optional"]:
+                    case.optional.add((cell, number))
+                elif mark:
+                    case.culprits.add((cell, number))
             case.cells.append(kind("\n".join(_CULPRIT.sub("", line) for line in lines)))
         return case
 
@@ -76,14 +75,34 @@ class Case:
         return [cell for cell in self.cells if not isinstance(cell, Markdown)]
 
     @property
+    def record(self) -> Path:
+        """The file that holds what it prints under fork."""
+        return self.path.with_suffix(".expected")
+
+    @property
     def expected(self) -> str | None:
-        """What it prints under fork; None if it cannot work."""
-        record = self.path.with_suffix(".expected")
-        return tidy(record.read_text("utf-8")) if record.exists() else None
+        """The record, tidied; None if it has none."""
+        if not self.record.exists():
+            return None
+        return tidy(self.record.read_text("utf-8"))
+
+    @property
+    def known_failures(self) -> dict[str, str]:
+        """The reason for each mode or variant that an `xfail` header names."""
+        reasons = {}
+        for key, reason in self.header.items():
+            keyword, *runs = key.split()
+            if keyword == "xfail":
+                reasons.update(dict.fromkeys(runs, reason))
+        return reasons
+
+    def words(self, key: str) -> list[str]:
+        return self.header.get(key, "").split()
 
     def machine(self, method: str, hidden: Iterable[str] = ()) -> dict[str, str]:
         """Like `machine`, with the start methods that the case asks for by name."""
-        return machine(method, hidden=hidden, also=re.findall(r"""["'](fork|forkserver)["']""", "\n".join(self.code)))
+        named = re.findall(r"""["'](fork|forkserver)["']""", "\n".join(self.code))
+        return machine(method, hidden=hidden, also=named)
 
 
 def cases(folder: Path = TESTS / "cases") -> list[Case]:
@@ -121,13 +140,17 @@ def machine(method: str = "spawn", *, hidden: Iterable[str] = (), also: Iterable
 
     Unless that method is fork, it has no other but spawn and those in `also`, so nothing can fall back on fork.
     """
-    lacks = [] if method == "fork" else sorted({"fork", "forkserver"} - {method, *also})
+    lacks = []
+    if method != "fork":
+        lacks = sorted({"fork", "forkserver"} - {method, *also})
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
     return environment | {
         "SPAWNSAFE_TEST_MACHINE": json.dumps({"method": method, "lacks": lacks, "hidden": list(hidden)}),
         "PYTHONPATH": os.pathsep.join(filter(None, [str(TESTS / "site"), os.environ.get("PYTHONPATH")])),
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]),
         "MPLBACKEND": "Agg",
+        "HF_HUB_OFFLINE": "1",
+        "HF_HUB_DISABLE_TELEMETRY": "1",
     }
 
 
@@ -175,9 +198,14 @@ def run(
                 os.killpg(process.pid, signal.SIGKILL)
     reader.join(30)
     assert streams, f"{command} leaves a process that holds its output open"
-    out, err = ((data or b"").decode("utf-8", "replace").replace("\r\n", "\n") for data in streams)
+    out, err = map(_decoded, streams)
     assert status is not None, f"{command} hangs\n{out}\n{err}"
     return Result(status, out, err)
+
+
+def _decoded(stream: bytes | None) -> str:
+    text = (stream or b"").decode("utf-8", "replace")
+    return text.replace("\r\n", "\n")
 
 
 def run_script(script: Path, method: str = "spawn", *arguments: str, hidden: Iterable[str] = ()) -> Result:
@@ -225,7 +253,8 @@ class Kernel:
 
     def collect(self, request: str, seconds: float = SECONDS) -> Output:
         """Wait for the end of what `client.execute` began."""
-        output, deadline = Output(), time.monotonic() + seconds
+        output = Output()
+        deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
             try:
                 message = self.client.get_iopub_msg(timeout=1)
@@ -247,7 +276,8 @@ class Kernel:
                     if kind == "display_data" and list(bundle) == ["text/plain"]:
                         output.printed += bundle["text/plain"] + "\n"
                 case "error", {"ename": name, "evalue": value, "traceback": lines}:
-                    output.error, output.traceback = f"{name}: {value}", _COLOUR.sub("", "\n".join(lines))
+                    output.error = f"{name}: {value}"
+                    output.traceback = _COLOUR.sub("", "\n".join(lines))
         raise AssertionError(f"the cell hangs\n{output.shown}")
 
     def await_reply(self, request: str, seconds: float) -> None:
@@ -263,14 +293,15 @@ def kernel(folder: Path, method: str = "spawn", *, env: dict[str, str] | None = 
     from jupyter_client.kernelspec import KernelSpecManager
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as private:
-        sockets = {} if sys.platform == "win32" else {"transport": "ipc", "ip": os.path.join(private, "kernel")}
+        sockets = {}
+        if sys.platform != "win32":
+            sockets = {"transport": "ipc", "ip": os.path.join(private, "kernel")}
         # With no folders to search, the only kernel is this interpreter's.
         manager = KernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **sockets)
-        quiet = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
         environment = (env or machine(method)) | {"IPYTHONDIR": private}
         # ipykernel does not forward what workers print when it sees this.
         environment.pop("PYTEST_CURRENT_TEST", None)
-        manager.start_kernel(cwd=str(folder), env=environment, **quiet)
+        manager.start_kernel(cwd=str(folder), env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         client = manager.client()
         try:
             client.start_channels()

@@ -1,140 +1,165 @@
-"""Every notebook of tests/cases, through each way in: the reducers, the exporter, the command line and the magic."""
+"""Runs the notebooks of tests/cases. This file chooses the runs; tests/modes.py says what must hold in each."""
 
-import json
 import re
 import sys
+from collections import Counter
+from importlib import metadata
 
 import pytest
 
-from tests import harness
+from tests import harness, modes
 
 CASES = harness.cases()
 CORE = {
-    "first/dataset_folder",
-    "first/global_placeholder_filled_later",
-    "first/pool_function_in_main",
-    "export/closure_nonlocal_counter",
-    "export/global_identity_with_argument",
-    "export/global_lock_value_queue",
-    "export/lambda_loop_binding",
-    "export/nested_workers",
-    "export/redefined_function_both_used",
-    "export/side_effect_once",
-    "export/text_must_survive",
-    "reports/generator_attribute",
-    "reports/manager_register_lambda",
-    "reports/open_file_attribute",
-    "runtime/executor_workers_start_together",
-    "runtime/lambda_on_live_pool",
-    "runtime/pool_initializer_raises",
-    "runtime/result_class_identity",
+    "closure_nonlocal_counter",
+    "dataset_folder",
+    "executor_workers_start_together",
+    "generator_attribute",
+    "global_identity_with_argument",
+    "global_lock_value_queue",
+    "global_placeholder_filled_later",
+    "lambda_loop_binding",
+    "lambda_on_live_pool",
+    "manager_register_lambda",
+    "nested_workers",
+    "open_file_attribute",
+    "pool_function_in_main",
+    "pool_initializer_raises",
+    "redefined_function_both_used",
+    "result_class_identity",
+    "side_effect_once",
+    "text_must_survive",
 }
-# The first variant of each mode runs on every case, the others on CORE unless --every-variant is given.
+# The first variant of a mode runs on every case, the others on CORE unless --every-variant is given.
 VARIANTS = {
-    "live": [("spawn", "plain"), ("forkserver", "plain"), ("fork", "plain"), ("spawn", "preload")],
-    "export": [("spawn", "auto"), ("forkserver", "auto"), ("spawn", "cloudpickle"), ("spawn", "hoist")],
-    "check": [()],
-    "magic": [("fork",)],
+    "live": ["spawn-plain", "forkserver-plain", "fork-plain", "spawn-preload"],
+    "export": ["spawn-auto", "forkserver-auto", "spawn-cloudpickle", "spawn-hoist"],
+    "check": ["inline", "process"],
+    "magic": ["fork"],
+    "script": ["spawn", "forkserver", "fork"],
+    "bare": ["spawn"],
+}
+# These apply to any case. `import` is the last step of `export`, and costs a process of its own.
+COMMON_MODES = {"live", "export", "import", "check", "magic"}
+HEADERS = {
+    *("about", "source", "expect", "names", "standalone", "fork"),
+    *("needs", "python", "system", "skip", "modes", "xfail"),
+    *("bare", "breaks", "route", "culprits"),
 }
 
 
-def marks(case):
-    code = "\n".join(case.code)
-    applies = {
-        "core": case.name in CORE,
-        "torch": re.search(r"^\s*(import|from) torch\b", code, re.M),
-        "posix": re.search(r"^\s*(\w+ = )?!\w|^%%(bash|sh)\b", code, re.M),
-    }
-    return [getattr(pytest.mark, name) for name, wanted in applies.items() if wanted]
+def test_live(case, variant, tmp_path):
+    modes.live(case, tmp_path, *variant.split("-"))
+
+
+def test_export(case, variant, tmp_path, pytestconfig):
+    then_import = "import" in chosen_modes(case, pytestconfig)
+    modes.export(case, tmp_path, *variant.split("-"), then_import=then_import)
+
+
+def test_check(case, variant, tmp_path):
+    modes.check(case, tmp_path, variant)
+
+
+def test_magic(case, variant):
+    modes.magic(case)
+
+
+def test_script(case, variant, tmp_path):
+    modes.script(case, tmp_path, variant)
+
+
+def test_bare(case, variant, tmp_path):
+    modes.bare(case, tmp_path, variant)
+
+
+def test_each_case_has_its_own_name():
+    names = Counter(case.path.stem for case in CASES)
+    assert [name for name, count in names.items() if count > 1] == []
+    assert CORE - names.keys() == set()
+
+
+def test_no_header_is_misspelt():
+    """A wrong word would otherwise drop a run or an assertion in silence."""
+    known_modes = COMMON_MODES | VARIANTS.keys()
+    known_runs = {name for mode in VARIANTS for variant in VARIANTS[mode] for name in names_of_run(mode, variant)}
+    for case in CASES:
+        assert {key.split()[0] for key in case.header} <= HEADERS, case.name
+        assert case.header["expect"] in ("fixable", "safe", "unfixable", "reportable"), case.name
+        assert {*case.words("modes"), *case.words("skip")} <= known_modes, case.name
+        assert case.known_failures.keys() <= known_runs, case.name
+        assert all(case.known_failures.values()), case.name
 
 
 def pytest_generate_tests(metafunc):
     if "case" not in metafunc.fixturenames:
         return
-    mode, every = metafunc.function.__name__.removeprefix("test_"), metafunc.config.getoption("--every-variant")
-    runs = [
-        pytest.param(case, *variant, id="-".join([case.name, *variant]), marks=marks(case))
-        for case in CASES
-        if mode not in case.header.get("skip", "").split()
-        for variant in VARIANTS[mode][: None if every or case.name in CORE else 1]
-        if not variant or variant[0] in harness.METHODS
-    ]
-    names = [name for name in ("case", "method", "option") if name in metafunc.fixturenames]
-    metafunc.parametrize(names, runs)
+    mode = metafunc.function.__name__.removeprefix("test_")
+    runs = []
+    for case in CASES:
+        for variant in chosen_variants(case, mode, metafunc.config):
+            marks = [*labels(case), *skips(case, metafunc.config), *expected_failures(case, mode, variant)]
+            runs.append(pytest.param(case, variant, id=f"{case.name}-{variant}", marks=marks))
+    metafunc.parametrize(["case", "variant"], runs)
 
 
-def test_the_core_cases_exist():
-    assert not CORE - {case.name for case in CASES}
+def chosen_modes(case, config):
+    chosen = set(case.words("modes"))
+    if not chosen or config.getoption("--every-variant"):
+        chosen |= COMMON_MODES
+    return chosen - set(case.words("skip"))
 
 
-def test_live(case, method, option, tmp_path):
-    printed = ""
-    with harness.kernel(tmp_path, env=case.machine(method)) as kernel:
-        kernel.run(harness.ENABLE + (" --preload" if option == "preload" else ""))
-        for cell in case.code:
-            output = kernel.attempt(cell)
-            if output.error:
-                assert case.header["expect"] == "unfixable", output.traceback
-                assert case.header["names"] in output.shown
-                return
-            printed += output.printed
-    assert harness.tidy(printed) == case.expected
+def chosen_variants(case, mode, config):
+    if mode not in chosen_modes(case, config):
+        return []
+    variants = VARIANTS[mode]
+    if case.path.stem not in CORE and not config.getoption("--every-variant"):
+        variants = variants[:1]
+    missing_methods = {"fork", "forkserver"} - set(harness.METHODS)
+    if mode == "script" and not harness.FORK_IS_SAFE:
+        missing_methods = {"fork", "forkserver"}
+    return [variant for variant in variants if variant.split("-")[0] not in missing_methods]
 
 
-def test_export(case, method, option, tmp_path):
-    from nbconvert import get_exporter
-    from nbconvert.utils.exceptions import ConversionException
-
-    promised_standalone = "standalone" in case.header and option != "cloudpickle"
-    notebook = harness.write_notebook(tmp_path / "moved.ipynb", case.cells)
-    try:
-        text, _ = get_exporter("spawnsafe")(strategy=option).from_filename(str(notebook))
-    except ConversionException as refusal:
-        assert option == "hoist" and not promised_standalone, refusal
-        assert re.search(r"\bcell \d", str(refusal))
-        return
-    notebook.unlink()
-    (tmp_path / "moved.py").write_text(text, "utf-8")
-
-    standalone = not re.search(r"^\s*(from|import) (jupyter_spawnsafe|cloudpickle)\b", text, re.M)
-    assert standalone or not (promised_standalone or option == "hoist"), text
-    env = case.machine(method, ["IPython", "nbconvert", "nbformat", *["jupyter_spawnsafe"] * standalone])
-    result = harness.run([sys.executable, "moved.py"], tmp_path, env)
-    if result.status and case.header["expect"] == "unfixable":
-        return
-    assert harness.tidy(result.ok()) == case.expected, text
-    assert harness.run([sys.executable, "-c", "import moved"], tmp_path, env).ok() == ""
-
-
-def test_check(case, tmp_path):
-    notebook = harness.write_notebook(tmp_path / "moved.ipynb", case.cells)
-    result = harness.spawnsafe("check", "--format", "json", notebook.name, folder=tmp_path)
-    assert result.status in (0, 1), result.err
-    findings = json.loads(result.out)["findings"]
-    assert result.status == any(finding["severity"] == "error" for finding in findings)
-    judge(case, findings, range(1, len(case.cells) + 1))
-
-
-def test_magic(case, method, tmp_path):
-    with harness.kernel(tmp_path, env=case.machine(method)) as kernel:
-        for cell in case.code:
-            kernel.attempt(cell)
-        kernel.run("%load_ext jupyter_spawnsafe")
-        findings = json.loads(kernel.run("%spawncheck --format json").printed)["findings"]
-    judge(case, findings, [n for n, cell in enumerate(case.cells, 1) if not isinstance(cell, harness.Markdown)])
-
-
-def judge(case, findings, positions):
-    """`positions` gives the place in the notebook of the cells that the findings call 1, 2, ..."""
-    position = dict(enumerate(positions, 1))
-    modules = {number for number, cell in enumerate(case.cells, 1) if cell.startswith("%%writefile")}
-    blamed = {
-        (position.get(finding["cell"]), finding["line"])
-        for finding in findings
-        if finding["rule"].startswith("unpicklable-") and finding["cell"]
+def labels(case):
+    """The marks by which `-m` selects."""
+    code = "\n".join(case.code)
+    uses_a_shell = re.search(r"^\s*(\w+ = )?!\w|^%%(bash|sh)\b", code, re.M)
+    applies = {
+        "core": case.path.stem in CORE,
+        "torch": re.search(r"^\s*(from |import (.*, )?)torch\b", code, re.M),
+        "posix": uses_a_shell or case.header.get("system") == "posix",
+        "libraries": "needs" in case.header,
     }
-    assert {place for place in blamed if place[0] not in modules} - case.optional == case.culprits, findings
-    if case.header["expect"] == "safe":
-        assert [finding for finding in findings if finding["severity"] == "error"] == []
-    else:
-        assert findings
+    return [getattr(pytest.mark, name) for name, wanted in applies.items() if wanted]
+
+
+def skips(case, config):
+    """A mark for each thing that the case needs and this machine lacks."""
+    missing = []
+    if not config.getoption("--require-needs"):
+        missing += [name for name in case.words("needs") if not is_installed(name)]
+    oldest = case.header.get("python", "3.10")
+    if sys.version_info < tuple(map(int, oldest.split("."))):
+        missing.append(f"Python {oldest}")
+    if case.header.get("system") == "posix" and sys.platform == "win32":
+        missing.append("POSIX")
+    if case.header.get("fork") == "unrecorded" and "fork" not in harness.METHODS:
+        missing.append("fork, which gives the expected output")
+    return [pytest.mark.skip(reason=f"needs {name}") for name in missing]
+
+
+def is_installed(distribution):
+    return any(metadata.distributions(name=distribution))
+
+
+def expected_failures(case, mode, variant):
+    reasons = [reason for name, reason in case.known_failures.items() if name in names_of_run(mode, variant)]
+    return [pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True) for reason in reasons]
+
+
+def names_of_run(mode, variant):
+    """What an `xfail` header may call a run: `export`, `export-spawn` or `export-spawn-auto`."""
+    words = [mode, *variant.split("-")]
+    return {"-".join(words[:length]) for length in range(1, len(words) + 1)}
