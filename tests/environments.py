@@ -13,6 +13,11 @@ ROOT = Path(__file__).resolve().parent.parent
 TORCH = "torch==2.13.0"
 
 
+def names_tests(arguments: list[str]) -> bool:
+    """Whether pytest's arguments name tests, which then take the place of a suite's usual ones."""
+    return any(argument.replace("\\", "/").startswith("tests/") for argument in arguments)
+
+
 class Environment:
     """`.venvs/NAME`, with this checkout installed. A step that has been done is not done again."""
 
@@ -20,8 +25,11 @@ class Environment:
         if sys.version_info < (3, 10):  # noqa: UP036 (any Python may start this)
             sys.exit(f"Python 3.10 or newer is needed; this is {sys.version.split()[0]}.")
         self.folder = ROOT / ".venvs" / name
-        self.scripts = self.folder / ("Scripts" if os.name == "nt" else "bin")
-        self.python = self.scripts / ("python.exe" if os.name == "nt" else "python")
+        if os.name == "nt":
+            self.python = self.folder / "Scripts" / "python.exe"
+        else:
+            self.python = self.folder / "bin" / "python"
+        self.scripts = self.python.parent
         # An environment survives neither a move of the checkout nor a change of interpreter.
         made = self._receipt(str(ROOT), sys.version)
         if not (made.exists() and self.python.exists()):
@@ -35,9 +43,11 @@ class Environment:
         self.install("jupyter-spawnsafe", ["--editable", ".[verify]"], depends_on=ROOT / "pyproject.toml")
 
     def install_torch(self) -> None:
+        attempts = [[TORCH], ["torch"]]
         # PyPI has the CPU build for macOS and Windows, but for Linux one with several GB of CUDA libraries.
-        cpu = [[f"{TORCH}+cpu"]] if sys.platform == "linux" else []
-        self.install("torch", *cpu, [TORCH], ["torch"])
+        if sys.platform == "linux":
+            attempts.insert(0, [f"{TORCH}+cpu"])
+        self.install("torch", *attempts)
 
     def install_requirements(self, file: Path) -> None:
         """A line that says only `torch` stands for the CPU build."""
@@ -47,11 +57,14 @@ class Environment:
 
     def install(self, what: str, *attempts: list[str], depends_on: Path | None = None) -> None:
         """Give pip each list of arguments in turn, until one succeeds."""
-        done = self._receipt(repr(attempts), depends_on.read_text("utf-8") if depends_on else "")
+        requirements = depends_on.read_text("utf-8") if depends_on else ""
+        done = self._receipt(repr(attempts), requirements)
         if done.exists():
             return
+        print(f"Installing {what}", flush=True)
         for number, arguments in enumerate(attempts):
-            print(f"  trying `pip install {' '.join(arguments)}`" if number else f"Installing {what}", flush=True)
+            if number > 0:
+                print(f"  trying `pip install {' '.join(arguments)}`", flush=True)
             command = [str(self.python), "-m", "pip", "install", "--disable-pip-version-check", *arguments]
             pip = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
             if pip.returncode == 0:
@@ -65,4 +78,6 @@ class Environment:
         return subprocess.call([str(self.python), *arguments], cwd=folder, env={**os.environ, "PATH": path})
 
     def _receipt(self, *facts: str) -> Path:
-        return self.folder / f"done-{hashlib.sha256(repr(facts).encode()).hexdigest()[:16]}"
+        """The file whose existence says that a step has been done with these inputs."""
+        digest = hashlib.sha256(repr(facts).encode()).hexdigest()
+        return self.folder / f"done-{digest[:16]}"

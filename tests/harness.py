@@ -240,7 +240,8 @@ class Kernel:
     """A running kernel: see `kernel`."""
 
     def __init__(self, manager, client) -> None:
-        self.manager, self.client = manager, client
+        self.manager = manager
+        self.client = client
 
     def attempt(self, cell: str, seconds: float = SECONDS) -> Output:
         """Run a cell that may raise."""

@@ -12,7 +12,7 @@ from pathlib import Path
 TESTS = Path(__file__).resolve().parent
 sys.path[0] = str(TESTS.parent)
 
-from tests.environments import Environment  # noqa: E402
+from tests.environments import Environment, names_tests  # noqa: E402
 
 SUITES = sorted({file.parent.name for name in ("requirements.txt", "run.py") for file in TESTS.glob(f"*/{name}")})
 LINTERS = [
@@ -45,8 +45,9 @@ def run_suite(folder, arguments):
     environment = Environment(folder.name)
     environment.install("pytest", ["pytest", "pytest-xdist", "psutil"])
     environment.install_requirements(folder / "requirements.txt")
-    names_tests = any(argument.replace("\\", "/").startswith("tests/") for argument in arguments)
-    return environment.run("-m", "pytest", *([] if names_tests else [str(folder)]), *arguments)
+    if not names_tests(arguments):
+        arguments = [str(folder), *arguments]
+    return environment.run("-m", "pytest", *arguments)
 
 
 if __name__ == "__main__":

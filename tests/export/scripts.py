@@ -17,5 +17,8 @@ def export(*cells, strategy="auto"):
 
 def printed(script, folder, method="spawn"):
     (folder / "moved.py").write_text(script.text, "utf-8")
-    hidden = ["IPython", *["jupyter_spawnsafe"] * script.standalone]
-    return harness.tidy(harness.run_script(folder / "moved.py", method, hidden=hidden).ok())
+    hidden = ["IPython"]
+    if script.standalone:
+        hidden.append("jupyter_spawnsafe")
+    result = harness.run_script(folder / "moved.py", method, hidden=hidden)
+    return harness.tidy(result.ok())

@@ -20,7 +20,8 @@ def compare(seed, folder):
     (folder / "flat.py").write_text("\n".join(cells), "utf-8")
     expected = harness.tidy(harness.run_script(folder / "flat.py", "fork").ok())
     script = export(*cells)
-    assert printed(script, folder, "forkserver" if seed % 4 == 0 else "spawn") == expected, script.text
+    method = "forkserver" if seed % 4 == 0 else "spawn"
+    assert printed(script, folder, method) == expected, script.text
 
 
 @pytest.mark.parametrize("seed", range(SEEDS // 3))
@@ -32,4 +33,5 @@ def test_any_notebook(seed, tmp_path):
 def test_a_notebook_that_exports_standalone(index, tmp_path):
     """Most random notebooks need the reducers. The few that do not are where the exporter can go wrong."""
     seeds = range(1000 * (index + 1), 1000 * (index + 2))
-    compare(next(seed for seed in seeds if export(*notebook(seed)).standalone), tmp_path)
+    standalone_seeds = (seed for seed in seeds if export(*notebook(seed)).standalone)
+    compare(next(standalone_seeds), tmp_path)

@@ -8,9 +8,10 @@ BROKEN = ("= !", "%load_ext autoreload")
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if getattr(item, "originalname", "") in IN_A_KERNEL:
-            given = item.callspec.params
-            code = "\n".join(given.get("cells") or given["case"].cells)
-            for syntax in BROKEN:
-                if syntax in code:
-                    item.add_marker(pytest.mark.skip(reason=f"this IPython cannot run `{syntax}` on this Python"))
+        if getattr(item, "originalname", "") not in IN_A_KERNEL:
+            continue
+        given = item.callspec.params
+        cells = given.get("cells") or given["case"].cells
+        for syntax in BROKEN:
+            if any(syntax in cell for cell in cells):
+                item.add_marker(pytest.mark.skip(reason=f"this IPython cannot run `{syntax}` on this Python"))

@@ -14,14 +14,15 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path[0] = str(HERE.parent.parent)
 
-from tests.environments import ROOT, Environment  # noqa: E402
+from tests.environments import ROOT, Environment, names_tests  # noqa: E402
 from tests.platforms import programs, wine  # noqa: E402
 
 VERSIONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 COLAB_VERSION = "3.13"
 CASES = "tests/test_cases.py"
 CORE_VARIANTS = "not (spawn-preload or fork-plain or spawn-hoist or spawn-cloudpickle or forkserver-auto)"
-LAYERS = [f"tests/{layer}" for layer in ("source", "analysis", "export", "runtime", "live", "frontends")]
+# These need torch.
+LEFT_OUT = ["tests/manual/test_pages.py", "tests/test_notebooks.py"]
 
 
 def main(arguments):
@@ -34,7 +35,8 @@ def main(arguments):
         return wine.run_tests(selection(rest, "not torch and not posix", usual_tests(rest)))
     if platform not in (*VERSIONS, "colab"):
         print(__doc__)
-        return 0 if platform in ("-h", "--help") else 2
+        asked_for_help = platform in ("-h", "--help")
+        return 0 if asked_for_help else 2
     version = COLAB_VERSION if platform == "colab" else platform
     if version != "{}.{}".format(*sys.version_info):
         return subprocess.call([programs.python(version), __file__, *arguments])
@@ -61,15 +63,20 @@ def run_here(platform, arguments):
 
 
 def usual_tests(arguments):
-    return [CASES] if "--core" in arguments else [CASES, *LAYERS]
+    if "--core" in arguments:
+        return [CASES]
+    return ["tests", *(f"--ignore={path}" for path in LEFT_OUT)]
 
 
 def selection(arguments, marks, tests):
     """pytest's arguments. Tests that are named take the place of the usual ones."""
     if "--core" in arguments:
-        marks, arguments = f"{marks} and core", ["-k", CORE_VARIANTS, *arguments]
-    names_tests = any(argument.replace("\\", "/").startswith("tests/") for argument in arguments)
-    return ["-m", marks, *([] if names_tests else tests), *(argument for argument in arguments if argument != "--core")]
+        marks += " and core"
+        arguments = ["-k", CORE_VARIANTS, *arguments]
+        arguments.remove("--core")
+    if names_tests(arguments):
+        tests = []
+    return ["-m", marks, *tests, *arguments]
 
 
 if __name__ == "__main__":

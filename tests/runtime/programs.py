@@ -45,7 +45,9 @@ def write(name, text):
 def write(folder: Path, program: str, enable: str | None = "") -> Path:
     """`enable` holds the arguments of `enable()`; None leaves the reducers off."""
     folder.mkdir(exist_ok=True)
-    switch = "" if enable is None else f"import jupyter_spawnsafe\njupyter_spawnsafe.enable({enable})\n"
+    switch = ""
+    if enable is not None:
+        switch = f"import jupyter_spawnsafe\njupyter_spawnsafe.enable({enable})\n"
     script = folder / "program.py"
     script.write_text(PRELUDE + switch + textwrap.dedent(program), "utf-8")
     return script

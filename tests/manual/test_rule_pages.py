@@ -1,5 +1,7 @@
 """The pages about rules and errors keep up with the rules."""
 
+import json
+
 import pytest
 
 from jupyter_spawnsafe.checker.rules import RULES
@@ -24,6 +26,10 @@ def test_each_example_has_its_fault(name):
     assert name in {finding.rule for finding in unsuppressed(check_document(document), document)}
 
 
-def test_the_example_that_fails_on_load(spawning):
-    spawning.run(RULES["fails-on-load"].example)
-    assert len(spawning.findings("error --verify --timeout 200", "fails-on-load")) == 1
+def test_the_example_that_fails_on_load(tmp_path):
+    with harness.kernel(tmp_path) as kernel:
+        kernel.run("%load_ext jupyter_spawnsafe")
+        kernel.run(RULES["fails-on-load"].example)
+        report = kernel.run("%spawncheck error --verify --timeout 200 --format json").printed
+    rules = [finding["rule"] for finding in json.loads(report)["findings"]]
+    assert rules.count("fails-on-load") == 1

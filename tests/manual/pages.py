@@ -29,16 +29,14 @@ class Block:
 
 def blocks(page: Path) -> list[Block]:
     text = page.read_text("utf-8")
-    return [
-        Block(
-            text.count("\n", 0, found.start("fence")) + 1,
-            found["language"],
-            textwrap.dedent(found["text"]) if found["indent"] else found["text"],
-            found["directive"] or "",
-            found["argument"] or "",
-        )
-        for found in _FENCE.finditer(text)
-    ]
+    found = []
+    for fence in _FENCE.finditer(text):
+        line = text.count("\n", 0, fence.start("fence")) + 1
+        content = fence["text"]
+        if fence["indent"]:
+            content = textwrap.dedent(content)
+        found.append(Block(line, fence["language"], content, fence["directive"] or "", fence["argument"] or ""))
+    return found
 
 
 def links(page: Path) -> list[str]:
@@ -52,10 +50,13 @@ def anchors(page: Path) -> set[str]:
     """As GitHub makes them from headings."""
     names: set[str] = set()
     for heading in re.findall(r"^#+ +(.*)", _prose(page), re.M):
-        name = stem = re.sub(r"[^\w\- ]", "", heading.strip().lower()).replace(" ", "-")
+        words = re.sub(r"[^\w\- ]", "", heading.strip().lower())
+        stem = words.replace(" ", "-")
+        name = stem
         copies = 0
         while name in names:
-            name = f"{stem}-{(copies := copies + 1)}"
+            copies += 1
+            name = f"{stem}-{copies}"
         names.add(name)
     return names
 
@@ -67,7 +68,8 @@ def matches(shown: str, actual: str) -> bool:
         return "\n".join(line.rstrip() for line in text.split("\n") if line.strip())
 
     parts = re.split(r"\s*\.\.\.\s*", squeezed(shown))
-    return re.fullmatch(".*?".join(map(re.escape, parts)), squeezed(actual), re.S) is not None
+    pattern = ".*?".join(map(re.escape, parts))
+    return re.fullmatch(pattern, squeezed(actual), re.S) is not None
 
 
 def _prose(page: Path) -> str:
