@@ -1,1 +1,166 @@
-"""What is known of other people's code."""
+"""What is known of other people's code: one file for each library, and here the indexes over them all.
+
+Each `NameSet` joins the field of the same name from every file. `schema.Library` says what the fields mean.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection
+from functools import lru_cache
+
+from jupyter_spawnsafe.libraries import any_library
+from jupyter_spawnsafe.libraries.catalogue import LIBRARIES
+from jupyter_spawnsafe.libraries.distributions import is_installed as is_installed
+from jupyter_spawnsafe.libraries.dotted import NameSet, last_of, package_of
+from jupyter_spawnsafe.libraries.schema import LiveRole, WorkerApi
+
+# Known to be safe, and the exceptions to those families.
+_PURE = NameSet(library.pure for library in LIBRARIES)
+RETURNS_DATA = NameSet(library.returns_data for library in LIBRARIES)
+_SOLVERS = NameSet(library.solvers for library in LIBRARIES)
+IMMUTABLE = NameSet(library.immutable for library in LIBRARIES)
+ONLY_LOOKS = NameSet(library.only_looks for library in LIBRARIES)
+_NEVER_FAILS = NameSet(library.never_fails for library in LIBRARIES)
+HARMLESS_STATE = NameSet(library.harmless_state for library in LIBRARIES)
+NO_STOCK_WORKERS = NameSet(library.no_stock_workers for library in LIBRARIES)
+_THREAD_APIS = NameSet(library.thread_apis for library in LIBRARIES)
+_KEEPS_ARGUMENTS = NameSet(library.keeps_arguments for library in LIBRARIES)
+STORES_OBJECTS = NameSet(library.stores_objects for library in LIBRARIES)
+USES_ARGUMENTS = NameSet(library.uses_arguments for library in LIBRARIES)
+IMPURE_WHEN_CALLED = NameSet(library.impure_when_called for library in LIBRARIES)
+
+# Workers.
+WORKER_APIS = tuple(api for library in LIBRARIES for api in library.worker_apis)
+DELAYED_CALLS = tuple(row for library in LIBRARIES for row in library.delayed_calls)
+FORK_ONLY = {row.name: row for library in LIBRARIES for row in library.fork_only}
+LIKE_MULTIPROCESSING = NameSet(library.like_multiprocessing for library in LIBRARIES)
+
+# Pickling.
+REFUSED = {name: row for library in LIBRARIES for row, names in library.refused.items() for name in names.split()}
+REFUSED_BY_SUFFIX = {name: row for library in LIBRARIES for name, row in library.refused_by_suffix.items()}
+INHERITED_ONLY = NameSet(library.inherited_only for library in LIBRARIES)
+UNPICKLERS = {name for library in LIBRARIES for name in library.unpicklers.split()}
+
+# What calls return.
+STAR_EXPORTS = {name: meaning for library in LIBRARIES for name, meaning in library.star_exports.items()}
+WRAPS_ITERABLE = {name for library in LIBRARIES for name in library.wraps_iterable.split()}
+RETURNS_ARGUMENTS = NameSet(library.returns_arguments for library in LIBRARIES)
+RETURNS_DICTS = NameSet(library.returns_dicts for library in LIBRARIES)
+LAZY = NameSet(library.lazy for library in LIBRARIES)
+USED_ONCE = {name: keywords.split() for library in LIBRARIES for name, keywords in library.used_once.items()}
+_MODELS = NameSet(library.models for library in LIBRARIES)
+DEVICES = {name for library in LIBRARIES for name in library.devices.split()}
+
+# Memory.
+SHARES_WHEN_SENT = {
+    package: library.shares_when_sent
+    for library in LIBRARIES
+    if library.shares_when_sent
+    for package in library.distributions
+}
+SPLITS_VIEWS = NameSet(library.splits_views for library in LIBRARIES)
+MAPS_FILES = NameSet(library.maps_files for library in LIBRARIES)
+MAPS_FILES_ON_REQUEST = NameSet(library.maps_files_on_request for library in LIBRARIES)
+VIEWS_BUFFERS = NameSet(library.views_buffers for library in LIBRARIES)
+
+# State.
+STATE_SETTERS = NameSet(library.state_setters for library in LIBRARIES)
+STATE_HANDLES = NameSet(library.state_handles for library in LIBRARIES)
+STATE_OF_ALL_CODE = {package for library in LIBRARIES for package in library.state_of_all_code.split()}
+USES_STATE_OF = {package: used.split() for library in LIBRARIES for package, used in library.uses_state_of.items()}
+DRAWS_UNSEEN = {package for library in LIBRARIES for package in library.draws_unseen.split()}
+SETS_ENVIRONMENT = NameSet(library.sets_environment for library in LIBRARIES)
+SETS_PATH = NameSet(library.sets_path for library in LIBRARIES)
+UNREPEATABLE = NameSet(library.unrepeatable for library in LIBRARIES)
+_WRITES_MODULES = NameSet(library.writes_modules for library in LIBRARIES)
+VISIBLE_EFFECTS = {name for library in LIBRARIES for name in library.visible_effects.split()}
+NOTEBOOK_ONLY = tuple(module for library in LIBRARIES for module in library.notebook_only.split())
+
+_APIS_BY_NAME: dict[str, list[WorkerApi]] = {}
+for _api in WORKER_APIS:
+    for _name in _api.names.split():
+        _APIS_BY_NAME.setdefault(_name, []).append(_api)
+
+
+def find_api(name: str) -> WorkerApi | None:
+    """The row for a dotted name such as `torch.utils.data.dataloader.DataLoader`."""
+    *_, owner, last = f".{name}".split(".")
+    for key in (last, f"{owner}.{last}", f"{owner}.*"):
+        for api in _APIS_BY_NAME.get(key, ()):
+            in_package = any(name.startswith(f"{package}.") for package in api.packages.split())
+            if in_package and name not in _THREAD_APIS:
+                return api
+    return None
+
+
+def find_method_api(method: str, keywords: Collection[str]) -> WorkerApi | None:
+    """The row for a method that starts workers, whatever its object is."""
+    for api in WORKER_APIS:
+        if api.any_method and api.any_method(method, keywords):
+            return api
+    return None
+
+
+@lru_cache(maxsize=4096)
+def is_pure(name: str) -> bool:
+    """Whether a call gives the same in every process, changes nothing, and costs next to nothing."""
+    return name in _PURE
+
+
+@lru_cache(maxsize=4096)
+def returns_data(name: str) -> bool:
+    """Whether a call returns plain data, and keeps nothing that it is given."""
+    if name in _KEEPS_ARGUMENTS:
+        return False
+    is_class = last_of(name)[:1].isupper()
+    return name in RETURNS_DATA or (name in _SOLVERS and not is_class)
+
+
+def never_fails(name: str) -> bool:
+    return name in _NEVER_FAILS or any_library.NEVER_FAILS.search(name) is not None
+
+
+def may_write_modules(name: str) -> bool:
+    """Whether a call may put in place a module that a later import needs."""
+    return name in _WRITES_MODULES or last_of(name) in any_library.FILE_WRITERS
+
+
+def makes_model(name: str) -> bool:
+    if name.endswith(any_library.WEIGHT):
+        return False
+    return name in _MODELS or any(word in name for word in any_library.MODEL_WORDS)
+
+
+def is_shared_when_sent(name: str) -> bool:
+    """Whether a call's result may be, or hold, a tensor that pickling for a worker moves to shared memory."""
+    shares = SHARES_WHEN_SENT.get(package_of(name))
+    return shares is not None and shares(name)
+
+
+def loaded_class(module: str, name: str) -> type | tuple[()]:
+    """A library's class if the user's code has imported it, or else a value that nothing is a subclass of."""
+    found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
+    if isinstance(found, type):
+        return found
+    return ()
+
+
+def loaded_classes(role: LiveRole) -> tuple[type, ...]:
+    """The classes with this role, of the libraries that the user's code has imported."""
+    found = []
+    for library in LIBRARIES:
+        for path in library.live_classes.get(role, "").split():
+            module, _, name = path.rpartition(".")
+            found.append(loaded_class(module, name))
+    return tuple(cls for cls in found if isinstance(cls, type))
+
+
+def submodules_attribute(cls: type) -> str | None:
+    """If this is a class with the role `module`: the attribute with the dict behind its attributes and indices."""
+    for library in LIBRARIES:
+        for path in library.live_classes.get("module", "").split():
+            module, _, name = path.rpartition(".")
+            if issubclass(cls, loaded_class(module, name)):
+                return library.submodules
+    return None

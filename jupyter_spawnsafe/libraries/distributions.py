@@ -5,39 +5,36 @@ from __future__ import annotations
 import re
 import sys
 
+from jupyter_spawnsafe.libraries.catalogue import LIBRARIES
+from jupyter_spawnsafe.libraries.dotted import package_of
+
+# The imports of which nothing else is known. The others stand in their libraries' files.
 _SAME_NAME = """
-    accelerate aiohttp albumentations altair anthropic arviz astropy av bitsandbytes bokeh boto3 catboost click
-    cloudpickle cython dask datasets diffusers dill distributed duckdb einops evaluate fastai fastapi fastcore
-    fastprogress flask flax folium fsspec gdown gensim geopandas gradio graphviz gym gymnasium h5py httpx
-    huggingface_hub imageio ipywidgets jax jaxlib jinja2 jiwer joblib kaggle kagglehub keras kornia librosa lightgbm
-    lightning lmdb loguru loky lxml matplotlib mlflow monai mpmath multiprocess networkx nibabel nltk numba numexpr
-    numpy omegaconf onnx onnxruntime openai openpyxl optax optimum optuna packaging pandarallel pandas peft plotly
-    polars psutil pyarrow pycocotools pydantic pydicom pydub pygame pymc pyspark pytesseract pytest pytorch_lightning
-    pytz rasterio ray regex requests rich sacrebleu safetensors scipy seaborn sentence_transformers sentencepiece
-    seqeval setuptools shap shapely six soundfile spacy sqlalchemy statsmodels streamlit supervision sympy tabulate
-    tensorboard tensorflow tensorflow_datasets tensorflow_hub termcolor tifffile tiktoken timm tokenizers toml torch
-    torch_geometric torchaudio torchinfo torchmetrics torchsummary torchtext torchvision tornado tqdm transformers trl
-    typing_extensions ultralytics urllib3 wandb webdataset wordcloud xarray xgboost zarr
+    aiohttp altair anthropic arviz astropy av bitsandbytes bokeh catboost click cython diffusers evaluate fastapi
+    flask folium fsspec geopandas gradio graphviz httpx imageio jaxlib jinja2 jiwer kaggle kagglehub kornia librosa
+    loguru lxml mlflow mpmath nibabel nltk numexpr omegaconf onnx onnxruntime openai openpyxl optax optimum optuna
+    packaging peft psutil pycocotools pydicom pydub pygame pymc pyspark pytesseract pytest pytz regex requests
+    sacrebleu safetensors sentencepiece seqeval setuptools shap shapely six soundfile spacy statsmodels streamlit
+    supervision tabulate tensorboard tensorflow_datasets tensorflow_hub termcolor tifffile tiktoken tokenizers
+    torchaudio torchmetrics torchtext tornado ultralytics urllib3 wordcloud xarray zarr
 """
-DISTRIBUTIONS = {name: name.replace("_", "-") for name in _SAME_NAME.split()} | {
+_OTHER_NAME = {
     "Bio": "biopython",
     "Cython": "cython",
-    "IPython": "ipython",
-    "PIL": "pillow",
     "SimpleITK": "simpleitk",
     "bs4": "beautifulsoup4",
-    "cv2": "opencv-python",
     "dateutil": "python-dateutil",
-    "dotenv": "python-dotenv",
     "hydra": "hydra-core",
     "imblearn": "imbalanced-learn",
     "mpl_toolkits": "matplotlib",
     "pylab": "matplotlib",
-    "skimage": "scikit-image",
-    "sklearn": "scikit-learn",
     "tensorboardX": "tensorboardx",
     "umap": "umap-learn",
-    "yaml": "pyyaml",
+}
+DISTRIBUTIONS = {
+    **{name: name.replace("_", "-") for name in _SAME_NAME.split()},
+    **_OTHER_NAME,
+    **{name: distribution for library in LIBRARIES for name, distribution in library.distributions.items()},
 }
 
 # Distributions that provide the same import as another, and must not be installed beside it.
@@ -59,7 +56,12 @@ def distribution_name(requirement: str) -> str:
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement, maxsplit=1)[0]).lower()
 
 
+def is_installed(module: str) -> bool:
+    """Whether an import is taken to come from Python or a distribution, and not from a file of the program's own."""
+    package = package_of(module)
+    return package in sys.stdlib_module_names or package in DISTRIBUTIONS or package == "jupyter_spawnsafe"
+
+
 def may_be_local(imported: str) -> bool:
-    root = imported.partition(".")[0]
-    is_installed = root in sys.stdlib_module_names or root in DISTRIBUTIONS or root == "google"
-    return bool(root) and not is_installed
+    """Whether an import may be of a file beside the notebook. `google` is a namespace of many distributions."""
+    return package_of(imported) not in ("", "google") and not is_installed(imported)

@@ -1,0 +1,131 @@
+"""Rules that go by the name of a method, class or keyword, whatever library it belongs to.
+
+A word that is added here changes the analysis of every library. Prefer a field in one library's file.
+"""
+
+from __future__ import annotations
+
+import re
+
+from jupyter_spawnsafe.libraries.dotted import words
+from jupyter_spawnsafe.libraries.schema import WHOLE, WorkerApi
+
+# What methods do.
+
+DATA_METHODS = words(
+    "apply applymap agg aggregate transform fit_transform inverse_transform pipe groupby sort sort_values sort_index "
+    "map filter assign predict predict_proba evaluate test validate score generate encode decode forward state_dict "
+    "item tolist numpy format join index count read readline readlines write size sum mean max min submit imap "
+    "starmap apply_async add_done_callback add_graph add_scalar add_image add_argument from_generator"
+)
+"""Methods that use their arguments on the spot."""
+FLUENT_METHODS = words(
+    "to cuda cpu float double half bfloat16 copy clone shuffle select map filter sort rename_column rename_columns "
+    "remove_columns cast_column train_test_split shard take skip batch unbatch flatten fit compile split new "
+    "to_iterable_dataset"
+)
+"""Methods whose result keeps what their object kept."""
+SELF_METHODS = words("eval train share_memory share_memory_ requires_grad_ freeze __enter__")
+"""Methods that return their object."""
+MOVING_METHODS = words("to cuda cpu float double half bfloat16")
+"""Methods that return their object if that is a model."""
+SHARING_METHODS = words("share_memory share_memory_")
+VIEW_METHODS = words(
+    "numpy view view_as reshape squeeze unsqueeze permute transpose t detach flatten narrow select expand contiguous "
+    "to cpu float long chunk split unbind get values items parameters named_parameters buffers state_dict"
+)
+"""Methods whose result may share its object's memory."""
+PATH_ALGEBRA = words("with_suffix with_name joinpath as_posix")
+"""Methods of paths that do not touch the disk."""
+MUTATORS = words("append extend insert update setdefault pop remove clear add")
+STORING_METHOD = re.compile(r"(append|extend|insert|update|add|put|push|register|set)(left|_\w+)?$")
+CHANGES_ARGUMENT = words(
+    "shuffle heappush heappop heapify heapreplace insort insort_left insort_right copyto fill_diagonal setitem"
+)
+TRAINING_METHODS = words("step backward load_state_dict fit")
+LAZY_METHODS = words("to_iterable_dataset")
+LAZY_KEYWORD = "streaming"
+"""These two ask for an object whose methods keep their functions for later."""
+CONSTRUCTOR_PREFIXES = ("from_", "load_from_")
+"""How the names of class methods that make an instance begin."""
+EXPRESSION_METHODS = words("query eval")
+"""Methods that take an expression as text, in which `@name` is a variable."""
+SAVES_LOCALS = {"save_hyperparameters": "hparams"}
+"""Methods that store their caller's variables, with the attribute under which they do."""
+FILE_WRITERS = words("write write_text write_bytes writelines extractall extract system rename symlink")
+LOADERS_OF_PICKLES = words("load loads read_pickle")
+
+# What objects hold.
+
+CONTAINING_ATTRIBUTES = words("dataset datasets transform transforms module model train valid test")
+"""Attributes that are taken to hold all that their object was given."""
+CONTAINER_CLASSES = words("ModuleList ModuleDict Sequential ParameterList DatasetDict")
+KEPT_AS = {
+    "Compose": "transforms",
+    "Lambda": "lambd",
+    "Subset": "dataset",
+    "ConcatDataset": "datasets",
+    "RandomApply": "transforms",
+    "ImageFolder": "root transform target_transform loader",
+    "DatasetFolder": "root loader extensions transform target_transform",
+    "Thread": "group target name args kwargs",
+    "random_split": "dataset",
+    "with_transform": "transform",
+}
+"""The attributes under which a call keeps its positional arguments."""
+TRANSFORM_NAMES = ("transform", "transforms", "target_transform", "loader", "dataset", "datasets")
+"""The attributes of a subclass's instance that its library base class calls or indexes."""
+PLAIN_BASES = words("object Dataset IterableDataset Module ABC Generic NamedTuple Enum IntEnum Exception ValueError")
+"""Base classes that call no method of a subclass but the special ones."""
+
+# Models and arrays.
+
+FORWARD = "forward"
+"""The method that a model's base class runs when the model is called."""
+MODEL_WORDS = ("Model", "LightningModule")
+"""Parts of a name that make a class a model."""
+WEIGHTLESS_MODULES = words("Module Sequential ModuleList ModuleDict ReLU Identity Flatten Dropout")
+WEIGHT = "Parameter"
+LAYERS_WITH_STATISTICS = ("BatchNorm",)
+ACCELERATORS = ("cuda", "mps")
+DEVICE_AFTER = {"cuda": "cuda", "cpu": ""}
+"""Methods that move their object, with the accelerator that it is then on."""
+ARRAY_CONTENTS = "data"
+"""The attribute whose assignment writes an array in place."""
+ARRAY_METADATA = words("shape ndim")
+
+# State.
+
+SURE_SETTER = re.compile(r"set_\w+$|seterr$|(manual_)?seed(_\w+)?$")
+"""The name of a function that changes its library's state."""
+LIKELY_SETTER = re.compile(
+    r"(set|register|enable|disable|configure|install|patch|use|add)(_?[A-Za-z]\w*)?$|"
+    r"(manual_|random_)?seed(_\w+)?$|basicConfig$|dictConfig$|fileConfig$|"
+    r"simplefilter$|filterwarnings$|field_size_limit$"
+)
+"""The name of one that does if its result is dropped."""
+SEEDS_EVERYTHING = words("seed_everything set_seed set_determinism set_random_seed")
+RANDOM_NAMES = re.compile(r"random|^rand|^multinomial$|^bernoulli$|^normal|^uniform|^dropout|^sample$|^init$", re.I)
+"""Names in worker code that suggest a draw from NumPy's or torch's generator."""
+IMPURE_DECORATORS = words("interact interactive interact_manual register_line_magic register_cell_magic magics_class")
+NEVER_FAILS = re.compile(r"seed|\.set_?\w+$|\.(print|getpid|id|zeros|ones|empty|full|arange|frombuffer|reshape)$")
+"""Calls in a Pool's initializer that are no reason to fear that it raises."""
+
+# Workers.
+
+WORKER_COUNT_KEYWORDS = ("num_workers", "workers", "n_workers", "num_processes", "processes", "nproc", "n_processes")
+UNKNOWN_LIBRARY = WorkerApi("a library that is given a worker count", "call", sends=WHOLE)
+PROXY = WorkerApi("a manager's process", "channel")
+"""What a method of any manager returns."""
+SENDING_METHODS = words("put put_nowait send append extend insert update setdefault set __setitem__")
+RECEIVING_METHODS = words("get get_nowait recv pop")
+LOADER_HOOKS = (
+    "prepare_data",
+    "setup",
+    *(f"{stage}_dataloader" for stage in ("train", "val", "test", "predict", "get_train", "get_eval", "get_test")),
+)
+"""Methods that a framework calls, in this order, when one of `FRAMEWORK_METHODS` is given their object."""
+FRAMEWORK_METHODS = words("fit validate test predict train evaluate lr_find")
+
+NAMESPACES = words("torch numpy math self")
+"""Names before a dot that say nothing of what a call does."""

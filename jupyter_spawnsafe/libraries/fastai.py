@@ -1,0 +1,43 @@
+"""fastai. tests/live/test_internals.py fails if a private name here moves."""
+
+from dataclasses import replace
+from typing import Any
+
+from jupyter_spawnsafe.libraries.schema import WHOLE, Library, LiveApi
+from jupyter_spawnsafe.libraries.torch import LOADER
+
+
+def _has_workers(loader: Any) -> bool:
+    """A fastai loader's own `num_workers` is always 1 in the parent."""
+    return bool(loader.fake_l.num_workers > 0)
+
+
+def _behind_fake_loader(starter: Any) -> object:
+    """fastai hands torch a `_FakeLoader` in place of its own loader."""
+    if type(starter).__name__ == "_FakeLoader":
+        return getattr(starter, "d", None)
+    return None
+
+
+_LOADER = replace(
+    LOADER,
+    title="fastai's loader workers",
+    packages="fastai",
+    names="DataLoader TfmdDL dataloaders from_dsets from_dblock ImageDataLoaders.* SegmentationDataLoaders.* "
+    "TextDataLoaders.*",
+    parameters="",
+    sends=WHOLE,
+    is_also_method=True,
+    starts_by_default=True,
+    scripts_only=True,
+    context="",
+    live=LiveApi("fastai.data.load", "DataLoader", {WHOLE: ""}, has_workers=_has_workers, behind=_behind_fake_loader),
+)
+
+LIBRARY = Library(
+    distributions={"fastai": "fastai", "fastcore": "fastcore", "fastprogress": "fastprogress"},
+    worker_apis=(_LOADER,),
+    wraps_iterable="fastprogress.progress_bar",
+    used_once={"DataBlock": "splitter get_items"},
+    uses_state_of={"fastai": "PIL torch numpy"},
+)

@@ -1,0 +1,10 @@
+"""IPython, its widgets, Colab, and this package."""
+
+from jupyter_spawnsafe.libraries.schema import Library
+
+LIBRARY = Library(
+    distributions={"IPython": "ipython", "ipywidgets": "ipywidgets"},
+    returns_data="IPython.**",
+    harmless_state="IPython.** jupyter_spawnsafe.**",
+    notebook_only="google.colab IPython ipywidgets",
+)

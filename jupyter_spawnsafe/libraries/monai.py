@@ -1,0 +1,25 @@
+"""MONAI."""
+
+from dataclasses import replace
+
+from jupyter_spawnsafe.libraries.schema import Library, WorkerApi
+from jupyter_spawnsafe.libraries.torch import LOADER
+
+_LOADER = replace(LOADER, packages="monai", names="DataLoader", parameters="dataset num_workers")
+_THREAD_LOADER = replace(
+    _LOADER,
+    names="ThreadDataLoader",
+    parameters="dataset buffer_size buffer_timeout repeats use_thread_workers",
+    unless="use_thread_workers",
+)
+_CACHE_MANAGER = WorkerApi(
+    "a manager's process", "manager", "monai", "CacheDataset", side_effect_of=("runtime_cache", "processes")
+)
+
+LIBRARY = Library(
+    distributions={"monai": "monai"},
+    no_stock_workers="monai.**",
+    worker_apis=(_LOADER, _THREAD_LOADER, _CACHE_MANAGER),
+    uses_state_of={"monai": "torch numpy"},
+    draws_unseen="monai",
+)

@@ -1,0 +1,321 @@
+"""The forms in which a library's file says what is known of that library.
+
+A field of type `Names` holds patterns with spaces between them: see `dotted.NameSet`. A field of type `Words` holds
+plain names of parameters, methods or packages in the same way.
+
+The classes skip `__eq__` and `__repr__`: rows are told apart by identity, and generating those slows every start.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+Names = str
+Words = str
+
+WHOLE = "self"
+"""Among the parameters that are sent: the object itself, with all that it was given."""
+
+ApiKind = Literal["loader", "process", "pool", "manager", "ranks", "call", "map", "channel", "save"]
+LiveRole = Literal["array", "tensor", "bulk", "module", "module list"]
+"""How the live check treats a class. `bulk` is large data that holds no Python objects."""
+
+
+class Refused(NamedTuple):
+    """A kind of object that stock pickle refuses."""
+
+    noun: str
+    """What messages call it, with its article. Nothing is decided by it."""
+    reducers_send: bool
+    """Whether it reaches workers with the reducers on. tests/analysis/test_refused.py sends a real one."""
+    read_once: bool = False
+    """Whether a library that is given one is taken to read it, and not to keep it."""
+    has_clause: bool = False
+    """Whether the noun runs on, so that a message needs "this is ..., and it"."""
+
+
+OPEN_FILE = Refused("an open file", reducers_send=True, read_once=True)
+FILE_HANDLE = Refused("an open file", reducers_send=False, read_once=True)
+"""A library's own handle on a file, which is no Python file object."""
+OPEN_ARCHIVE = Refused("an open archive", reducers_send=True, read_once=True)
+GENERATOR = Refused("a generator", reducers_send=False, read_once=True)
+CONNECTION = Refused("a connection", reducers_send=False)
+POOL = Refused("a pool of workers", reducers_send=False)
+
+
+class TaskMethod(NamedTuple):
+    """A method that gives a pool work. Its first parameter is the function; callbacks stay in the parent."""
+
+    parameters: Words
+    spread: Literal["item", "zipped", "starred item", "unpacked item", "args", "direct"]
+    """How the function gets its arguments.
+
+    `item`: each item of the second parameter. `zipped`: one item of each further argument. `starred item`: `*item`.
+    `unpacked item`: `*item` for a sequence, `**item` for a dict, and any other item as it is.
+    `args`: `*` the second parameter and `**` the third. `direct`: the further arguments as they are.
+    """
+    deferred: bool = False
+    """Whether the result comes from `.get()` or `.result()`."""
+    also_runs: Words = ""
+    """The parameters that take further functions for workers, to be called with no arguments of the task's."""
+
+
+class LeadingArgument(NamedTuple):
+    """An argument that a pool puts before those of each task, if the pool's `parameter` asks for it."""
+
+    parameter: str
+    value: Literal["given", "number", "dict"]
+    """What the function gets: the parameter's value unless that is None, or for a flag a number or an empty dict."""
+
+
+class RankStrategy(NamedTuple):
+    """What a training strategy, chosen by name, does about processes."""
+
+    spawns: bool
+    problem: str = ""
+    """Why it cannot be used without fork, as a message."""
+    kernel_only: bool = False
+    """Whether the problem goes away in a script."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LiveApi:
+    """The live half of a worker API: how to read one of its real objects. Private names belong here."""
+
+    module: str
+    name: str
+    """The class, which counts only once the user's code has imported `module`."""
+    sends: Mapping[str, str]
+    """Each parameter that crosses, with the dotted attribute that holds it. An empty one is the object itself."""
+    has_workers: Callable[[Any], bool] = lambda _: True
+    uses_threads: Callable[[Any], bool] = lambda _: False
+    """Whether stock pickle is not involved, so that there is nothing to check."""
+    has_started: Callable[[Any], bool] = lambda _: False
+    """Whether its one worker has started, so that only its class is still of interest."""
+    start_method: Callable[[Any], str | None] = lambda _: None
+    """The start method that the object has of its own."""
+    started_in: Mapping[str, str] = field(default_factory=dict)
+    """Each function that starts its workers, as `module.name`, with the local variable that holds the object."""
+    behind: Callable[[Any], object] = lambda _: None
+    """Given what another library's `started_in` found: the object of ours that it stands for, or None."""
+    watched_methods: Words = ""
+    """The methods through which every task passes."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WorkerApi:
+    """A call that starts workers or pickles. All but `live` and `pickled_in` is its static half."""
+
+    title: str
+    """Ends the sentence "this is sent to ..."."""
+    kind: ApiKind
+    packages: Words = ""
+    names: Words = ""
+    """The last part of its name, or the last two, as in `Class.*`. Any path through `packages` may lead to it."""
+    parameters: Words = ""
+    """The positional ones, in order."""
+    sends: Words = ""
+    """The parameters that are pickled: when a worker starts, or for a save or a map, at the call."""
+
+    # Other ways to reach it than a call of one of `names`.
+    is_also_method: bool = False
+    """Whether `names` are also methods of the package's objects, which are then sent along."""
+    any_method: Callable[[str, Collection[str]], bool] | None = None
+    """Says by a method's name and keywords, on an object of any library, whether this is it."""
+    side_effect_of: tuple[str, str] | None = None
+    """A keyword and its text, with which `names` start this on the side, and otherwise do nothing with workers."""
+
+    # Whether there are workers.
+    count: str = ""
+    """The parameter, or `parameter.attribute`, that means "no workers" when it is 0 or None."""
+    starts_by_default: bool = False
+    """Whether workers start if `count` is left out."""
+    only_if: str = ""
+    """A parameter that must be true for processes to be used."""
+    unless: str = ""
+    """A parameter that must be false for processes to be used."""
+    scripts_only: bool = False
+    """Whether it avoids workers by itself in a notebook on Windows and macOS."""
+
+    # How and when they start.
+    context: str = ""
+    """The parameter that can choose a start method."""
+    thread_context: str = ""
+    """The value of `context` that asks for threads."""
+    strategy: Callable[[str], RankStrategy] | None = None
+    """For ranks: what a value of `context` means."""
+    always_spawns: bool = False
+    ignores_default_method: bool = False
+    """Whether `set_start_method` has no effect on it."""
+    starts_on: Words = ""
+    """The methods that start the workers."""
+    starts_with_tasks: bool = False
+    """Whether a pool starts its workers when it is given tasks, and not when it is made."""
+    grows_to: str = ""
+    """The parameter with its size, if spawn starts workers one by one where fork starts them together."""
+
+    # What pickles for it.
+    by_value: bool = False
+    """Whether it pickles with dill, which takes lambdas."""
+    by_value_if: str = ""
+    """A parameter that makes it so, unless it is false or the module `pickle`."""
+
+    # What workers run. Each of these names parameters.
+    function: str = ""
+    arguments: str = ""
+    keywords: str = ""
+    """For a call or a map: the function, and what is unpacked into its call with `*` and `**`."""
+    initializer: str = ""
+    initializer_arguments: str = ""
+    datasets: Words = ""
+    later_datasets: Words = ""
+    """The parameters with which one of `starts_on` can be given another dataset, the first also by position."""
+    samplers: Words = ""
+    collate: str = ""
+
+    batch: str = ""
+    """For a loader: the name that its batches are taken to come from."""
+    task_methods: Mapping[str, TaskMethod] = field(default_factory=dict)
+    leading_arguments: tuple[LeadingArgument, ...] = ()
+    has_two_ends: bool = False
+    """For a channel: whether the call returns a pair."""
+
+    live: LiveApi | None = None
+    pickled_in: Mapping[str, str] = field(default_factory=dict)
+    """Each function that pickles for it, as `module.name`, with the local variable that holds what is pickled."""
+
+
+class DelayedCalls(NamedTuple):
+    """An API of the form `runner(...)(wrapper(function)(arguments) for ...)`, with a choice of backends."""
+
+    runner: str
+    wrapper: str
+    configurers: Words
+    """The calls that choose the backend for later runners. These three are `short` names."""
+    backend: str
+    worker_count: str
+    """The runner's keywords for the backend, and for the count that means "no workers" when it is 1."""
+    apis: Mapping[str, WorkerApi]
+    """The backends that use stock pickle."""
+
+
+class ForkOnly(NamedTuple):
+    """A launcher, by the last part of its name, that can start several processes only by fork."""
+
+    name: str
+    count_position: int
+    count_keyword: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Library:
+    """All that the checks and the exporter know of a library, or of a few that go together."""
+
+    distributions: Mapping[str, str] = field(default_factory=dict)
+    """Each import name, with the distribution that provides it."""
+    star_exports: Mapping[str, str] = field(default_factory=dict)
+    """What its customary short names mean when another library's star import brings them along."""
+
+    # Known to be safe. Of a call that is in none of these, the analysis assumes less.
+    pure: Names = ""
+    """Calls that give the same in every process, change nothing, and cost next to nothing."""
+    returns_data: Names = ""
+    """Calls that return plain data, and neither keep nor change what they are given."""
+    solvers: Names = ""
+    """The same, but only the functions among them: the classes may keep their arguments."""
+    immutable: Names = ""
+    """Pure calls whose result cannot be changed."""
+    only_looks: Names = ""
+    """Calls that neither call, iterate nor change their arguments."""
+    never_fails: Names = ""
+    """Calls in a Pool's initializer that are no reason to fear that it raises."""
+    harmless_state: Names = ""
+    """State that does not change what workers compute."""
+    no_stock_workers: Names = ""
+    """Calls for which a worker count means threads, cloudpickle, or a mere setting."""
+    thread_apis: Names = ""
+    """Calls that are named like a worker API, and start threads."""
+
+    # Exceptions to those families.
+    keeps_arguments: Names = ""
+    """Of `returns_data`: the calls that do keep what they are given."""
+    stores_objects: Names = ""
+    """Of `returns_data`: the calls whose result may contain the very objects that they were given."""
+    uses_arguments: Names = ""
+    """Of `pure`: the calls that call or change what they are given."""
+    impure_when_called: Names = ""
+    """Of `pure`: the calls whose result is not pure to call in its turn, as a random transform is not."""
+
+    # Workers.
+    worker_apis: tuple[WorkerApi, ...] = ()
+    delayed_calls: tuple[DelayedCalls, ...] = ()
+    fork_only: tuple[ForkOnly, ...] = ()
+    like_multiprocessing: Names = ""
+    """Modules with the interface of `multiprocessing`: its contexts, start methods and managers."""
+
+    # Pickling.
+    refused: Mapping[Refused, Words] = field(default_factory=dict)
+    """The calls, and the methods as `package.method`, whose result pickle refuses. These are `short` names."""
+    refused_by_suffix: Mapping[str, tuple[str, Refused]] = field(default_factory=dict)
+    """The calls whose result it refuses if the path that they are given ends so."""
+    inherited_only: Names = ""
+    """Objects that pickle takes while a worker starts, and at no other time."""
+    unpicklers: Words = ""
+    """The names under which code customarily calls its `load`."""
+
+    # What calls return.
+    wraps_iterable: Words = ""
+    """Calls that yield the items of their first argument, as a progress bar does. These are `short` names."""
+    returns_arguments: Names = ""
+    """Methods, as `package.method`, that give back what they are given."""
+    returns_dicts: Names = ""
+    lazy: Names = ""
+    """Calls whose result's methods keep their functions for later, as a streamed dataset does."""
+    used_once: Mapping[str, Words] = field(default_factory=dict)
+    """By a class's own name: keywords that it calls while it sets things up, and does not keep in what it makes."""
+    models: Names = ""
+    """Calls that make a model, which moves between devices and trains in place."""
+    devices: Words = ""
+    """Calls that name a device. These are `short` names."""
+
+    # Memory that fork and spawn share differently.
+    shares_when_sent: Callable[[str], bool] | None = None
+    """Says by the call that made an object whether pickling it for a worker may move it to shared memory."""
+    splits_views: Names = ""
+    """Arrays that are pickled apart from the arrays that they view."""
+    maps_files: Names = ""
+    """Calls that map a file for writing unless a mode says otherwise."""
+    maps_files_on_request: Names = ""
+    """Calls that do so only if a mode asks for it."""
+    views_buffers: Names = ""
+
+    # State outside the program's objects.
+    state_setters: Names = ""
+    """Calls that change state, though their names do not say so."""
+    state_handles: Names = ""
+    """Calls that return the library's state, to be changed through the result."""
+    state_of_all_code: Words = ""
+    """Packages whose state matters to any code."""
+    uses_state_of: Mapping[str, Words] = field(default_factory=dict)
+    """For a package: those whose state also matters to code that uses it."""
+    draws_unseen: Words = ""
+    """Packages that draw from NumPy's or torch's generator inside calls of any name."""
+    sets_environment: Names = ""
+    sets_path: Names = ""
+    """What changes the environment; and what changes `sys.path` or the working folder."""
+    unrepeatable: Names = ""
+    """Of those two: the ones that a worker must not do again."""
+    writes_modules: Names = ""
+    """Calls that may put in place a module that a later import needs."""
+    visible_effects: Words = ""
+    """Calls, by their full names, that a user would notice if each worker's imports repeated them."""
+    notebook_only: Words = ""
+    """Modules that workers should not import."""
+
+    # Live objects.
+    live_classes: Mapping[LiveRole, Words] = field(default_factory=dict)
+    """Classes, as `module.Name`, that the live check reads in a way of their own."""
+    submodules: str = ""
+    """For the role `module`: the attribute with the dict behind its attributes and indices."""

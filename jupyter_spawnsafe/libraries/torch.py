@@ -1,0 +1,98 @@
+"""PyTorch. tests/live/test_internals.py fails if a private name here moves."""
+
+import threading
+from dataclasses import replace
+from typing import Any
+
+from jupyter_spawnsafe.libraries.multiprocessing import start_method_in
+from jupyter_spawnsafe.libraries.schema import GENERATOR, Library, LiveApi, Refused, WorkerApi
+
+
+def _has_thread_workers(loader: Any) -> bool:
+    """A context's processes can be threads, as with MONAI's `use_thread_workers`."""
+    return issubclass(getattr(loader.multiprocessing_context, "Process", object), threading.Thread)
+
+
+def _may_hold_tensor(name: str) -> bool:
+    return ".utils.data." not in name or name.endswith(".TensorDataset")
+
+
+LOADER = WorkerApi(
+    "DataLoader workers",
+    "loader",
+    "torch torchdata",
+    "DataLoader StatefulDataLoader",
+    parameters="dataset batch_size shuffle sampler batch_sampler num_workers collate_fn pin_memory drop_last timeout "
+    "worker_init_fn multiprocessing_context",
+    sends="dataset collate_fn worker_init_fn",
+    count="num_workers",
+    context="multiprocessing_context",
+    initializer="worker_init_fn",
+    datasets="dataset",
+    samplers="sampler batch_sampler",
+    collate="collate_fn",
+    batch="torch.batch",
+)
+"""The static half, from which other libraries derive their loaders. The live half covers subclasses by itself."""
+_LIVE_LOADER = LiveApi(
+    "torch.utils.data",
+    "DataLoader",
+    sends={"dataset": "dataset", "collate_fn": "collate_fn", "worker_init_fn": "worker_init_fn"},
+    has_workers=lambda loader: loader.num_workers > 0,
+    uses_threads=_has_thread_workers,
+    start_method=start_method_in("_DataLoader__multiprocessing_context"),
+    started_in={"torch.utils.data.dataloader.__init__": "loader"},
+)
+_SPAWN = WorkerApi(
+    "the ranks of torch.multiprocessing",
+    "call",
+    "torch.multiprocessing",
+    "spawn start_processes",
+    parameters="fn args nprocs join daemon start_method",
+    sends="fn args",
+    context="start_method",
+    always_spawns=True,
+    function="fn",
+    arguments="args",
+)
+_SAVE = WorkerApi(
+    "torch.save",
+    "save",
+    "torch",
+    "torch.save serialization.save",
+    parameters="obj f pickle_module",
+    sends="obj",
+    by_value_if="pickle_module",
+    pickled_in={"torch.serialization.save": "obj"},
+)
+
+LIBRARY = Library(
+    distributions={"torch": "torch"},
+    star_exports={"torch": "torch", "nn": "torch.nn"},
+    pure="torch.device torch.is_available torch.no_grad torch.enable_grad torch.inference_mode torch.autocast "
+    "torch.ReLU torch.GELU torch.Tanh torch.Sigmoid torch.SiLU torch.LeakyReLU torch.Identity "
+    "torch.CrossEntropyLoss torch.MSELoss",
+    returns_data="torch.* torch.functional.** torch.**.functional.**",
+    keeps_arguments="torch.compile",
+    harmless_state="torch.backends.** torch.cuda.** torch.mps.** torch.multiprocessing.** torch.set_num_** "
+    "torch.set_float32_matmul_precision torch.set_detect_anomaly torch.use_deterministic_algorithms",
+    worker_apis=(replace(LOADER, live=_LIVE_LOADER), _SPAWN, _SAVE),
+    like_multiprocessing="torch.multiprocessing.**",
+    refused={
+        GENERATOR: "torch.parameters torch.named_parameters",
+        Refused("a TensorBoard writer", reducers_send=False): "torch.SummaryWriter tensorboardX.SummaryWriter",
+    },
+    unpicklers="torch",
+    lazy="torchdata.**",
+    models="torch.nn.**",
+    devices="torch.device",
+    shares_when_sent=_may_hold_tensor,
+    views_buffers="torch.frombuffer",
+    draws_unseen="torch",
+    live_classes={
+        "tensor": "torch.Tensor",
+        "module": "torch.nn.Module",
+        "module list": "torch.nn.Sequential torch.nn.ModuleList",
+    },
+    submodules="_modules",
+)
