@@ -16,20 +16,25 @@ if TYPE_CHECKING:
 
 __all__ = ["Finding", "Report", "SpawnSafeError", "check", "disable", "enable"]
 
-_HOMES = {
-    "check": "checker.live.given_objects",
-    "Finding": "checker.finding",
-    "Report": "checker.report",
-    "SpawnSafeError": "runtime.errors",
-}
-
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for one of these.
 
     def __getattr__(name: str) -> object:
-        from importlib import import_module
+        if name == "check":
+            from jupyter_spawnsafe.checker.live.given_objects import check
 
-        if name in _HOMES:
-            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+            return check
+        if name == "Finding":
+            from jupyter_spawnsafe.checker.finding import Finding
+
+            return Finding
+        if name == "Report":
+            from jupyter_spawnsafe.checker.report import Report
+
+            return Report
+        if name == "SpawnSafeError":
+            from jupyter_spawnsafe.runtime.errors import SpawnSafeError
+
+            return SpawnSafeError
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
@@ -41,12 +46,12 @@ def enable(*, saves: bool = False, preload: bool = False, exclude: Iterable[str]
     """Give spawned workers what fork would have given them: the notebook's definitions, globals and library state.
 
     `saves` lets `torch.save` and `pickle` write lambdas and local classes, in files that only this Python version can
-    read. `preload` keeps interpreters ready, so that workers start sooner. `exclude` names globals to keep at home.
+    read. `preload` keeps interpreters ready, so that workers start sooner. `exclude` names globals that are never sent.
     """
     from jupyter_spawnsafe.runtime import switch
 
     switch.enable(saves=saves, preload=preload, exclude=exclude)
-    _tell_the_shell()
+    _update_cell_events()
 
 
 def disable() -> None:
@@ -54,16 +59,19 @@ def disable() -> None:
     from jupyter_spawnsafe.runtime import switch
 
     switch.disable()
-    _tell_the_shell()
+    _update_cell_events()
 
 
-def _tell_the_shell() -> None:
+def _update_cell_events() -> None:
+    """In IPython, start or stop explaining the errors of cells, as `%spawnsafe on` and `off` do."""
     import sys
 
-    if (ipython := sys.modules.get("IPython")) and (shell := ipython.get_ipython()):
-        from jupyter_spawnsafe.frontends.magics.cell_events import Hooks
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
+    if shell:
+        from jupyter_spawnsafe.frontends.magics.cell_events import CellEvents
 
-        Hooks.of(shell).update()
+        CellEvents.of(shell).update()
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:

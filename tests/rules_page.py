@@ -21,7 +21,7 @@ def section(rule: Rule) -> str:
     paragraphs = [
         f"## {rule.name}",
         f"{rule.summary} {rule.explanation}",
-        f"<!-- skip: it shows a fault; tests/live/test_manual.py checks it -->\n```python\n{rule.example}\n```",
+        f"<!-- skip: it shows a fault; tests/manual/test_rule_pages.py checks it -->\n```python\n{rule.example}\n```",
         f"**Fix:** {rule.help}.",
     ]
     if rule.errors:

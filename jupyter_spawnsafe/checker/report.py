@@ -1,12 +1,12 @@
-"""What a check of live objects returns."""
+"""The result of one check."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from jupyter_spawnsafe.checker.finding import Finding
-from jupyter_spawnsafe.checker.render import printable, render_html, render_text
+from jupyter_spawnsafe.checker.render import one_line, render_html, render_text
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,11 +26,13 @@ class Report:
     def summary(self) -> str:
         errors = sum(finding.severity == "error" for finding in self.findings)
         tally = {"error": errors, "warning": len(self.findings) - errors}
-        found = " and ".join(counted(number, noun) for noun, number in tally.items() if number)
-        return printable(f"Found {found or 'nothing that breaks under spawn'} in {self.checked}.")
+        found = listed([counted(number, noun) for noun, number in tally.items() if number])
+        return one_line(f"Found {found or 'nothing that breaks under spawn'} in {self.checked}.")
 
     def text(self, *, colour: bool = False) -> str:
-        return f"{render_text(self.findings, colour=colour)}\n\n{self.summary}".lstrip("\n")
+        if not self.findings:
+            return self.summary
+        return f"{render_text(self.findings, colour=colour)}\n\n{self.summary}"
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
@@ -49,4 +51,12 @@ class Report:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    """`1 cell`, or `2 cells`."""
+    return f"1 {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def listed(items: Sequence[str]) -> str:
+    """`a, b and c`."""
+    if len(items) < 2:
+        return "".join(items)
+    return f"{', '.join(items[:-1])} and {items[-1]}"

@@ -1,6 +1,6 @@
 """`jupyter nbconvert --to spawnsafe`."""
 
-# An import error here would break the server's whole export menu, so the rest of the package is imported on use.
+# An import error here would break the server's whole export menu, so the engine is imported on use.
 from __future__ import annotations
 
 import os
@@ -15,6 +15,8 @@ from nbconvert.utils.exceptions import ConversionException
 from traitlets import Enum, default
 from traitlets.config import Config
 
+from jupyter_spawnsafe.options import STRATEGIES
+
 # The keys of a notebook's or a cell's metadata whose values the schema could refuse.
 _IN_THE_SCHEMA = re.compile(
     "authors|collapsed|execution|format|jupyter|kernelspec|language_info|name|orig_nbformat|scrolled|tags|title"
@@ -28,7 +30,7 @@ class SpawnSafeExporter(Exporter):
     output_mimetype = "text/x-python"
 
     strategy: Enum[Any] = Enum(
-        ["auto", "hoist", "cloudpickle"],
+        list(STRATEGIES),
         default_value="auto",
         help="""`hoist` writes a script that needs nothing of ours, or refuses. `cloudpickle` writes one that
         turns the reducers on. `auto` takes `hoist` wherever that is proved right.""",
@@ -66,8 +68,10 @@ class SpawnSafeExporter(Exporter):
 
         # The bytes, because nbconvert opens every file as UTF-8.
         content = getattr(file_stream, "buffer", file_stream).read()
+        if isinstance(content, str):
+            content = content.encode()
         try:
-            notebook = load_notebook(content.encode() if isinstance(content, str) else content, _name(resources))
+            notebook = load_notebook(content, _name(resources))
         except SourceError as error:
             raise ConversionException(str(error)) from None
         return self.from_notebook_node(notebook, resources, **kw)
@@ -78,25 +82,34 @@ class SpawnSafeExporter(Exporter):
         from jupyter_spawnsafe.export.script import ExportError, export_document
         from jupyter_spawnsafe.export.write.shadowing import shadow_warning
 
-        name, folder = _name(resources), (resources or {}).get("metadata", {}).get("path")
+        name = _name(resources)
+        path = _metadata(resources).get("path")
+        folder = None if path is None else Path(path)
         try:
-            # nbconvert's copying and validating cost half as much as the export, so it gets no cell that it has no
-            # use for. It still has to fill in the resources.
-            at_work = any(map(_has_work, self._registered))
-            processed, resources = super().from_notebook_node(_repaired(nb if at_work else {"cells": []}), resources)
-            notebook = {**processed, "cells": _in_their_places(processed.cells)} if at_work else nb
-            document = read_notebook(notebook, name, None if folder is None else Path(folder))
+            notebook, resources = self._preprocessed(nb, resources)
+            document = read_notebook(notebook, name, folder)
             script = export_document(document, self.strategy)
         except (SourceError, ExportError) as error:
             raise ConversionException(str(error)) from None
         # `unique_key` is the script's name, after --output.
-        shadow = shadow_warning(script.text, Path(f"{resources.get('unique_key') or Path(name).stem}.py"))
+        stem = resources.get("unique_key") or Path(name).stem
+        shadow = shadow_warning(script.text, Path(f"{stem}.py"))
         for warning in filter(None, [*script.warnings, shadow]):
             self.log.warning("%s: %s", name, warning)
         return script.text, resources
 
+    def _preprocessed(self, nb: Any, resources: Any) -> tuple[Any, Any]:
+        """The notebook after nbconvert's preprocessors, and the resources that nbconvert fills in."""
+        if not any(map(_has_work, self._registered)):
+            # nbconvert's copying and validating cost half as much as the export, so it gets no cells.
+            _, resources = super().from_notebook_node(_repaired({"cells": []}), resources)
+            return nb, resources
+        processed, resources = super().from_notebook_node(_repaired(nb), resources)
+        return {**processed, "cells": _in_their_places(processed.cells)}, resources
+
 
 def _has_work(preprocessor: object) -> bool:
+    """Whether a preprocessor may change a notebook."""
     if type(preprocessor) is TagRemovePreprocessor:
         return bool(preprocessor.remove_cell_tags or preprocessor.remove_input_tags)
     if type(preprocessor) is RegexRemovePreprocessor:
@@ -109,22 +122,33 @@ def _repaired(nb: Any) -> Any:
     from jupyter_spawnsafe.documents.read import repair_notebook
 
     notebook = repair_notebook(nb)
-    for copy, original in zip([notebook, *notebook["cells"]], [nb, *nb.get("cells", ())], strict=False):
-        if isinstance(metadata := original.get("metadata"), dict):
+    copies = [notebook, *notebook["cells"]]
+    originals = [nb, *nb.get("cells", ())]
+    for copy, original in zip(copies, originals, strict=False):
+        metadata = original.get("metadata")
+        if isinstance(metadata, dict):
             copy["metadata"] |= {key: value for key, value in metadata.items() if not _IN_THE_SCHEMA.fullmatch(key)}
     return nbformat.from_dict(notebook)  # type: ignore[no-untyped-call]
 
 
+def _metadata(resources: Any) -> Any:
+    return (resources or {}).get("metadata", {})
+
+
 def _name(resources: Any) -> str:
-    return f"{(resources or {}).get('metadata', {}).get('name') or 'notebook'}.ipynb"
+    stem = _metadata(resources).get("name") or "notebook"
+    return f"{stem}.ipynb"
 
 
 def _in_their_places(cells: list[Any]) -> list[Any]:
-    """With an empty cell for each one that a preprocessor removed, so that messages count cells as the file does."""
+    """Put an empty cell for each one that a preprocessor removed, so that messages count cells as the file does."""
     empty = {"cell_type": "raw", "metadata": {}, "source": ""}
     placed: list[Any] = []
     for cell in cells:
-        if numbered := re.fullmatch(r"cell-(\d{1,6})", cell.get("id", "")):  # The repair gave it this id.
-            placed += [empty] * (int(numbered[1]) - 1 - len(placed))
-        placed.append(empty if cell.metadata.get("transient", {}).get("remove_source") else cell)
+        numbered = re.fullmatch(r"cell-(\d{1,6})", cell.get("id", ""))  # The repair gave it this id.
+        if numbered:
+            removed = int(numbered[1]) - 1 - len(placed)
+            placed += [empty] * removed
+        is_hidden = cell.metadata.get("transient", {}).get("remove_source")
+        placed.append(empty if is_hidden else cell)
     return placed

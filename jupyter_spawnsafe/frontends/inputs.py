@@ -25,12 +25,12 @@ def read_stdin(name: str | None) -> Document:
 
 
 def expand(arguments: Iterable[str]) -> list[str]:
-    """With wildcards expanded, which Windows' shells leave to the program."""
-    return [
-        name
-        for argument in arguments
-        for name in ([] if os.path.lexists(argument) else sorted(glob.glob(argument, recursive=True))) or [argument]
-    ]
+    """Expand wildcards, which Windows' shells leave to the program. A pattern that matches nothing stays."""
+    names = []
+    for argument in arguments:
+        matches = [] if os.path.lexists(argument) else glob.glob(argument, recursive=True)
+        names += sorted(matches) or [argument]
+    return names
 
 
 def files_under(
@@ -47,7 +47,10 @@ def files_under(
     for parent, folders, files in os.walk(folder, onerror=unreadable):
         here = Path(parent)
         folders[:] = sorted(name for name in folders if wanted(here / name) and not is_installed(here / name))
-        for path in (here / name for name in sorted(files) if name.lower().endswith(_SUFFIXES)):
+        for name in sorted(files):
+            if not name.lower().endswith(_SUFFIXES):
+                continue
+            path = here / name
             # Reading a named pipe would wait for ever. A broken link is kept, to be reported.
             if wanted(path) and (os.path.isfile(path) or not os.path.exists(path)):
                 yield path

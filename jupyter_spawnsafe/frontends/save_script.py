@@ -13,6 +13,7 @@ class WriteError(Exception):
 
 
 def write_script(text: str, target: Path, *, source: Path | None, force: bool) -> None:
+    """Write the script that was exported from `source`. A file that differs is replaced only with `force`."""
     present = existing_script(target, source=source)
     if present == text:
         return
@@ -41,12 +42,15 @@ def existing_script(target: Path, *, source: Path | None) -> str | None:
     try:
         if source is not None and target.exists() and source.exists() and target.samefile(source):
             raise WriteError(f"{target}: is the input, which is never overwritten")
-        if ".ipynb" in (target.suffix.lower(), Path(os.path.realpath(target)).suffix.lower()):
+        real = Path(os.path.realpath(target))
+        if ".ipynb" in (target.suffix.lower(), real.suffix.lower()):
             raise WriteError(f"{target}: is a notebook's name; the script needs one that ends in .py")
         if not target.exists():
             return None
+        if target.is_dir():
+            raise WriteError(f"{target}: is a folder")
         if not target.is_file():
-            raise WriteError(f"{target}: is {'a folder' if target.is_dir() else 'not a regular file'}")
+            raise WriteError(f"{target}: is not a regular file")
         return target.read_bytes().decode("utf-8-sig", "replace").replace("\r\n", "\n")
     except OSError as error:
         raise WriteError(f"{target}: {error.strerror}") from None

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 import sys
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from jupyter_spawnsafe.checker.rules import RULES
+from jupyter_spawnsafe.checker.rules import RULES, UnknownRuleError, rules_named
+from jupyter_spawnsafe.options import FORMATS, STRATEGIES, Format, Strategy, unknown
 
-FORMATS = ("text", "json", "github")
-STRATEGIES = ("auto", "hoist", "cloudpickle")
+__all__ = ["FORMATS", "STRATEGIES", "Settings", "SettingsError", "SettingsFinder", "read_settings", "unknown"]
 
 
 class SettingsError(Exception):
-    """A setting or a rule's name is wrong. The message is one line."""
+    """A settings file cannot be read, or a setting is wrong. The message is one line."""
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,8 @@ class Settings:
     ignore: frozenset[str] = frozenset()
     per_file_ignores: tuple[tuple[str, frozenset[str]], ...] = ()
     exclude: tuple[str, ...] = ()
-    format: str = "text"
-    strategy: Literal["auto", "hoist", "cloudpickle"] = "auto"
+    format: Format = "text"
+    strategy: Strategy = "auto"
 
     def rules_for(self, path: Path) -> frozenset[str]:
         ignored = [rules for pattern, rules in self.per_file_ignores if self._matches(pattern, path)]
@@ -41,15 +40,24 @@ class Settings:
         return any(self._matches(pattern, path) for pattern in self.exclude)
 
     def _matches(self, pattern: str, path: Path) -> bool:
-        """Whether it matches the path or a folder above it: by name if it has no slash, else from the root."""
-        path, root = Path(os.path.abspath(path)), os.path.abspath(self.root)
-        parts = path.relative_to(root).parts if path.is_relative_to(root) else (path.name,)
+        """Whether a pattern matches the path or a folder above it: by name if it has no slash, else from the root."""
+        parts = self._parts_below_root(path)
         pattern = pattern.replace("\\", "/").rstrip("/")
         if "/" not in pattern:
             return any(fnmatch(part, pattern) for part in parts)
-        pattern = pattern.removeprefix(".").removeprefix("/") if pattern.startswith(("./", "/")) else pattern
-        paths = ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
-        return any(fnmatch(name, pattern) or fnmatch(name, pattern.replace("**/", "")) for name in paths)
+        if pattern.startswith(("./", "/")):
+            pattern = pattern.partition("/")[2]
+        without_folders = pattern.replace("**/", "")  # `**/` may stand for no folder at all.
+        prefixes = ["/".join(parts[:count]) for count in range(1, len(parts) + 1)]
+        return any(fnmatch(prefix, pattern) or fnmatch(prefix, without_folders) for prefix in prefixes)
+
+    def _parts_below_root(self, path: Path) -> tuple[str, ...]:
+        """The names that lead from the root to the path. A path elsewhere has only its own name."""
+        path = Path(os.path.abspath(path))
+        root = os.path.abspath(self.root)
+        if path.is_relative_to(root):
+            return path.relative_to(root).parts
+        return (path.name,)
 
 
 class SettingsFinder:
@@ -66,77 +74,81 @@ class SettingsFinder:
             return self._fixed
         folder = Path(os.path.abspath(folder))
         if folder not in self._known:
-            file = folder / "pyproject.toml"
-            found = read_settings(file) if os.path.isfile(file) else None
-            self._known[folder] = found or (Settings() if folder == folder.parent else self.for_folder(folder.parent))
+            self._known[folder] = self._search(folder)
         return self._known[folder]
+
+    def _search(self, folder: Path) -> Settings:
+        file = folder / "pyproject.toml"
+        settings = read_settings(file) if os.path.isfile(file) else None
+        if settings is not None:
+            return settings
+        if folder == folder.parent:
+            return Settings()
+        return self.for_folder(folder.parent)
 
 
 def read_settings(file: Path) -> Settings | None:
     """The settings in a TOML file, if it has our table."""
     try:
-        table = _our_table(file.read_bytes())
+        table = _our_table(_parse_toml(file.read_bytes()))
         if table is None:
             return None
-        return Settings(file.parent, **{key.replace("-", "_"): _read(key, value) for key, value in table.items()})
+        fields = {key.replace("-", "_"): _read(key, value) for key, value in table.items()}
     except OSError as error:
         raise SettingsError(f"{file}: {error.strerror}") from None
     except SettingsError as error:
         raise SettingsError(f"{file}: {error}") from None
+    return Settings(file.parent, **fields)
 
 
-def rules_named(names: Iterable[str]) -> frozenset[str]:
-    """The rules meant by names, by first words such as `unpicklable`, by patterns, or by `all`."""
-    rules: set[str] = set()
-    for name in names:
-        pattern = "*" if name.lower() == "all" else name.rstrip("-")
-        meant = [rule for rule in RULES if fnmatch(rule, pattern) or rule.startswith(f"{pattern}-")]
-        if not meant:
-            raise SettingsError(unknown("rule", name, RULES))
-        rules.update(meant)
-    return frozenset(rules)
-
-
-def unknown(what: str, name: str, known: Collection[str]) -> str:
-    from difflib import get_close_matches
-
-    close = get_close_matches(name.lower(), known, n=1) or [word for word in known if name and name.lower() in word]
-    advice = f"did you mean `{close[0]}`?" if close else f"choose from {', '.join(known)}"
-    return f"unknown {what} `{name}`; {advice}"
-
-
-def _our_table(data: bytes) -> dict[str, Any] | None:
-    # TOML is UTF-8, but PowerShell writes UTF-16 and Notepad a byte order mark or the local code page.
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
-    if not any(part in text.replace("\0", "").lower() for part in ("spawn", "safe")):
-        return None
+def _parse_toml(data: bytes) -> dict[str, Any]:
     if sys.version_info >= (3, 11):
         import tomllib
     else:
         import tomli as tomllib
-    from difflib import get_close_matches
 
-    lines = re.split(r"\r\n?|\n", text)
     try:
-        content = tomllib.loads("\n".join(lines))
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        byte = error.object[error.start]
+        raise SettingsError(
+            f"not UTF-8, which TOML must be (byte {byte:#04x} in line {line}); save it as UTF-8"
+        ) from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        # Quoted with escapes, because a pasted no-break space or curly quote looks right.
-        quoted = f": {lines[int(at[1]) - 1][:100]!a}" if (at := re.search(r"at line (\d+)", str(error))) else ""
-        raise SettingsError(f"not valid TOML: {error}{quoted}") from None
+        raise SettingsError(f"not valid TOML: {error}{_quoted_line(error, data)}") from None
+
+
+def _quoted_line(error: Exception, data: bytes) -> str:
+    """The line that tomllib refuses, with escapes, because a pasted no-break space or curly quote looks right."""
+    number = re.search(r"at line (\d+)", str(error))  # Before Python 3.14, only the message has it.
+    if number is None:
+        return ""
+    lines = data.decode("utf-8-sig").replace("\r\n", "\n").split("\n")
+    return f": {lines[int(number[1]) - 1][:100]!a}"
+
+
+def _our_table(content: dict[str, Any]) -> dict[str, Any] | None:
     sections = {name: value for name, value in content.items() if isinstance(value, dict)}
     table = sections.get("tool", {}).get("spawnsafe")
-    if isinstance(table, dict):
-        return table
-    if table is not None:
+    if table is None:
+        _refuse_misspelt_table(sections)
+        return None
+    if not isinstance(table, dict):
         raise SettingsError("`tool.spawnsafe` must be a table")
-    for name in [*sections, *(f"{outer}.{inner}" for outer in ("tool", "tools") for inner in sections.get(outer, ()))]:
-        if get_close_matches(name.rpartition(".")[2].lower(), ["spawnsafe", "jupyter-spawnsafe"], cutoff=0.85):
+    return table
+
+
+def _refuse_misspelt_table(sections: dict[str, dict[str, Any]]) -> None:
+    from difflib import get_close_matches
+
+    names = list(sections)
+    for outer in ("tool", "tools"):
+        names += [f"{outer}.{inner}" for inner in sections.get(outer, ())]
+    for name in names:
+        last_word = name.rpartition(".")[2].lower()
+        if get_close_matches(last_word, ["spawnsafe", "jupyter-spawnsafe"], cutoff=0.85):
             raise SettingsError(f"unknown table [{name}]; did you mean [tool.spawnsafe]?")
-    return None
 
 
 def _read(key: str, value: object) -> Any:
@@ -144,7 +156,7 @@ def _read(key: str, value: object) -> Any:
         raise SettingsError(unknown("setting", key, _READERS))
     try:
         return _READERS[key](value)
-    except SettingsError as error:
+    except (SettingsError, UnknownRuleError) as error:
         raise SettingsError(f"`{key}`: {error}") from None
 
 

@@ -53,7 +53,7 @@ def test_patterns(check, tmp_path, pattern, excluded):
 
 
 def test_each_file_takes_the_nearest_table(check, cli, tmp_path, monkeypatch):
-    for folder, text in {"own": "[tool.spawnsafe]", "other": "[tool.ruff]", "broken": "[["}.items():
+    for folder, text in {"own": "[tool.spawnsafe]", "other": "[tool.ruff]"}.items():
         (tmp_path / folder).mkdir()
         (tmp_path / folder / "pyproject.toml").write_text(text)
         write_notebook(tmp_path / folder / "b.ipynb", FAULTY)
@@ -63,12 +63,35 @@ def test_each_file_takes_the_nearest_table(check, cli, tmp_path, monkeypatch):
     assert places(cli("check", "--format", "json", "--config", "../own/pyproject.toml")) == [("b.ipynb", 3, 1)]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_settings_as_windows_saves_them(cli, tmp_path, encoding):
     write_notebook(tmp_path / "a.ipynb", FAULTY)
     text = f'# réglages\r\n[tool.spawnsafe]\r\nformat = "json"\r\nignore = ["{GUARD}"]'
     (tmp_path / "pyproject.toml").write_bytes(text.encode(encoding))
     assert rules(cli("check")) == {LAMBDA}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("[tool.spawnsafe]".encode("utf-16"), "not UTF-8, which TOML must be (byte 0xff in line 1)"),
+        ("[tool.spawnsafe]\n# réglages".encode("cp1252"), "not UTF-8, which TOML must be (byte 0xe9 in line 2)"),
+        (b"[[", "not valid TOML"),
+    ],
+)
+def test_a_file_that_pip_refuses_is_named_with_the_cause(cli, tmp_path, content, cause):
+    write_notebook(tmp_path / "a.ipynb", FAULTY)
+    (tmp_path / "pyproject.toml").write_bytes(content)
+    result = cli("check")
+    [line] = result.err.splitlines()
+    assert result.status == 2 and f"pyproject.toml: {cause}" in line
+
+
+def test_a_broken_file_in_an_excluded_folder_is_not_read(check, tmp_path):
+    (tmp_path / "template").mkdir()
+    (tmp_path / "template/pyproject.toml").write_text("{% if name %}")
+    write_notebook(tmp_path / "template/b.ipynb", FAULTY)
+    assert places(check('exclude = ["template"]')) == [("a.ipynb", 3, 1)]
 
 
 @pytest.mark.parametrize(
@@ -119,6 +142,11 @@ def test_ignore_comments(cli, tmp_path, name, ending, left):
     result = cli("check", "--format", "json")
     assert rules(result) == left
     assert (f"did you mean `{LAMBDA}`" in result.out) == ("misspelt-ignore" in left)
+
+
+def test_each_misspelt_name_on_a_line_is_reported(cli, tmp_path):
+    (tmp_path / "a.py").write_text("x = 1  # spawnsafe: ignore[lambada, ungarded-start]\n")
+    assert "Found 2 warnings" in cli("check").out
 
 
 def test_an_ignore_comment_in_a_module_beside_the_notebook(cli, tmp_path):

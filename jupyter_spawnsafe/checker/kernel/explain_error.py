@@ -5,46 +5,66 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from jupyter_spawnsafe.checker.finding import Finding
+from jupyter_spawnsafe.checker.finding import Finding, route_of
 from jupyter_spawnsafe.checker.live import discover
-from jupyter_spawnsafe.checker.live.given_objects import check_crossings
+from jupyter_spawnsafe.checker.live.given_objects import check_payloads
 from jupyter_spawnsafe.checker.live.history import History, frames_of, is_spawn_failure
-from jupyter_spawnsafe.checker.live.typed_definitions import Origins
+from jupyter_spawnsafe.checker.live.source_index import SourceIndex
 from jupyter_spawnsafe.checker.report import Report
+from jupyter_spawnsafe.checker.rules import RULES
+from jupyter_spawnsafe.libraries import WORKER_APIS
 
 if TYPE_CHECKING:
     from IPython.core.interactiveshell import InteractiveShell
 
+_WORKER_MODULES = (
+    "multiprocessing",
+    "concurrent",
+    *(api.live.module for api in WORKER_APIS if api.live and api.live.started_in),
+)
+_ABOUT_OBJECTS = ("unpicklable-object", "device-tensor")
 
-def diagnose(error: BaseException, shell: InteractiveShell, *, reducers_are_on: bool) -> Report | None:
-    """None unless the error is about pickling, or about a worker that died as it started."""
+
+def explain_error(error: BaseException, shell: InteractiveShell, *, reducers_are_on: bool) -> Report | None:
+    """The findings behind an error. None unless it is about pickling, or about a worker that died as it started."""
     if not is_spawn_failure(error):
         return None
-    history, names = History.of(shell), discover.names_by_id(shell.user_ns)
-    crossings = discover.on_stack(frames_of(error), names)
-    is_save = any(crossing.moment == "save" for crossing in crossings)
-    findings, checked = check_crossings(crossings, Origins(history), names), "what this cell failed to pickle"
-    if not crossings and history.cells:
+    history = History.of(shell)
+    names = discover.names_by_id(shell.user_ns)
+    payloads = discover.on_stack(frames_of(error), names)
+    if payloads or not history.cells:
+        findings = check_payloads(payloads, SourceIndex(history), names)
+        checked = "what this cell failed to pickle"
+        is_save = any(payload.way == "save" for payload in payloads)
+    else:
         # The objects are out of reach: pickle's C code has no frame, and a worker's result never arrived.
         from jupyter_spawnsafe.checker.kernel.session import check_session
 
-        this_cell = history.cells[-1].number
         report = check_session(history, shell.user_ns)
-        findings = [f for f in report if f.rule.startswith(("unpicklable-", "notebook-definition", "shadowed-"))]
-        findings = [f for f in findings if f.cell == this_cell or f"(cell {this_cell}," in f.route] or findings
-        is_save, checked = not _is_from_workers(error), report.checked
+        findings = _pickling_faults(report, history.cells[-1].number)
+        checked = report.checked
+        is_save = not _is_from_workers(error)
     if reducers_are_on and not is_save:
-        findings = _beyond_the_reducers(findings, str(error))
+        findings = _beyond_the_reducers(findings, error)
     return Report(tuple(findings), checked)
+
+
+def _pickling_faults(report: Report, cell: int | None) -> list[Finding]:
+    """The findings that end in a pickling error: those that this cell holds or sends, or else all."""
+    faults = [finding for finding in report if RULES[finding.rule].family in ("unpicklable", "lookup")]
+    of_this_cell = [finding for finding in faults if cell in (finding.cell, route_of(finding).sending_cell)]
+    return of_this_cell or faults
 
 
 def _is_from_workers(error: BaseException) -> bool:
     modules = (str(frame.f_globals.get("__name__")) for frame in frames_of(error))
-    return any(module.startswith(("multiprocessing", "concurrent", "torch.utils.data")) for module in modules)
+    return any(module.startswith(_WORKER_MODULES) for module in modules)
 
 
-def _beyond_the_reducers(findings: list[Finding], error: str) -> list[Finding]:
-    """They send definitions, locks and open files, so those are not why the cell died."""
-    objects = [finding for finding in findings if finding.rule in ("unpicklable-object", "device-tensor")]
-    named = [f for f in objects if (kind := re.search(r"(\w+)`", f.message)) and kind[1] in error]
+def _beyond_the_reducers(findings: list[Finding], error: BaseException) -> list[Finding]:
+    """Leave out what the reducers send (definitions, locks, open files), since that is not why the cell died."""
+    objects = [finding for finding in findings if finding.rule in _ABOUT_OBJECTS]
+    # Pickle names the type that it refuses only in its message, and so does a worker that passes the error on.
+    words = set(re.findall(r"\w+", str(error)))
+    named = [finding for finding in objects if route_of(finding).culprit in words]
     return named or objects

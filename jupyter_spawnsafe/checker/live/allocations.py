@@ -1,4 +1,7 @@
-"""Where a live object was made. It does not know, so this reads back from the name that it is stored under."""
+"""Find the expression that made a live object.
+
+The object does not know, so this starts from the name that it is stored under and follows the source backwards.
+"""
 
 from __future__ import annotations
 
@@ -6,140 +9,190 @@ import ast
 from collections.abc import Iterator
 from types import GeneratorType, ModuleType
 
-from jupyter_spawnsafe.checker.live.crossing import Link
-from jupyter_spawnsafe.checker.live.paths import attributes
-from jupyter_spawnsafe.checker.live.typed_definitions import Origins, Site
+from jupyter_spawnsafe.checker.live.payload import Link
+from jupyter_spawnsafe.checker.live.source_index import SourceIndex, SourceNode
+from jupyter_spawnsafe.objects.contents import attributes
 from jupyter_spawnsafe.syntax.scopes import FunctionNode, defaults, own_nodes, parameters
 from jupyter_spawnsafe.syntax.tree import dotted, string_value
 
 _STEPS_BACK = 6
+_HOLDERS_SEARCHED = 4
+"""Pickling puts links between an object and its attribute: the state, a tuple in it, and so on."""
 _LARGEST_RECORD = 100
 """The keys of a larger dict are data, not names in the source."""
 
 
-def maker_of(link: Link, variable: str | None, origins: Origins) -> Site | None:
+def allocation_site(link: Link, variable: str | None, sources: SourceIndex) -> SourceNode | None:
     """The expression that made the object, if only one can have. `variable` is a global that holds it."""
     value = link.value
     if type(value) is GeneratorType and value.gi_code.co_name == "<genexpr>":
-        return origins.of_code(value.gi_code)
-    for stores in _stores(link, variable, origins):
-        traced = [made for site in stores for made in _trace(site, origins, _STEPS_BACK)]
-        if type(value) is ModuleType:
-            traced = stores
-        newest = {site.place.line: site for site in traced if site.cell is traced[0].cell}
-        if len(newest) == 1:
-            return traced[0]
-        if newest:
-            break
+        return sources.of_code(value.gi_code)
+    for stored in _stored_expressions(link, variable, sources):
+        # A module is blamed where it is stored, since its import is no fault.
+        made = stored if type(value) is ModuleType else _trace_all(stored, sources, _STEPS_BACK)
+        if made:
+            newest_cell = made[0].cell
+            lines = {site.place.line for site in made if site.cell is newest_cell}
+            return made[0] if len(lines) == 1 else None
     return None
 
 
-def _stores(link: Link, variable: str | None, origins: Origins) -> Iterator[list[Site]]:
-    """The expressions that may have been stored where the object is, by the likeliest way of storing first."""
-    name, holder = stored_as(link)
-    if name:
-        for kind in type(holder).__mro__:
-            statement = origins.of_class(kind) if kind.__module__ != "builtins" else None
-            if statement:
-                inside = (site for site in origins.sites([statement.cell]) if statement.node in site.around)
-                yield [value for site in inside for value in _assigned(site, name, as_attribute=True)]
-    if variable:
-        yield _bindings(variable, (), origins)
-    if name:
-        yield [value for site in origins.sites(origins.cells) for value in _passed_as(site, name)]
-
-
 def stored_as(link: Link) -> tuple[str, object]:
-    """The attribute or key that holds the object, and the holder."""
-    holders = link.chain()[-2:-6:-1]
-    for holder in holders:
-        if name := next((name for name, value in attributes(holder.value) if value is link.value), None):
-            return name, holder.value
-    if holders and type(table := holders[0].value) is dict and len(table) <= _LARGEST_RECORD:
+    """The attribute or key that holds the object, and the holder. The name is empty if there is none."""
+    holders = link.chain()[:-1][::-1]
+    for holder in holders[:_HOLDERS_SEARCHED]:
+        for name, value in attributes(holder.value):
+            if name and value is link.value:
+                return name, holder.value
+    table = holders[0].value if holders else None
+    if type(table) is dict and len(table) <= _LARGEST_RECORD:
         keys = (key for key, value in table.items() if value is link.value and type(key) is str)
         return next(keys, ""), table
     return "", None
 
 
-def _assigned(site: Site, name: str, *, as_attribute: bool) -> Iterator[Site]:
+def _stored_expressions(link: Link, variable: str | None, sources: SourceIndex) -> Iterator[list[SourceNode]]:
+    """The expressions that may have been stored where the object is: a list for each way, the likeliest first."""
+    name, holder = stored_as(link)
+    if name:
+        for kind in type(holder).__mro__:
+            if kind.__module__ != "builtins":
+                yield list(_assigned_in_class(kind, name, sources))
+    if variable:
+        yield _bound_globally(variable, sources)
+    if name:
+        yield [value for site in sources.nodes() for value in _passed_as(site, name)]
+
+
+def _assigned_in_class(kind: type, attribute: str, sources: SourceIndex) -> Iterator[SourceNode]:
+    statement = sources.of_class(kind)
+    if statement is None:
+        return
+    for site in sources.nodes([statement.cell]):
+        if statement.node in site.enclosing:
+            yield from _assigned_to_member(site, attribute)
+
+
+def _passed_as(site: SourceNode, name: str) -> Iterator[SourceNode]:
+    """The values that a node gives to a keyword, a key or an attribute of this name."""
     node = site.node
-    pairs: list[tuple[ast.expr | None, ast.expr | None]] = []
-    if isinstance(node, ast.Assign):
-        pairs = [(target, node.value) for target in node.targets]
-    elif isinstance(node, ast.AnnAssign):
-        pairs = [(node.target, node.value)]
-    elif isinstance(node, ast.With):
-        pairs = [(item.optional_vars, item.context_expr) for item in node.items]
-    for target, value in pairs:
-        if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
-            pairs += zip(target.elts, value.elts, strict=False)
-        elif value and name == _target_name(target, as_attribute=as_attribute):
+    if isinstance(node, ast.Call):
+        for keyword in node.keywords:
+            if keyword.arg == name:
+                yield site.beside(keyword.value)
+    elif isinstance(node, ast.Dict):
+        for key, value in zip(node.keys, node.values, strict=True):
+            if string_value(key) == name:
+                yield site.beside(value)
+    yield from _assigned_to_member(site, name)
+
+
+def _assigned_to_member(site: SourceNode, name: str) -> Iterator[SourceNode]:
+    """The values in `x.name = value` and `x["name"] = value`."""
+    for target, value in _assignments(site.node):
+        is_attribute = isinstance(target, ast.Attribute) and target.attr == name
+        is_key = isinstance(target, ast.Subscript) and string_value(target.slice) == name
+        if is_attribute or is_key:
             yield site.beside(value)
 
 
-def _target_name(target: ast.expr | None, *, as_attribute: bool) -> str | None:
-    if as_attribute and isinstance(target, ast.Subscript):
-        return string_value(target.slice)
-    return getattr(target, "attr" if as_attribute else "id", None)
+def _assigned_to_variable(site: SourceNode, name: str) -> Iterator[SourceNode]:
+    for target, value in _assignments(site.node):
+        if isinstance(target, ast.Name) and target.id == name:
+            yield site.beside(value)
 
 
-def _passed_as(site: Site, name: str) -> Iterator[Site]:
+def _assignments(node: ast.AST) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """Each target of a statement, with its value."""
+    if isinstance(node, ast.Assign):
+        for target in node.targets:
+            yield from _unpacked(target, node.value)
+    elif isinstance(node, ast.AnnAssign) and node.value:
+        yield node.target, node.value
+    elif isinstance(node, ast.With):
+        for item in node.items:
+            if item.optional_vars:
+                yield from _unpacked(item.optional_vars, item.context_expr)
+
+
+def _unpacked(target: ast.expr, value: ast.expr) -> Iterator[tuple[ast.expr, ast.expr]]:
+    if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+        for pair in zip(target.elts, value.elts, strict=False):
+            yield from _unpacked(*pair)
+    else:
+        yield target, value
+
+
+def _bound_globally(name: str, sources: SourceIndex) -> list[SourceNode]:
+    top_level = (site for site in sources.nodes() if not site.enclosing)
+    return [value for site in top_level for value in _assigned_to_variable(site, name)]
+
+
+def _bound_locally(name: str, use: SourceNode, sources: SourceIndex) -> list[SourceNode]:
+    same_function = (site for site in sources.nodes([use.cell]) if site.enclosing == use.enclosing)
+    return [value for site in same_function for value in _assigned_to_variable(site, name)]
+
+
+def _trace_all(sites: list[SourceNode], sources: SourceIndex, steps: int) -> list[SourceNode]:
+    return [made for site in sites for made in _trace(site, sources, steps)]
+
+
+def _trace(site: SourceNode, sources: SourceIndex, steps: int) -> list[SourceNode]:
+    """The allocations that the value of an expression may come from, through variables, parameters and returns."""
     node = site.node
-    if isinstance(node, ast.Call):
-        yield from (site.beside(keyword.value) for keyword in node.keywords if keyword.arg == name)
-    elif isinstance(node, ast.Dict):
-        pairs = zip(node.keys, node.values, strict=True)
-        yield from (site.beside(value) for key, value in pairs if string_value(key) == name)
-    yield from _assigned(site, name, as_attribute=True)
-
-
-def _bindings(name: str, around: tuple[ast.AST, ...], origins: Origins, within: Site | None = None) -> list[Site]:
-    sites = origins.sites([within.cell] if within else origins.cells)
-    return [value for site in sites if site.around == around for value in _assigned(site, name, as_attribute=False)]
-
-
-def _trace(site: Site, origins: Origins, steps: int) -> list[Site]:
-    """The calls that the value of an expression may come from, through variables, parameters and returns."""
-    node, function = site.node, site.around[-1] if site.around else None
-    sources: list[Site] = []
-    if isinstance(node, ast.Call):
-        sources = _returned_by(dotted(node.func).removeprefix("self."), origins)
-        if not sources:
-            return [site]
-    elif isinstance(node, ast.BinOp | ast.GeneratorExp):
+    earlier: list[SourceNode] = []
+    if isinstance(node, ast.BinOp | ast.GeneratorExp):
         return [site]
-    elif isinstance(node, ast.IfExp | ast.BoolOp):
-        sources = [site.beside(part) for part in getattr(node, "values", None) or (node.body, node.orelse)]  # type: ignore[union-attr]
+    if isinstance(node, ast.Call):
+        earlier = _returned_by(dotted(node.func).removeprefix("self."), sources)
+        if not earlier:
+            return [site]
+    elif isinstance(node, ast.IfExp):
+        earlier = [site.beside(node.body), site.beside(node.orelse)]
+    elif isinstance(node, ast.BoolOp):
+        earlier = [site.beside(value) for value in node.values]
     elif isinstance(node, ast.Name):
-        if isinstance(function, FunctionNode):
-            sources = _bindings(node.id, site.around, origins, site) + list(_arguments(node.id, site, origins))
-        sources = sources or _bindings(node.id, (), origins)
-    return [made for source in sources if steps for made in _trace(source, origins, steps - 1)]
+        if site.enclosing and isinstance(site.enclosing[-1], FunctionNode):
+            earlier = [*_bound_locally(node.id, site, sources), *_arguments(node.id, site, sources)]
+        earlier = earlier or _bound_globally(node.id, sources)
+    if not steps:
+        return []
+    return _trace_all(earlier, sources, steps - 1)
 
 
-def _returned_by(name: str, origins: Origins) -> list[Site]:
-    for site in origins.sites(origins.cells):
+def _returned_by(name: str, sources: SourceIndex) -> list[SourceNode]:
+    """What the notebook's function of this name returns. Nothing for a generator, which the call itself makes."""
+    for site in sources.nodes():
         if isinstance(site.node, ast.FunctionDef) and site.node.name == name:
             body = list(own_nodes(site.node.body))
             if any(isinstance(node, ast.Yield | ast.YieldFrom) for node in body):
                 return []
-            inside = (*site.around, site.node)
-            return [Site(site.cell, node.value, inside) for node in body if isinstance(node, ast.Return) and node.value]
+            inside = (*site.enclosing, site.node)
+            returned = [node.value for node in body if isinstance(node, ast.Return) and node.value]
+            return [SourceNode(site.cell, value, inside) for value in returned]
     return []
 
 
-def _arguments(name: str, use: Site, origins: Origins) -> Iterator[Site]:
+def _arguments(name: str, use: SourceNode, sources: SourceIndex) -> Iterator[SourceNode]:
     """What the notebook passes for a parameter of the function that `use` stands in."""
-    function, owner = use.around[-1], use.around[-2] if len(use.around) > 1 else None
+    *outer, function = use.enclosing
     if not isinstance(function, ast.FunctionDef):
         return
-    names = [parameter.arg for parameter in parameters(function.args)][isinstance(owner, ast.ClassDef) :]
+    names = [parameter.arg for parameter in parameters(function.args)]
+    called_as = function.name
+    if outer and isinstance(outer[-1], ast.ClassDef):
+        names = names[1:]  # No call passes `self`.
+        if function.name == "__init__":
+            called_as = outer[-1].name
     if name not in names:
         return
-    if default := defaults(function.args).get(name):
+    default = defaults(function.args).get(name)
+    if default:
         yield use.beside(default)
-    called = owner.name if isinstance(owner, ast.ClassDef) and function.name == "__init__" else function.name
-    for site in origins.sites(origins.cells):
-        if isinstance(call := site.node, ast.Call) and dotted(call.func).rpartition(".")[2] == called:
-            yield from map(site.beside, call.args[names.index(name) :][:1])
+    position = names.index(name)
+    for site in sources.nodes():
+        call = site.node
+        if isinstance(call, ast.Call) and dotted(call.func).rpartition(".")[2] == called_as:
+            if position < len(call.args):
+                yield site.beside(call.args[position])
             yield from (site.beside(keyword.value) for keyword in call.keywords if keyword.arg == name)

@@ -1,28 +1,28 @@
-"""Turn the faults of a walk into findings: one for each culprit, however many copies of it there are."""
+"""Turn the obstacles of a walk into findings: one for each culprit, however many copies of it there are."""
 
 from __future__ import annotations
 
 import ast
-import contextlib
 import inspect
-import re
-import sys
-from collections.abc import Iterable, Mapping
+import os
+import traceback
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from types import CodeType, FunctionType, MethodType
-from typing import Any
+from typing import Any, Literal
 
-from jupyter_spawnsafe.checker.finding import KERNEL, Breaks, Finding, Severity
-from jupyter_spawnsafe.checker.live.allocations import maker_of, stored_as
-from jupyter_spawnsafe.checker.live.crossing import Crossing, Fault, Link
-from jupyter_spawnsafe.checker.live.paths import path_to
-from jupyter_spawnsafe.checker.live.recipes import CLASS_STEP
-from jupyter_spawnsafe.checker.live.typed_definitions import Origins, Site
+from jupyter_spawnsafe.checker.finding import KERNEL, Breaks, Finding, Route, Severity, distinct
+from jupyter_spawnsafe.checker.live.allocations import allocation_site, stored_as
+from jupyter_spawnsafe.checker.live.blame import raised_by_user_code
+from jupyter_spawnsafe.checker.live.object_paths import route_to
+from jupyter_spawnsafe.checker.live.payload import Obstacle, Payload
+from jupyter_spawnsafe.checker.live.source_index import SourceIndex, SourceNode
 from jupyter_spawnsafe.checker.rules import RULES
-from jupyter_spawnsafe.documents.document import Place
+from jupyter_spawnsafe.objects.contents import code_of, is_class
+from jupyter_spawnsafe.objects.ownership import home_package, package_of
+from jupyter_spawnsafe.objects.route import qualified_name, type_name
 
-# A lock inside a queue, or a file inside an archive, is not what the user made.
-_SEALED_MODULES = frozenset(
+# Their objects are reported whole: a lock inside a queue, or a file inside an archive, is not what the user made.
+_OPAQUE_MODULES = frozenset(
     {"asyncio", "concurrent", "logging", "queue", "subprocess", "threading"}
     | {"bz2", "codecs", "csv", "gzip", "lzma", "shelve", "tarfile", "tempfile", "wave", "zipfile"}
 )
@@ -32,186 +32,206 @@ _PACKAGE_HELP = "run `%spawnsafe on`, or put a top-level function or class of yo
 
 @dataclass(frozen=True)
 class _Verdict:
+    """An obstacle's rule, and the parts of its message: "SUBJECT is sent to workers: REASON"."""
+
     rule: str
     subject: str
-    site: Site | None = None
+    """Empty if the reason is the whole message."""
+    source: SourceNode | None = None
     reason: str = ""
     help: str = ""
+    """Empty for the rule's own."""
     severity: Severity = "error"
     breaks: Breaks = "both"
 
 
-def describe(faults: Iterable[Fault], origins: Origins, names: Mapping[int, str]) -> list[Finding]:
-    groups: dict[object, list[Fault]] = {}
-    for fault in faults:
-        with contextlib.suppress(Exception):
-            fault = _outermost(fault)
-            groups.setdefault(_identity(fault), []).append(fault)
-            continue
-        groups[id(fault)] = [fault]
-    findings: dict[object, Finding] = {}
-    for first, *others in groups.values():
+def describe(obstacles: Iterable[Obstacle], sources: SourceIndex, names: Mapping[int, str]) -> list[Finding]:
+    """`names` gives the notebook's variables by the ids of their values."""
+    groups: dict[Hashable, list[Obstacle]] = {}
+    findings = []
+    for obstacle in obstacles:
         try:
-            finding = _finding(first, origins, names)
-        except Exception:
-            finding = _anonymous(first.crossing)
-        if copies := len({id(fault.link.value) for fault in others} - {id(first.link.value)}):
-            finding = replace(finding, route=f"{finding.route}  (and {copies} more like it)")
-        # Without a place, only the shape of the path tells whether two are the same.
-        where = (finding.cell, finding.line, finding.column) if finding.line else re.sub(r"\[\d+\]", "", finding.route)
-        findings.setdefault((finding.rule, finding.path, finding.message, where), finding)
-    return list(findings.values())
+            obstacle = _outermost(obstacle)
+            groups.setdefault(_group_key(obstacle), []).append(obstacle)
+        except Exception as error:
+            findings.append(_undescribed(obstacle, error))
+    for group in groups.values():
+        copies = len({id(obstacle.link.value) for obstacle in group}) - 1
+        try:
+            findings.append(_finding(group[0], copies, sources, names))
+        except Exception as error:
+            findings.append(_undescribed(group[0], error))
+    return distinct(findings)
 
 
-def placed(finding: Finding, place: Place | None) -> Finding:
-    if place is None:
+def live_finding(
+    rule: str, severity: Severity, message: str, route: Route, source: SourceNode | None = None
+) -> Finding:
+    """A finding with its rule's help, placed at `source` if that is known."""
+    finding = Finding(rule, severity, KERNEL, None, None, None, message, RULES[rule].help, route=route)
+    if source is None:
         return finding
-    position = {"cell": place.cell, "line": place.line, "column": place.column, "end_column": place.end_column}
-    return replace(finding, path=place.path, snippet=place.text, **position)  # type: ignore[arg-type]
-
-
-def route_to(crossing: Crossing, link: Link, names: Mapping[int, str]) -> str:
-    while link.step == CLASS_STEP and link.holder:  # An instance says more than its class.
-        link = link.holder
-    return " -> ".join(filter(None, [crossing.entry, path_to(crossing, link, names)]))
-
-
-def _outermost(fault: Fault) -> Fault:
-    is_their_own = fault.kind == "unnamed" and _home_package(fault.link.value) in _SEALED_MODULES
-    if fault.kind != "refused" and not is_their_own:
-        return fault
-    sealed = (link for link in fault.link.chain() if _package(type(link.value)) in _SEALED_MODULES)
-    return replace(fault, kind="refused", link=link) if (link := next(sealed, None)) else fault
-
-
-def _identity(fault: Fault) -> object:
-    value = fault.link.value
-    if code := _code_of(value):
-        return fault.kind, id(code)
-    if issubclass(type(value), type):
-        # A factory makes a new class at each call.
-        return fault.kind, _package(value), _qualname(value)
-    name, holder = stored_as(fault.link)
-    return fault.kind, id(type(value)), id(type(holder)), name or id(fault.crossing)
-
-
-def _finding(fault: Fault, origins: Origins, names: Mapping[int, str]) -> Finding:
-    crossing, verdict = fault.crossing, _judge(fault, origins, names)
-    place, package = verdict.site.place if verdict.site else None, _home_package(fault.link.value)
-    is_by_name = fault.kind == "unnamed"
-    subject = (
-        f"{verdict.subject}, which belongs to the package `{package}`," if package and is_by_name else verdict.subject
-    )
-    if crossing.idle:
-        fate = f"would be sent to {crossing.receiver}, if there were any"
-    elif crossing.moment == "save":
-        fate = f"is saved by {crossing.receiver}"
-    else:
-        fate = f"is sent to {crossing.receiver}" if crossing.receiver else "cannot go to a spawned worker"
-    message = f"{subject} {fate}" + (f": {verdict.reason}" if verdict.reason else "")
-    if fault.kind in ("unread", "too-deep"):
-        message = verdict.reason
-    advice = verdict.help or RULES[verdict.rule].help
-    if is_by_name and crossing.moment == "save":
-        advice = _SAVE_HELP
-    elif is_by_name and package:
-        advice = _PACKAGE_HELP if crossing.receiver else f"for workers, {_PACKAGE_HELP}; for a file, {_SAVE_HELP}"
-    severity = "warning" if crossing.idle else verdict.severity
-    route = route_to(crossing, fault.link, names)
-    return placed(
-        Finding(verdict.rule, severity, KERNEL, None, None, None, message, advice, verdict.breaks, route), place
+    place = source.place
+    return replace(
+        finding,
+        path=place.path,
+        cell=place.cell,
+        line=place.line,
+        column=place.column,
+        end_column=place.end_column,
+        snippet=place.text,
     )
 
 
-def _anonymous(crossing: Crossing) -> Finding:
-    """A metaclass can raise when it is asked for as little as a name."""
-    rule, message = "unpicklable-object", "this holds an object that pickle refuses, and that cannot be described"
-    return Finding(rule, "error", KERNEL, None, None, None, message, RULES[rule].help, route=crossing.path)
+def _outermost(obstacle: Obstacle) -> Obstacle:
+    """Move the blame up to the first holder that is reported whole, if there is one."""
+    is_their_definition = obstacle.kind == "unnamed" and home_package(obstacle.link.value) in _OPAQUE_MODULES
+    if obstacle.kind == "refused" or is_their_definition:
+        for link in obstacle.link.chain():
+            if package_of(type(link.value)) in _OPAQUE_MODULES:
+                return replace(obstacle, kind="refused", link=link)
+    return obstacle
 
 
-def _judge(fault: Fault, origins: Origins, names: Mapping[int, str]) -> _Verdict:
-    value = fault.link.value
-    if fault.kind == "unread":
+def _group_key(obstacle: Obstacle) -> Hashable:
+    """A key that is equal for the copies that one piece of code makes."""
+    value = obstacle.link.value
+    code = code_of(value)
+    if code is not None:
+        return obstacle.kind, id(code)
+    if is_class(value):  # A factory makes a new class at each call.
+        return obstacle.kind, package_of(value), qualified_name(value)
+    name, holder = stored_as(obstacle.link)
+    return obstacle.kind, id(type(value)), id(type(holder)), name or id(obstacle.payload)
+
+
+def _finding(obstacle: Obstacle, copies: int, sources: SourceIndex, names: Mapping[int, str]) -> Finding:
+    verdict = _judge(obstacle, sources, names)
+    route = route_to(obstacle.payload, obstacle.link, names)
+    route = route.changed(culprit=_short_name(obstacle.link.value), copies=copies)
+    severity = "warning" if obstacle.payload.idle else verdict.severity
+    finding = live_finding(verdict.rule, severity, _message(obstacle, verdict), route, verdict.source)
+    return replace(finding, help=_help(obstacle, verdict), breaks=verdict.breaks)
+
+
+def _message(obstacle: Obstacle, verdict: _Verdict) -> str:
+    if not verdict.subject:
+        return verdict.reason
+    message = verdict.subject
+    package = home_package(obstacle.link.value)
+    if obstacle.kind == "unnamed" and package:
+        message += f", which belongs to the package `{package}`,"
+    message += f" {_fate(obstacle.payload)}"
+    if verdict.reason:
+        message += f": {verdict.reason}"
+    return message
+
+
+def _fate(payload: Payload) -> str:
+    if payload.idle:
+        return f"would be sent to {payload.receiver}, if there were any"
+    if payload.way == "save":
+        return f"is saved by {payload.receiver}"
+    if payload.receiver:
+        return f"is sent to {payload.receiver}"
+    return "cannot go to a spawned worker"
+
+
+def _help(obstacle: Obstacle, verdict: _Verdict) -> str:
+    payload = obstacle.payload
+    if obstacle.kind == "unnamed" and payload.way == "save":
+        return _SAVE_HELP
+    if obstacle.kind == "unnamed" and home_package(obstacle.link.value):
+        if payload.receiver:
+            return _PACKAGE_HELP
+        return f"for workers, {_PACKAGE_HELP}; for a file, {_SAVE_HELP}"
+    return verdict.help or RULES[verdict.rule].help
+
+
+def _undescribed(obstacle: Obstacle, error: Exception) -> Finding:
+    """The finding for an obstacle whose description raised: in the object's own code, or by a bug of ours."""
+    payload = obstacle.payload
+    route = Route(steps=[payload.path])
+    is_certain = not payload.idle and obstacle.kind not in ("unread", "too-deep")
+    severity: Severity = "error" if is_certain else "warning"
+    if raised_by_user_code(error):
+        message = "this holds an object that pickle refuses, and that cannot be described"
+        return live_finding("unpicklable-object", severity, message, route)
+    # Not the error's message, which may hold a value.
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    bug = f"{type(error).__name__} in {os.path.basename(frame.filename)}, line {frame.lineno}"
+    message = f"the check found a problem in this, but a fault in jupyter-spawnsafe kept it from saying which ({bug})"
+    finding = live_finding("incomplete-analysis", severity, message, route)
+    return replace(finding, help="please report this; `%spawncheck EXPR` may still work on the object's parts")
+
+
+def _judge(obstacle: Obstacle, sources: SourceIndex, names: Mapping[int, str]) -> _Verdict:
+    value: Any = obstacle.link.value
+    if obstacle.kind == "unread":
+        reason = f"the check stopped {obstacle.detail}, so part of this object went unread"
         advice = "check the parts that it did not reach one by one, with `%spawncheck EXPR`"
-        reason = f"the check stopped {fault.detail}, so part of this object went unread"
         return _Verdict("incomplete-analysis", "", None, reason, advice, "warning")
-    if fault.kind == "too-deep":
+    if obstacle.kind == "too-deep":
         reason = "this object is nested so deep that pickle may raise RecursionError"
         return _Verdict("unpicklable-object", "", None, reason, "keep the chain's links in a list", "warning")
-    code, is_class = _code_of(value), issubclass(type(value), type)
-    if code or is_class:
-        site = origins.of_code(code) if code else origins.of_class(value)  # type: ignore[arg-type]
-        return _judge_definition(fault, site, "class" if is_class else "function")
-    if fault.kind == "in-main":  # A wrapper, such as `lru_cache`, that goes by its function's name.
-        code = _code_of(inspect.getattr_static(value, "__wrapped__", None))
-        return _judge_definition(fault, code and origins.of_code(code), "function")
-    subject, site = f"this `{_type_name(value)}`", maker_of(fault.link, names.get(id(value)), origins)
-    if fault.kind == "device":
-        is_cuda = fault.detail == "cuda"
-        reason = "Windows cannot share CUDA memory" if is_cuda else f"`{fault.detail}` memory cannot be shared"
-        return _Verdict("device-tensor", "this tensor", site, reason, severity="warning" if is_cuda else "error")
-    if fault.kind == "graph":
+    if is_class(value):
+        return _judge_definition(obstacle, sources.of_class(value), "class")
+    code = code_of(value)
+    if code is not None:
+        return _judge_definition(obstacle, sources.of_code(code), "function")
+    if obstacle.kind == "in-main":  # A wrapper, such as `lru_cache`, that goes by its function's name.
+        code = code_of(inspect.getattr_static(value, "__wrapped__", None))
+        return _judge_definition(obstacle, code and sources.of_code(code), "function")
+    return _judge_object(obstacle, allocation_site(obstacle.link, names.get(id(value)), sources))
+
+
+def _judge_object(obstacle: Obstacle, source: SourceNode | None) -> _Verdict:
+    if obstacle.kind == "device" and obstacle.detail == "cuda":
+        reason = "Windows cannot share CUDA memory"
+        return _Verdict("device-tensor", "this tensor", source, reason, severity="warning")
+    if obstacle.kind == "device":
+        return _Verdict("device-tensor", "this tensor", source, f"`{obstacle.detail}` memory cannot be shared")
+    if obstacle.kind == "graph":
         reason = "it is part of an autograd graph, which cannot cross processes"
-        return _Verdict("unpicklable-object", "this tensor", site, reason, "send `tensor.detach()`")
-    if fault.kind == "inherit-only":
+        return _Verdict("unpicklable-object", "this tensor", source, reason, "send `tensor.detach()`")
+    subject = f"this `{type_name(obstacle.link.value, bare=('_io',))}`"
+    if obstacle.kind == "inherit-only":
         advice = "pass it in the pool's `initargs`, or use one from a `Manager()`"
-        return _Verdict("unpicklable-object", subject, site, "it can be sent only as a process starts", advice)
-    reason = "its name leads to another object, or to none" if fault.kind == "unnamed" else fault.detail
-    return _Verdict("unpicklable-object", subject, site, reason or "pickle refuses it")
+        return _Verdict("unpicklable-object", subject, source, "it can be sent only as a process starts", advice)
+    if obstacle.kind == "unnamed":
+        return _Verdict("unpicklable-object", subject, source, "its name leads to another object, or to none")
+    return _Verdict("unpicklable-object", subject, source, obstacle.detail or "pickle refuses it")
 
 
-def _judge_definition(fault: Fault, site: Site | None, noun: str) -> _Verdict:
-    value = fault.link.value
-    code = _code_of(value)
-    name = code.co_name if code else _qualname(value).rpartition(".")[2]
-    if fault.kind == "in-main":
+def _judge_definition(obstacle: Obstacle, source: SourceNode | None, noun: Literal["class", "function"]) -> _Verdict:
+    value: Any = obstacle.link.value
+    name = _short_name(value)
+    qualname = qualified_name(value)
+    if obstacle.kind == "in-main":
         reason = "a spawned worker cannot import what a notebook defines"
-        return _Verdict("notebook-definition", f"the {noun} `{_qualname(value)}`", site, reason, breaks="kernel")
+        return _Verdict("notebook-definition", f"the {noun} `{qualname}`", source, reason, breaks="kernel")
     if name == "<lambda>":
-        return _Verdict("unpicklable-lambda", "this lambda", site)
-    is_local = "<locals>" in _qualname(value) or bool(site and "<locals>" in site.qualname)
-    if is_local:
-        return _Verdict(f"unpicklable-local-{noun}", f"the local {noun} `{name}`", site)
-    if fault.kind == "renamed-method":
+        return _Verdict("unpicklable-lambda", "this lambda", source)
+    # `functools.wraps` gives a local function another's name, but its source still shows where it stands.
+    if "<locals>" in qualname or (source is not None and "<locals>" in source.qualname):
+        return _Verdict(f"unpicklable-local-{noun}", f"the local {noun} `{name}`", source)
+    if obstacle.kind == "renamed-method":
         reason = "a worker looks a method up by its name, and the object has none of that name"
         advice = "give the method a name that does not start with two underscores, and keep it with `functools.wraps`"
-        return _Verdict("fails-on-load", f"the method `{name}`", site, reason, advice)
-    if site is None or isinstance(site.node, ast.Call):
-        reason = f"pickle looks for it as `{value.__module__}.{_qualname(value)}`, and does not find it there"
+        return _Verdict("fails-on-load", f"the method `{name}`", source, reason, advice)
+    subject = f"the {noun} `{name}`"
+    if source is None or isinstance(source.node, ast.Call):
         rule = "unpicklable-local-class" if noun == "class" else "unpicklable-object"
-        return _Verdict(rule, f"the {noun} `{name}`", site, reason, f"bind it to the name `{name}`")
+        reason = f"pickle looks for it as `{value.__module__}.{qualname}`, and does not find it there"
+        return _Verdict(rule, subject, source, reason, f"bind it to the name `{name}`")
     advice = f"if you defined `{name}` again, run the cells that use it again; otherwise give each its own name"
-    return _Verdict("shadowed-definition", f"the {noun} `{name}`", site, "its name now means something else", advice)
+    return _Verdict("shadowed-definition", subject, source, "its name now means something else", advice)
 
 
-def _code_of(value: Any) -> CodeType | None:
-    function = value.__func__ if type(value) is MethodType else value
-    return function.__code__ if type(function) is FunctionType else None
-
-
-def _qualname(value: Any) -> str:
-    return str(getattr(value, "__qualname__", type(value).__qualname__))
-
-
-def _package(kind: Any) -> str:
-    return str(kind.__module__).partition(".")[0]
-
-
-def _type_name(value: object) -> str:
-    kind = type(value)
-    module = "" if _package(kind) in ("builtins", "__main__", "_io") else kind.__module__
-    return f"{module}.{kind.__qualname__}".lstrip(".")
-
-
-def _home_package(value: Any) -> str:
-    """The package that defines a function or a class, unless that is the notebook."""
-    if code := _code_of(value):
-        module = getattr(value, "__globals__", {}).get("__name__") or value.__module__
-    elif issubclass(type(value), type):
-        module = value.__module__
-    else:
-        return ""
-    package = str(module).partition(".")[0]
-    # `type()` and `make_dataclass` name the module that they were called through.
-    is_made_for_another = not code and package in sys.stdlib_module_names
-    return "" if package == "__main__" or is_made_for_another else package
+def _short_name(value: object) -> str:
+    """The own name of a function or a class, or else that of the object's class."""
+    code = code_of(value)
+    if code is not None:
+        return code.co_name
+    definition = value if is_class(value) else type(value)
+    return qualified_name(definition).rpartition(".")[2]

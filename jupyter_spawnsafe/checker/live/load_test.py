@@ -1,6 +1,6 @@
 """Rebuild objects in a new interpreter, to find what pickles but does not load.
 
-The notebook's definitions go by value, and what the walk has already refused as a stand-in. Otherwise the first of
+The notebook's definitions go by value, and what the walk has already refused as a placeholder. Otherwise the first of
 those known faults would hide every other.
 """
 
@@ -16,20 +16,22 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
-from types import MethodType
+from collections.abc import Iterator, Mapping, Sequence
+from types import FunctionType, MethodType
 from typing import IO, Any
 
 import cloudpickle  # type: ignore[import-untyped,unused-ignore]
 
-from jupyter_spawnsafe.checker.finding import KERNEL, Finding, Severity
+from jupyter_spawnsafe.checker.finding import Finding, Route
 from jupyter_spawnsafe.checker.live import load_test_child
-from jupyter_spawnsafe.checker.live.crossing import Crossing, Link
-from jupyter_spawnsafe.checker.live.describe import placed, route_to
-from jupyter_spawnsafe.checker.live.recipes import PROTOCOL
-from jupyter_spawnsafe.checker.live.typed_definitions import Origins
+from jupyter_spawnsafe.checker.live.describe import live_finding
+from jupyter_spawnsafe.checker.live.load_test_child import LENGTH_BYTES, MARK, LoadFailure, without_values
+from jupyter_spawnsafe.checker.live.object_paths import route_to
+from jupyter_spawnsafe.checker.live.parts import PROTOCOL
+from jupyter_spawnsafe.checker.live.payload import Link, Obstacle, Payload
+from jupyter_spawnsafe.checker.live.source_index import SourceIndex
 from jupyter_spawnsafe.checker.live.walk import Walk
-from jupyter_spawnsafe.checker.rules import RULES
+from jupyter_spawnsafe.objects.contents import is_class
 
 # Like a spawned worker, it gets the parent's `sys.path` before it imports anything.
 _START = (
@@ -38,7 +40,7 @@ _START = (
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    """Without torch's reducers, which would move the user's tensors to shared memory."""
+    """Pickles without multiprocessing's reducers, which would move the user's tensors to shared memory."""
 
     def __init__(self, file: IO[bytes], left_out: set[int]) -> None:
         super().__init__(file, PROTOCOL)
@@ -46,94 +48,116 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, obj: Any) -> Any:
         if id(obj) in self._left_out:
-            return load_test_child.stand_in, ()
+            return load_test_child.placeholder, ()
         if type(obj) is MethodType:  # As multiprocessing does.
             return getattr, (obj.__self__, obj.__func__.__name__)
         return super().reducer_override(obj)
 
 
-def verify(
-    crossings: Sequence[Crossing], walk: Walk, origins: Origins, names: Mapping[int, str], seconds: float
+def load_in_new_interpreter(
+    payloads: Sequence[Payload], walk: Walk, sources: SourceIndex, names: Mapping[int, str], seconds: float
 ) -> list[Finding]:
-    def finding(rule: str, severity: Severity, message: str, crossing: Crossing, link: Link | None = None) -> Finding:
-        route = route_to(crossing, link or Link(crossing.value), names)
-        return Finding(rule, severity, KERNEL, None, None, None, message, RULES[rule].help, route=route)
+    """The findings of `--verify`, for payloads that `walk` has been through."""
 
-    findings, sent = [], []
-    with tempfile.TemporaryFile() as payload:
-        pickle.dump(sys.path, payload)
-        for crossing in crossings:
-            if problem := _write(crossing, walk, payload):
-                findings.append(finding("incomplete-analysis", "warning", f"not verified: {problem}", crossing))
+    def route(payload: Payload) -> Route:
+        return route_to(payload, Link(payload.value), names)
+
+    findings, written = [], []
+    with tempfile.TemporaryFile() as pickles:
+        pickle.dump(sys.path, pickles)
+        for payload in payloads:
+            problem = _append(payload, walk, pickles)
+            if problem:
+                findings.append(_not_verified(problem, route(payload)))
             else:
-                sent.append(crossing)
-        answers, status = _rebuild(payload, seconds)
+                written.append(payload)
+        answers, status = _run_interpreter(pickles, seconds)
 
-    reported = set()
-    for crossing, answer in zip(sent, answers, strict=False):
-        if answer is None or str(answer) in reported:
-            continue
-        reported.add(str(answer))
-        kind = _class_to_blame(answer, walk)
-        example = walk.examples[kind] if kind else (crossing, None)
-        subject = f"this `{kind.__qualname__}`" if kind else "this object"
-        message = f"{subject} pickles, but a spawned worker cannot load it: {answer['error']}"
-        site = kind and origins.of_class(kind)
-        findings.append(placed(finding("fails-on-load", "error", message, *example), site.place if site else None))
-    for position, crossing in enumerate(sent[len(answers) :]):
-        if position:
-            findings.append(
-                finding("incomplete-analysis", "warning", "not verified: an earlier object stopped the run", crossing)
-            )
-        elif status is None:
-            message = f"a spawned worker did not finish loading this within the time limit of {seconds:g} s"
-            findings.append(finding("fails-on-load", "warning", message, crossing))
-        else:
-            message = f"a spawned worker dies while it loads this, with exit status {status}"
-            findings.append(finding("fails-on-load", "error", message, crossing))
+    reported = []
+    for payload, failure in zip(written, answers, strict=False):
+        if failure is not None and failure not in reported:
+            reported.append(failure)
+            findings.append(_fails_on_load(failure, payload, walk, sources, names))
+    unanswered = written[len(answers) :]
+    if unanswered:
+        findings.append(_never_answered(status, seconds, route(unanswered[0])))
+    for payload in unanswered[1:]:
+        findings.append(_not_verified("an earlier object stopped the run", route(payload)))
     return findings
 
 
-def _write(crossing: Crossing, walk: Walk, payload: IO[bytes]) -> str:
-    """Append one pickle, after its length. Returns why that cannot be done, if so."""
-    if any(fault.kind == "unread" and fault.crossing is crossing for fault in walk.faults):
+def _not_verified(reason: str, route: Route) -> Finding:
+    return live_finding("incomplete-analysis", "warning", f"not verified: {reason}", route)
+
+
+def _never_answered(status: int | None, seconds: float, route: Route) -> Finding:
+    if status is None:
+        message = f"a spawned worker did not finish loading this within the time limit of {seconds:g} s"
+        return live_finding("fails-on-load", "warning", message, route)
+    message = f"a spawned worker dies while it loads this, with exit status {status}"
+    return live_finding("fails-on-load", "error", message, route)
+
+
+def _fails_on_load(
+    failure: LoadFailure, payload: Payload, walk: Walk, sources: SourceIndex, names: Mapping[int, str]
+) -> Finding:
+    fate = f"pickles, but a spawned worker cannot load it: {failure.error}"
+    kind = next(_suspects(failure, walk), None)
+    if kind is None:
+        route = route_to(payload, Link(payload.value), names)
+        return live_finding("fails-on-load", "error", f"this object {fate}", route)
+    route = route_to(*walk.examples[kind], names).changed(culprit=kind.__name__)
+    return live_finding("fails-on-load", "error", f"this `{kind.__qualname__}` {fate}", route, sources.of_class(kind))
+
+
+def _suspects(failure: LoadFailure, walk: Walk) -> Iterator[type]:
+    """The classes whose code was running, then those that the error names, then those of a module that it names."""
+    kinds = [kind for kind in walk.examples if kind.__module__ != "builtins"]
+    for name in failure.running:
+        yield from (kind for kind in kinds if kind.__name__ == name)
+    yield from (kind for kind in kinds if kind.__name__ in failure.mentioned)
+    yield from (kind for kind in kinds if kind.__module__ in failure.quoted)
+
+
+def _append(payload: Payload, walk: Walk, pickles: IO[bytes]) -> str:
+    """Append a payload's pickle, after its length. Returns why that cannot be done, if so."""
+    if any(obstacle.kind == "unread" and obstacle.payload is payload for obstacle in walk.obstacles):
         return "the check could not read all of it"
-    by_value = ("in-main", "too-deep")
-    left_out = walk.inherited | {
-        id(fault.link.value)
-        for fault in walk.faults
-        if fault.kind not in by_value and not (fault.kind == "unnamed" and _is_definition(fault.link.value))
-    }
-    start = payload.tell()
-    payload.write(bytes(load_test_child.LENGTH_BYTES))
+    refused = {id(obstacle.link.value) for obstacle in walk.obstacles if not _goes_by_value(obstacle)}
+    header = pickles.tell()
+    pickles.write(bytes(LENGTH_BYTES))
     try:
         with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
             warnings.simplefilter("ignore")
-            _Pickler(payload, left_out).dump(crossing.value)
+            _Pickler(pickles, walk.inherited | refused).dump(payload.value)
     except Exception as error:
-        payload.truncate(payload.seek(start))
-        return (
-            f"it could not be written, with the globals that its code reads ({load_test_child.without_values(error)})"
-        )
-    end = payload.tell()
-    payload.seek(start)
-    payload.write((end - start - load_test_child.LENGTH_BYTES).to_bytes(load_test_child.LENGTH_BYTES, "big"))
-    payload.seek(end)
+        pickles.seek(header)
+        pickles.truncate()
+        return f"it could not be written, with the globals that its code reads ({without_values(error)})"
+    end = pickles.tell()
+    length = end - header - LENGTH_BYTES
+    pickles.seek(header)
+    pickles.write(length.to_bytes(LENGTH_BYTES, "big"))
+    pickles.seek(end)
     return ""
 
 
-def _is_definition(value: object) -> bool:
-    return issubclass(type(value), type) or type(value) is type(_is_definition)
+def _goes_by_value(obstacle: Obstacle) -> bool:
+    """Whether cloudpickle is given the object itself, and not a placeholder."""
+    if obstacle.kind == "unnamed":
+        value = obstacle.link.value
+        return is_class(value) or type(value) is FunctionType
+    return obstacle.kind in ("in-main", "too-deep")
 
 
-def _rebuild(payload: IO[bytes], seconds: float) -> tuple[list[Any], int | None]:
+def _run_interpreter(pickles: IO[bytes], seconds: float) -> tuple[list[LoadFailure | None], int | None]:
     """An answer for each pickle that the interpreter got through, and its exit status unless time ran out."""
-    payload.flush()
-    os.lseek(payload.fileno(), 0, os.SEEK_SET)
-    with tempfile.TemporaryFile() as answers:
+    pickles.flush()
+    os.lseek(pickles.fileno(), 0, os.SEEK_SET)
+    with tempfile.TemporaryFile() as output:
         command = [sys.executable, "-c", _START]
         process = subprocess.Popen(
-            command, stdin=payload, stdout=answers, stderr=subprocess.DEVNULL, start_new_session=True
+            command, stdin=pickles, stdout=output, stderr=subprocess.DEVNULL, start_new_session=True
         )
         try:
             with contextlib.suppress(subprocess.TimeoutExpired):
@@ -142,21 +166,16 @@ def _rebuild(payload: IO[bytes], seconds: float) -> tuple[list[Any], int | None]
         finally:
             if sys.platform != "win32":
                 with contextlib.suppress(OSError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                    os.killpg(process.pid, signal.SIGKILL)  # Loading may have started processes.
             process.kill()
             process.wait()
-        answers.seek(0)
-        lines = [line.partition(load_test_child.MARK)[2] for line in answers if line.endswith(b"\n")]
-        return [json.loads(line) for line in lines if line], status
+        output.seek(0)
+        return list(_answers(output)), status
 
 
-def _class_to_blame(answer: Mapping[str, Any], walk: Walk) -> type | None:
-    """The class whose code was running, or else one that the error names, or one from a module that it names."""
-    kinds = [kind for kind in walk.examples if kind.__module__ != "builtins"]
-    words = set(answer["error"].translate(str.maketrans("'.():", "     ")).split())
-    suspects = [
-        *(kind for name in answer["classes"] for kind in kinds if kind.__name__ == name),
-        *(kind for kind in kinds if kind.__name__ in words),
-        *(kind for kind in kinds if f"'{kind.__module__}'" in answer["error"]),
-    ]
-    return suspects[0] if suspects else None
+def _answers(output: IO[bytes]) -> Iterator[LoadFailure | None]:
+    for line in output:
+        answer = line.partition(MARK)[2]
+        if answer.endswith(b"\n"):  # Otherwise the interpreter ended as it wrote.
+            fields = json.loads(answer)
+            yield None if fields is None else LoadFailure(*fields)

@@ -1,4 +1,4 @@
-"""Follow objects as multiprocessing's pickler would, but write nothing and go on past every fault."""
+"""Follow objects as multiprocessing's pickler would, but write nothing and go on past every obstacle."""
 
 from __future__ import annotations
 
@@ -12,93 +12,106 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from jupyter_spawnsafe.checker.live.crossing import Crossing, Fault, Link
-from jupyter_spawnsafe.checker.live.recipes import Anatomy, Parts
-from jupyter_spawnsafe.checker.live.skim import CONTAINERS, Skimmer
+from jupyter_spawnsafe.checker.live.parts import PartFinder
+from jupyter_spawnsafe.checker.live.payload import Link, Obstacle, Payload
+from jupyter_spawnsafe.checker.live.plain_data import PlainData
 
 SECONDS = 15.0
-"""A `__reduce__` can make new objects without end."""
+"""The time limit. A `__reduce__` can make new objects without end."""
 _CHUNK = 1024
-_WORTH_SKIMMING = 16
+_WORTH_A_BULK_TEST = 16
+_HOPELESS = 40
+"""At this many times the depth that pickle can manage, the walk stops following what hooks make."""
 
 
 class Walk:
-    """Breadth first, so that each path is a shortest one. It holds what it visited: drop it when done."""
+    """The obstacles in some payloads. It holds the objects that it found, so drop it when done."""
 
-    def __init__(self, crossings: Iterable[Crossing], seconds: float = SECONDS) -> None:
-        self.faults: list[Fault] = []
-        self.examples: dict[type, tuple[Crossing, Link]] = {}
+    def __init__(self, payloads: Iterable[Payload], seconds: float = SECONDS) -> None:
+        self.obstacles: list[Obstacle] = []
+        self.examples: dict[type, tuple[Payload, Link]] = {}
         """The first instance of each class that was met."""
         self.inherited: set[int] = set()
         """The ids of the queues, locks and pipes."""
-        self._anatomy = Anatomy()
-        self._seconds = seconds
+        self.seconds = seconds
+        self.deadline = time.monotonic() + seconds
+        finder = PartFinder()
+        seen_by_way: dict[str, dict[int, object]] = {}
         # A `__getstate__` that prints would break a JSON report.
         with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
             warnings.simplefilter("ignore")
-            memos: dict[object, dict[int, object]] = {}
-            self._deadline = time.monotonic() + seconds
-            for crossing in sorted(crossings, key=lambda crossing: crossing.idle):
-                self._follow(crossing, memos.setdefault(crossing.moment, {}))
+            # Idle payloads come last, so that an object that is also really sent is an error.
+            for payload in sorted(payloads, key=lambda payload: payload.idle):
+                seen = seen_by_way.setdefault(payload.way, {})
+                _Search(self, payload, finder, seen).run()
 
-    def _follow(self, crossing: Crossing, seen: dict[int, object]) -> None:
-        """`seen` holds its objects, or the id of a state that was made for pickling could be used again."""
-        skimmer = Skimmer(seen)
+
+class _Search:
+    """The walk of one payload. It is breadth first, so that each path is a shortest one."""
+
+    def __init__(self, walk: Walk, payload: Payload, finder: PartFinder, seen: dict[int, object]) -> None:
+        """`seen` holds on to its objects, or the id of a state that was made for pickling could be used again."""
+        self._walk = walk
+        self._payload = payload
+        self._finder = finder
+        self._seen = seen
+        self._plain = PlainData(seen)
         # An instance is two links here, and takes the pickler at least three levels of recursion.
-        deepest = sys.getrecursionlimit() // 2
-        too_deep = False
-        waiting: deque[tuple[Link | None, Iterator[Any] | None]] = deque([(None, iter([crossing.value]))])
+        self._deepest = sys.getrecursionlimit() // 2
+        self._is_too_deep = False
+        self._waiting: deque[tuple[Link | None, Iterator[Any] | None]] = deque([(None, iter([payload.value]))])
         """Each entry is a link to visit, or a link with those of its items that are still to be visited."""
 
-        def visit(link: Link) -> None:
-            nonlocal too_deep
-            value, kind = link.value, type(link.value)
-            if link.depth > deepest and not too_deep:
-                too_deep = True
-                self.faults.append(Fault("too-deep", crossing, link.chain()[0]))
-            parts = self._parts(value, crossing)
-            if parts.fault:
-                self.faults.append(Fault(parts.fault, crossing, link, parts.detail))
-            elif parts.is_inherited:
-                self.inherited.add(id(value))
-            elif parts.is_ordinary:
-                skimmer.see_through(kind)
-            if parts.made and too_deep and link.depth > 40 * deepest:
-                return  # Nothing this deep can be pickled, and it may have no end.
-            if parts.fault != "refused":
-                self.examples.setdefault(kind, (crossing, link))
-            for step, part in parts.fields:
-                if id(part) not in seen and not skimmer.is_flat(part):
-                    seen[id(part)] = part
-                    waiting.append((Link(part, link, step), None))
-            waiting.extend((link, items) for items in parts.items)
-
-        while waiting:
-            holder, items = waiting.popleft()
-            if time.monotonic() > self._deadline:
-                self.faults.append(Fault("unread", crossing, Link(crossing.value), f"after {self._seconds:g} s"))
+    def run(self) -> None:
+        root = Link(self._payload.value)
+        while self._waiting:
+            if time.monotonic() > self._walk.deadline:
+                self._give_up(root, f"after {self._walk.seconds:g} s")
                 return
+            link, items = self._waiting.popleft()
             try:
-                if items is None:
-                    assert holder
-                    visit(holder)
-                    continue
-                chunk = list(islice(items, _CHUNK))
-                if len(chunk) == _CHUNK:
-                    waiting.append((holder, items))
-                if len(chunk) >= _WORTH_SKIMMING and skimmer.holds_nothing_new(chunk):
-                    continue
-                for item in chunk:
-                    if type(item) not in skimmer.atoms and id(item) not in seen:
-                        seen[id(item)] = item
-                        visit(Link(item, holder))
+                if items is not None:
+                    self._visit_chunk(link, items)
+                elif link is not None:
+                    self._visit(link)
             except Exception as error:  # Such as a dict that another thread changes.
-                link = holder or Link(crossing.value)
-                self.faults.append(Fault("unread", crossing, link, f"at a {type(error).__name__}"))
+                self._give_up(link or root, f"at a {type(error).__name__}")
 
-    def _parts(self, value: Any, crossing: Crossing) -> Parts:
-        if type(value) is dict:
-            return Parts(items=(iter(value), iter(value.values())))
-        if type(value) in CONTAINERS:
-            return Parts(items=(iter(value),))
-        return self._anatomy.parts(value, crossing.moment)
+    def _give_up(self, link: Link, where: str) -> None:
+        self._walk.obstacles.append(Obstacle("unread", self._payload, link, where))
+
+    def _visit_chunk(self, holder: Link | None, items: Iterator[Any]) -> None:
+        chunk = list(islice(items, _CHUNK))
+        if len(chunk) == _CHUNK:
+            self._waiting.append((holder, items))
+        if len(chunk) >= _WORTH_A_BULK_TEST and self._plain.holds_nothing_new(chunk):
+            return
+        for item in chunk:
+            if type(item) not in self._plain.leaves and id(item) not in self._seen:
+                self._seen[id(item)] = item
+                self._visit(Link(item, holder))
+
+    def _visit(self, link: Link) -> None:
+        walk, payload, kind = self._walk, self._payload, type(link.value)
+        if link.depth > self._deepest and not self._is_too_deep:
+            self._is_too_deep = True
+            walk.obstacles.append(Obstacle("too-deep", payload, link.chain()[0]))
+
+        parts = self._finder.parts(link.value, payload.way)
+        if parts.obstacle:
+            walk.obstacles.append(Obstacle(parts.obstacle, payload, link, parts.detail))
+        elif parts.is_inherited:
+            walk.inherited.add(id(link.value))
+        elif parts.is_ordinary:
+            self._plain.add_holder(kind)
+        if parts.is_from_hook and link.depth > _HOPELESS * self._deepest:
+            return
+        if parts.obstacle != "refused":
+            walk.examples.setdefault(kind, (payload, link))
+
+        for step, part in parts.fields:
+            if id(part) not in self._seen and not self._plain.is_flat(part):
+                self._seen[id(part)] = part
+                self._waiting.append((Link(part, link, step), None))
+        for items in parts.items:
+            self._waiting.append((link, items))

@@ -24,7 +24,8 @@ def main(options: Namespace) -> int:
     finder = SettingsFinder(options.config)
     arguments = list(dict.fromkeys(inputs.expand(options.paths)))
     targets = [_target(argument, options) for argument in arguments]
-    if len({target and os.path.abspath(target) for target in targets}) < len(targets):
+    destinations = {target and os.path.abspath(target) for target in targets}
+    if len(destinations) < len(targets):
         raise CommandError("several inputs would be written to one place; export them apart, or give -o a folder")
     status = 0
     for argument, target in zip(arguments, targets, strict=True):
@@ -38,11 +39,12 @@ def main(options: Namespace) -> int:
 
 def export_or_refuse(document: Document, options: Namespace, finder: SettingsFinder) -> Script:
     """Export by the strategy of the options or the settings, and show the warnings or the blockers."""
+    strategy = options.strategy or finder.for_folder(document.folder or Path()).strategy
     try:
-        script = export_document(document, options.strategy or finder.for_folder(document.folder or Path()).strategy)
+        script = export_document(document, strategy)
     except ExportError as error:
-        headline, *blockers = str(error).split("\n")
-        raise CommandError(f"{document.name}: {headline}", *blockers) from None
+        blockers = [f"  {blocker}" for blocker in error.blockers]
+        raise CommandError(f"{document.name}: {error.headline}", *blockers) from None
     for warning in script.warnings:
         say(f"{document.name}: {warning}", "warning")
     return script
@@ -52,36 +54,52 @@ def _target(argument: str, options: Namespace) -> Path | None:
     """Where the script goes. None is standard output."""
     if options.output == "-" or (argument == inputs.STDIN and options.output is None):
         return None
-    source = Path((options.stdin_filename or "stdin") if argument == inputs.STDIN else argument)
-    name = source.stem + ("_spawnsafe.py" if source.suffix.lower() == ".py" else ".py")
+    source = Path(argument)
+    if argument == inputs.STDIN:
+        source = Path(options.stdin_filename or "stdin")
+    name = f"{source.stem}.py"
+    if source.suffix.lower() == ".py":
+        name = f"{source.stem}_spawnsafe.py"
     if options.output is None:
         return source.parent / name
-    is_folder = os.path.isdir(options.output) or options.output.endswith(("/", os.sep))
-    return Path(options.output, name) if is_folder else Path(options.output)
+    if os.path.isdir(options.output) or options.output.endswith(("/", os.sep)):
+        return Path(options.output, name)
+    return Path(options.output)
 
 
 def _export(argument: str, target: Path | None, options: Namespace, finder: SettingsFinder) -> None:
     if argument == inputs.STDIN:
-        document, source = inputs.read_stdin(options.stdin_filename), Path(options.stdin_filename or os.devnull)
+        source = Path(options.stdin_filename or os.devnull)
+        document = inputs.read_stdin(options.stdin_filename)
     else:
-        document, source = read_path(Path(argument)), Path(argument)
+        source = Path(argument)
+        document = read_path(source)
     script = export_or_refuse(document, options, finder)
-    present = None if target is None else existing_script(target, source=source)
-    if target and (warning := shadow_warning(script.text, target)):
-        say(warning, "warning")
+
+    present = None
+    if target is not None:
+        present = existing_script(target, source=source)
+        warning = shadow_warning(script.text, target)
+        if warning:
+            say(warning, "warning")
+
     if present == script.text:
         say(f"{target} is up to date.")
     elif options.diff and present is not None:
         _show_diff(present, script.text, str(target), str(target))
     elif options.diff:
-        gap = "\n" if document.kind == "script" else "\n\n"
-        typed = gap.join(cell.text for cell in document.cells if cell.kind == "code" and cell.text)
-        _show_diff(typed, script.text, document.name, str(target or "<stdout>"))
+        _show_diff(_typed_code(document), script.text, document.name, str(target or "<stdout>"))
     elif target is None:
         write_code(script.text)
     else:
         write_script(script.text, target, source=source, force=options.force)
-        say(f"Wrote {target}, which {'stands alone' if script.standalone else 'needs jupyter-spawnsafe to run'}.")
+        needs = "stands alone" if script.standalone else "needs jupyter-spawnsafe to run"
+        say(f"Wrote {target}, which {needs}.")
+
+
+def _typed_code(document: Document) -> str:
+    gap = "\n" if document.kind == "script" else "\n\n"
+    return gap.join(cell.text for cell in document.cells if cell.kind == "code" and cell.text)
 
 
 def _show_diff(before: str, after: str, before_name: str, after_name: str) -> None:

@@ -5,19 +5,24 @@ from __future__ import annotations
 import textwrap
 from argparse import Namespace
 
-from jupyter_spawnsafe.checker.rules import RULES
-from jupyter_spawnsafe.frontends.settings import unknown
+from jupyter_spawnsafe.checker.rules import RULES, Rule
 from jupyter_spawnsafe.frontends.terminal import CommandError
+from jupyter_spawnsafe.options import unknown
 
 
 def main(options: Namespace) -> int:
     if options.name is None:
         width = max(map(len, RULES))
-        print("\n".join(f"{name:{width}}  {rule.summary}" for name, rule in RULES.items()))
-        return 0
-    if options.name not in RULES:
+        for name, rule in RULES.items():
+            print(f"{name:{width}}  {rule.summary}")
+    elif options.name in RULES:
+        print(_explain(RULES[options.name]))
+    else:
         raise CommandError(unknown("rule", options.name, RULES))
-    rule = RULES[options.name]
+    return 0
+
+
+def _explain(rule: Rule) -> str:
     sections = [
         f"{rule.name}: {rule.summary}",
         *map(_fill, rule.explanation.split("\n\n")),
@@ -27,8 +32,7 @@ def main(options: Namespace) -> int:
     ]
     if rule.errors:
         sections += ["It shows as:", textwrap.indent("\n".join(rule.errors), "    ")]
-    print("\n\n".join(sections))
-    return 0
+    return "\n\n".join(sections)
 
 
 def _fill(paragraph: str) -> str:

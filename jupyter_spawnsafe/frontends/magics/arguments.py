@@ -1,4 +1,4 @@
-"""The magics' options, their `--help`, and their completion."""
+"""The magics' options and their `--help`."""
 
 from __future__ import annotations
 
@@ -9,18 +9,34 @@ import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
-from IPython.core.error import TryNext, UsageError
+from IPython.core.error import UsageError
+
+from jupyter_spawnsafe.options import STRATEGIES, ReducerOptions
 
 VERIFY_SECONDS = 30.0
-_PIECE = re.compile(r"""("{3}|'{3}|["'])(?:\\.|.)*?\1|\s+|.""", re.S)
-_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
+_STRING_SPACE_OR_CHARACTER = re.compile(r"""("{3}|'{3}|["'])(?:\\.|.)*?\1|\s+|.""", re.S)
+_QUOTED = re.compile(r"'[^']*'|" r'"[^"]*"')
+_WORD = re.compile(rf"(?:{_QUOTED.pattern}|\S)+")
 
 
 class HelpShown(Exception):
     """`--help` was asked for, and printed."""
 
 
-class _Parser(argparse.ArgumentParser):
+class MagicParser(argparse.ArgumentParser):
+    """A parser that raises where argparse would exit, and that remembers what it was told, for completion."""
+
+    def __init__(self, prog: str, **keywords: Any) -> None:
+        self.options: dict[str, argparse.Action] = {}
+        """By flag, such as `--watch`."""
+        self.subcommands: dict[str, MagicParser] = {}
+        super().__init__(prog, allow_abbrev=False, **keywords)
+
+    def add_argument(self, *names: Any, **keywords: Any) -> argparse.Action:
+        action = super().add_argument(*names, **keywords)
+        self.options |= {flag: action for flag in action.option_strings if flag.startswith("--")}
+        return action
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}\n{self.format_usage().rstrip()}")
 
@@ -37,15 +53,8 @@ def _seconds(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds")
 
 
-def _names(text: str) -> list[str]:
-    names = [name for name in text.split(",") if name]
-    if wrong := [name for name in names if not name.isidentifier()]:
-        raise argparse.ArgumentTypeError(f"{wrong[0]!r} is not the name of a global")
-    return names
-
-
-def spawncheck_parser() -> argparse.ArgumentParser:
-    parser = _Parser("%spawncheck", description="Name all that would fail in spawned workers.", allow_abbrev=False)
+def spawncheck_parser() -> MagicParser:
+    parser = MagicParser("%spawncheck", description="Name all that would fail in spawned workers.")
     parser.add_argument(
         "expressions", nargs="*", metavar="EXPR", help="default: the cells run so far, and live objects"
     )
@@ -62,22 +71,17 @@ def spawncheck_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def spawnsafe_parser() -> argparse.ArgumentParser:
-    parser = _Parser("%spawnsafe", description="Make this notebook work with spawned workers.", allow_abbrev=False)
+def spawnsafe_parser() -> MagicParser:
+    parser = MagicParser("%spawnsafe", description="Make this notebook work with spawned workers.")
     actions = parser.add_subparsers(dest="action", prog="%spawnsafe")
-    on = actions.add_parser("on", help="send the notebook's code and globals to spawned workers", allow_abbrev=False)
-    on.add_argument(
-        "--saves", action="store_true", help="let torch.save and pickle write lambdas, for this Python only"
-    )
-    on.add_argument("--preload", action="store_true", help="keep interpreters ready, so that workers start sooner")
-    on.add_argument(
-        "--exclude", nargs="+", action="extend", type=_names, default=[], metavar="NAME", help="globals to keep at home"
-    )
+    parser.subcommands = actions.choices
+    on = actions.add_parser("on", help="send the notebook's code and globals to spawned workers")
+    ReducerOptions.add_arguments(on)
     actions.add_parser("off", help="put back what `on` changed")
     actions.add_parser("status", help="say what is on, and what was last sent")
-    export = actions.add_parser("export", help="write the cells run so far as a script", allow_abbrev=False)
+    export = actions.add_parser("export", help="write the cells run so far as a script")
     export.add_argument("path", metavar="PATH")
-    export.add_argument("--strategy", choices=["auto", "hoist", "cloudpickle"], help="default: auto")
+    export.add_argument("--strategy", choices=STRATEGIES, help="default: auto")
     export.add_argument("--force", action="store_true", help="replace a file that differs")
     return parser
 
@@ -89,47 +93,29 @@ def parse_spawncheck(line: str) -> argparse.Namespace:
 
 
 def parse_spawnsafe(line: str) -> argparse.Namespace:
-    """Quotes group, and a backslash is just a character, as in a Windows path."""
-    words = []
+    return spawnsafe_parser().parse_args(list(_quoted_words(line)))
+
+
+def _quoted_words(line: str) -> Iterator[str]:
+    """Split at spaces, up to a comment. Quotes group, and a backslash is just a character, as in a Windows path."""
     for word in _WORD.findall(line):
         if word.startswith("#"):
-            break
-        words.append(re.sub(r""""([^"]*)"|'([^']*)'""", lambda quoted: quoted[0][1:-1], word))
-    return spawnsafe_parser().parse_args(words)
-
-
-def complete(shell: Any, event: Any) -> list[str]:
-    """IPython's `complete_command` hook. It offers actions, options and variables, and leaves paths to IPython."""
-    typed = event.text_until_cursor
-    magic, *before = typed[: len(typed) - len(typed.rpartition(" ")[2])].split() or [""]
-    word = typed.rpartition(" ")[2]
-    values = {"--format": "text json", "--watch": "on off", "--strategy": "auto hoist cloudpickle"}
-    options = {
-        "spawncheck": "--format --verify --timeout --watch --help",
-        "on": "--saves --preload --exclude --help",
-        "export": "--strategy --force --help",
-    }
-    if before and before[-1] in values:
-        choices = values[before[-1]]
-    elif magic.lstrip("%") == "spawnsafe" and not before:
-        choices = "on off status export"
-    elif magic and word.startswith("-"):
-        choices = options.get(magic.lstrip("%")) or options.get(before[0], "")
-    elif word.isidentifier() and before[:1] != ["export"]:
-        choices = " ".join(name for name in shell.user_ns if name not in shell.user_ns_hidden)
-    else:
-        raise TryNext
-    # IPython replaces only the `symbol`, which may lack the dashes.
-    return [choice[len(word) - len(event.symbol) :] for choice in choices.split() if choice.startswith(word)]
+            return
+        yield _QUOTED.sub(lambda quoted: quoted[0][1:-1], word)
 
 
 def _python_words(line: str) -> Iterator[str]:
     """Split at the spaces that stand outside brackets and strings, up to a comment."""
-    word, depth = "", 0
-    for piece in (match[0] for match in _PIECE.finditer(line)):
+    word = ""
+    depth = 0
+    for match in _STRING_SPACE_OR_CHARACTER.finditer(line):
+        piece = match[0]
         if piece == "#":
             break
-        depth += (piece in "([{") - (piece in ")]}")
+        if piece in ("(", "[", "{"):
+            depth += 1
+        elif piece in (")", "]", "}"):
+            depth -= 1
         if not piece.isspace() or depth > 0:
             word += piece
         elif word:
@@ -140,19 +126,27 @@ def _python_words(line: str) -> Iterator[str]:
 
 
 def _expressions(words: list[str]) -> Iterator[str]:
-    """`a + b c` is two expressions: the longest run of words that parses is one."""
+    """Join words into expressions: `a + b c` is two, and so is `a, b`."""
     while words:
-        runs = ((end, _parsed(" ".join(words[:end]))) for end in range(len(words), 0, -1))
-        end, node = next(((end, node) for end, node in runs if node), (0, None))
-        if node is None:
-            raise UsageError(f"`{' '.join(words)}` is not a Python expression")
-        text, words = " ".join(words[:end]), words[end:]
+        length, node = _longest_expression(words)
+        text = " ".join(words[:length])
+        words = words[length:]
         if isinstance(node, ast.Tuple) and not text.startswith("("):
-            yield from (ast.get_source_segment(text, element) or "" for element in node.elts)
+            for element in node.elts:
+                yield ast.get_source_segment(text, element) or ""
         elif isinstance(node, ast.Constant) and isinstance(node.value, str) and _parsed(node.value):
             yield node.value  # Quoted, as for a shell.
         else:
             yield text
+
+
+def _longest_expression(words: list[str]) -> tuple[int, ast.expr]:
+    """How many of the first words make one expression, and its tree."""
+    for length in range(len(words), 0, -1):
+        node = _parsed(" ".join(words[:length]))
+        if node is not None:
+            return length, node
+    raise UsageError(f"`{' '.join(words)}` is not a Python expression")
 
 
 def _parsed(text: str) -> ast.expr | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from IPython.display import display
 
@@ -16,17 +16,19 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.checker.kernel.watch import Watch
 
 
-class Hooks:
+class CellEvents:
+    """Holds the watch, and explains a cell's pickling error under its traceback."""
+
     def __init__(self, shell: InteractiveShell) -> None:
         self._shell = shell
         self._watch: Watch | None = None
         self._is_registered = False
 
     @classmethod
-    def of(cls, shell: InteractiveShell) -> Hooks:
-        """One for each shell, which outlives a reload of the extension."""
-        hooks: Hooks = shell.meta.setdefault("jupyter_spawnsafe", cls(shell))
-        return hooks
+    def of(cls, shell: InteractiveShell) -> CellEvents:
+        """The shell's one instance, which outlives a reload of the extension."""
+        events: CellEvents = shell.meta.setdefault("jupyter_spawnsafe", cls(shell))
+        return events
 
     @property
     def is_watching(self) -> bool:
@@ -43,40 +45,46 @@ class Hooks:
         self.update()
 
     def update(self) -> None:
-        """Call this when the reducers have been switched."""
+        """Listen to cells while the watch or the reducers are on. Call this when either has been switched."""
         if reducers_are_on():
             from jupyter_spawnsafe.runtime.sources import name_cells
 
             name_cells(self._name_cell)
         is_wanted = self.is_watching or reducers_are_on()
-        if is_wanted != self._is_registered:
-            events = self._shell.events
-            (events.register if is_wanted else events.unregister)("post_run_cell", self._after_cell)
-            self._is_registered = is_wanted
+        if is_wanted and not self._is_registered:
+            self._shell.events.register("post_run_cell", self._after_cell)
+        elif self._is_registered and not is_wanted:
+            self._shell.events.unregister("post_run_cell", self._after_cell)
+        self._is_registered = is_wanted
 
     def show(self, report: Report) -> None:
+        """Show a report as HTML in a kernel, and as text in a terminal."""
         if getattr(self._shell, "kernel", None):
             display(report)  # type: ignore[no-untyped-call]
         else:
             print(report.text(colour=wants_colour(sys.stdout)))
 
     def _name_cell(self, filename: str) -> tuple[str, str] | None:
+        """The name and the text that a worker's traceback shows for a compiled cell."""
         from jupyter_spawnsafe.checker.live.history import History, cached_source
 
         count = History.of(self._shell).cell_compiled_as(filename)
-        return (f"cell {count}", cached_source(filename)) if count else None
+        if not count:
+            return None
+        return f"cell {count}", cached_source(filename)
 
     def _after_cell(self, result: ExecutionResult | None) -> None:
-        error: Any = result and result.error_in_exec
-        if error is not None:
-            from jupyter_spawnsafe.checker.kernel.explain_error import diagnose
+        if result is not None and result.error_in_exec is not None:
+            from jupyter_spawnsafe.checker.kernel.explain_error import explain_error
 
-            if report := diagnose(error, self._shell, reducers_are_on=reducers_are_on()):
+            report = explain_error(result.error_in_exec, self._shell, reducers_are_on=reducers_are_on())
+            if report:
                 self.show(report)
         if self._watch:
             self._watch.new_cell()
 
 
 def reducers_are_on() -> bool:
+    """Whether the reducers are on, without importing them to ask."""
     switch = sys.modules.get("jupyter_spawnsafe.runtime.switch")
     return bool(switch and switch.is_enabled())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from argparse import Namespace
 from dataclasses import replace
 from typing import Any
@@ -13,10 +12,13 @@ from IPython.core.magic import Magics, line_magic, magics_class, needs_local_sco
 
 from jupyter_spawnsafe.checker.render import render_json
 from jupyter_spawnsafe.checker.report import Report
-from jupyter_spawnsafe.frontends.magics.arguments import HelpShown, complete, parse_spawncheck, parse_spawnsafe
-from jupyter_spawnsafe.frontends.magics.cell_events import Hooks, reducers_are_on
+from jupyter_spawnsafe.frontends.magics.arguments import HelpShown, parse_spawncheck, parse_spawnsafe
+from jupyter_spawnsafe.frontends.magics.cell_events import CellEvents, reducers_are_on
+from jupyter_spawnsafe.frontends.magics.completion import complete
+from jupyter_spawnsafe.options import ReducerOptions
 
 _NAMES = ("spawncheck", "spawnsafe")
+_WATCHING = "Watching: what spawn would refuse is reported as workers start."
 
 
 @magics_class
@@ -33,24 +35,23 @@ class SpawnSafeMagics(Magics):
 
         Without an expression it checks the cells run so far and the live objects. See `%spawncheck --help`.
         """
-        with contextlib.suppress(HelpShown):
-            options, hooks = parse_spawncheck(line), Hooks.of(self.shell)
-            if options.watch:
-                hooks.watch(options.watch == "on")
-                if not (options.expressions or options.verify or options.format):
-                    print(
-                        "Watching: what spawn would refuse is reported as workers start."
-                        if hooks.is_watching
-                        else "Not watching."
-                    )
-                    return
-            report = self._check(options, local_ns or {})
-            if options.format == "json":
-                print(render_json(report.findings))
-            elif options.format == "text":
-                print(report.text())
-            else:
-                hooks.show(report)
+        try:
+            options = parse_spawncheck(line)
+        except HelpShown:
+            return
+        events = CellEvents.of(self.shell)
+        if options.watch:
+            events.watch(options.watch == "on")
+            if not (options.expressions or options.verify or options.format):
+                print(_WATCHING if events.is_watching else "Not watching.")
+                return
+        report = self._check(options, local_ns or {})
+        if options.format == "json":
+            print(render_json(report.findings))
+        elif options.format == "text":
+            print(report.text())
+        else:
+            events.show(report)
 
     @no_var_expand
     @line_magic
@@ -64,38 +65,42 @@ class SpawnSafeMagics(Magics):
 
         See `%spawnsafe on --help` and `%spawnsafe export --help`.
         """
-        with contextlib.suppress(HelpShown):
+        try:
             options = parse_spawnsafe(line)
-            if options.action == "export":
-                from jupyter_spawnsafe.checker.live.history import History
-                from jupyter_spawnsafe.frontends.magics.export_history import export_history
+        except HelpShown:
+            return
+        if options.action == "export":
+            from jupyter_spawnsafe.frontends.magics.export_history import export_history
 
-                export_history(History.of(self.shell), options.path, options.strategy, force=options.force)
-            else:
-                self._switch(options)
+            export_history(self.shell, options.path, options.strategy, force=options.force)
+        else:
+            self._switch(options)
 
     def _switch(self, options: Namespace) -> None:
+        """Carry out `on`, `off` or `status`."""
         from jupyter_spawnsafe.runtime import switch
         from jupyter_spawnsafe.runtime.errors import SpawnSafeError
 
-        hooks = Hooks.of(self.shell)
+        events = CellEvents.of(self.shell)
         if options.action == "on":
-            exclude = [name for names in options.exclude for name in names]
             try:
-                switch.enable(saves=options.saves, preload=options.preload, exclude=exclude)
+                switch.enable(**ReducerOptions.from_arguments(options).keywords())
             except SpawnSafeError as error:
                 raise UsageError(str(error)) from None
         elif options.action == "off":
             switch.disable()
         else:
-            print(switch.status() + "\n%spawncheck --watch is on." * hooks.is_watching)
-        hooks.update()
+            print(switch.status())
+            if events.is_watching:
+                print("%spawncheck --watch is on.")
+        events.update()
 
     def _check(self, options: Namespace, local_names: dict[str, Any]) -> Report:
         from jupyter_spawnsafe.checker.kernel.session import check_session, check_values
         from jupyter_spawnsafe.checker.live.history import History
 
-        history, namespace = History.of(self.shell), self.shell.user_ns
+        history = History.of(self.shell)
+        namespace = self.shell.user_ns
         verify_within = options.timeout if options.verify else None
         if options.expressions:
             values = {text: _evaluate(text, namespace, local_names) for text in options.expressions}
@@ -126,7 +131,7 @@ def unload(shell: InteractiveShell) -> None:
         from jupyter_spawnsafe.runtime import switch
 
         switch.disable()
-    Hooks.of(shell).watch(False)
+    CellEvents.of(shell).watch(False)
     _remove_completers(shell)
     shell.magics_manager.registry.pop(SpawnSafeMagics.__name__, None)
     for name in _NAMES:

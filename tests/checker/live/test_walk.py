@@ -5,6 +5,7 @@ import functools
 import gc
 import io
 import multiprocessing
+import operator
 import pathlib
 import queue
 import sqlite3
@@ -19,7 +20,8 @@ import psutil
 import pytest
 
 from jupyter_spawnsafe import check
-from jupyter_spawnsafe.checker.live.crossing import Crossing
+from jupyter_spawnsafe.checker.live import describe, parts
+from jupyter_spawnsafe.checker.live.payload import Payload
 from jupyter_spawnsafe.checker.live.walk import Walk
 
 
@@ -230,8 +232,33 @@ def test_a_hostile_object_is_a_finding_and_hides_no_other(hostile):
     assert "s3cret" not in repr(report)
 
 
+def test_a_bug_in_describing_is_not_blamed_on_the_object(monkeypatch):
+    monkeypatch.setattr(describe, "allocation_site", operator.getitem)  # It takes other arguments.
+    report = check([lambda: None, threading.Lock()])
+    function, lock = sorted(report, key=lambda finding: finding.line is None)
+    assert function.rule == "unpicklable-lambda"
+    assert (lock.rule, lock.severity) == ("incomplete-analysis", "error")
+    assert "a fault in jupyter-spawnsafe" in lock.message and "TypeError in describe.py" in lock.message
+
+
+def test_a_bug_in_walking_is_not_taken_for_a_refusal(monkeypatch):
+    monkeypatch.setattr(parts, "_is_ordinary", operator.getitem)
+    assert [(finding.rule, finding.severity) for finding in check(Box())] == [("incomplete-analysis", "warning")]
+
+
+def test_objects_of_different_types_in_one_list_are_each_reported():
+    assert [finding.route for finding in check([threading.Lock(), sys, threading.Lock()])] == [
+        "obj[0]  (and 1 more like it)",
+        "obj[1]",
+    ]
+
+
+def test_the_public_findings_hold_plain_strings():
+    assert type(check([lambda: None])[0].route) is str
+
+
 def test_a_walk_without_end_says_that_it_stopped():
-    assert [fault.kind for fault in Walk([Crossing(Branches(), "obj")], seconds=0.2).faults] == ["unread"]
+    assert [obstacle.kind for obstacle in Walk([Payload(Branches(), "obj")], seconds=0.2).obstacles] == ["unread"]
 
 
 class Streams(Box):
@@ -272,8 +299,8 @@ def test_what_multiprocessing_sends_passes_and_no_descriptor_is_duplicated():
     assert not check(process)
     assert (count(), threading.active_count()) == before
     assert process.pid is None
-    (fault,) = Walk([Crossing(shared[0], "obj", moment="message")]).faults
-    assert fault.kind == "inherit-only"
+    (obstacle,) = Walk([Payload(shared[0], "obj", way="message")]).obstacles
+    assert obstacle.kind == "inherit-only"
 
 
 class Private:

@@ -1,3 +1,5 @@
+"""Fixtures that give a test a real kernel with the extension loaded."""
+
 import contextlib
 import json
 from textwrap import dedent

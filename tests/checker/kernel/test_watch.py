@@ -90,6 +90,12 @@ def test_with_the_reducers_on_it_blames_only_what_they_cannot_send(spawning, swi
     assert spawning.fail(cell).displays == []
 
 
+def test_it_sees_a_pool_that_was_imported_after_it_began(forking):
+    forking.run("import sys\nsys.modules.pop('multiprocessing.pool', None)", WATCH, "def double(x):\n    return 2 * x")
+    output = forking.run("with mp.Pool(1) as pool:\n    pool.map(func=double, iterable=[1])")
+    assert "cell 3:1:1: notebook-definition" in output.shown
+
+
 def test_a_workers_traceback_names_the_cell(spawning):
     spawning.run("%spawnsafe on\nimport multiprocessing as mp", "def invert(x):\n    return 1 / x")
     traceback = spawning.fail("with mp.Pool(1) as pool:\n    pool.map(invert, [0])").traceback

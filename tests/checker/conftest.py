@@ -1,0 +1,1 @@
+from tests.checker.sessions import forking, spawning, start  # noqa: F401
