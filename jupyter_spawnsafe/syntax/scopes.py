@@ -1,4 +1,4 @@
-"""Which names a piece of code binds, and which it takes from outside."""
+"""Which names a piece of code binds, which it takes from outside, and whether it stands under a `__main__` guard."""
 
 from __future__ import annotations
 
@@ -14,12 +14,18 @@ DefinitionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 ComprehensionNode = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 ScopeNode = FunctionNode | ast.ClassDef | ComprehensionNode
 ImportNode = ast.Import | ast.ImportFrom
-_INERT = frozenset({ast.Constant, ast.Call, ast.keyword, ast.Assign, ast.Expr, ast.Subscript, ast.BinOp, ast.Tuple})
-_SCOPES = frozenset(get_args(ScopeNode))
+
+# The hot loops test a node's exact type against these, which is faster than `isinstance`.
+_SCOPE_TYPES = frozenset(get_args(ScopeNode))
+_TYPES_WITHOUT_NAMES = frozenset(
+    {ast.Constant, ast.Call, ast.keyword, ast.Assign, ast.Expr, ast.Subscript, ast.BinOp, ast.Tuple}
+)
 
 
 @dataclass
 class Scope:
+    """The names of one function, class, comprehension or top-level statement."""
+
     bound: dict[str, list[ast.AST]] = field(default_factory=dict)
     """Its own names, each with the nodes that bind or delete it."""
     free: dict[str, ast.Name] = field(default_factory=dict)
@@ -27,6 +33,7 @@ class Scope:
     global_reads: dict[str, ast.Name] = field(default_factory=dict)
     """Names that it or a scope inside it reads under a `global` statement."""
     global_writes: dict[str, ast.AST] = field(default_factory=dict)
+    """Names that it or a scope inside it assigns under a `global` statement."""
     nonlocal_writes: set[str] = field(default_factory=set)
     """Names that it or a scope inside it assigns under a `nonlocal` statement."""
     declared_global: set[str] = field(default_factory=set)
@@ -46,21 +53,62 @@ def parameters(arguments: ast.arguments) -> list[ast.arg]:
 
 
 def defaults(arguments: ast.arguments) -> dict[str, ast.expr]:
+    """The default of each parameter that has one."""
     positional = [*arguments.posonlyargs, *arguments.args]
+    first_with_default = len(positional) - len(arguments.defaults)
     pairs = [
-        *zip(positional[len(positional) - len(arguments.defaults) :], arguments.defaults, strict=True),
+        *zip(positional[first_with_default:], arguments.defaults, strict=True),
         *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
     ]
     return {parameter.arg: default for parameter, default in pairs if default}
 
 
 def annotations_of(node: FunctionNode) -> list[ast.expr]:
+    """The annotations of a function's parameters and of its result."""
     found = [parameter.annotation for parameter in parameters(node.args)]
-    return [annotation for annotation in (*found, getattr(node, "returns", None)) if annotation]
+    found.append(getattr(node, "returns", None))
+    return [annotation for annotation in found if annotation]
 
 
 def imported_name(node: ImportNode, alias: ast.alias) -> str:
-    return alias.asname or (alias.name.partition(".")[0] if isinstance(node, ast.Import) else alias.name)
+    """The name that one part of an import binds: `a` for `import a.b`, and `*` for a star import."""
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def import_target(node: ImportNode, alias: ast.alias) -> str:
+    """The full name of what it binds that name to: `a.b` for both `import a.b as b` and `from a import b`."""
+    if isinstance(node, ast.ImportFrom):
+        return f"{'.' * node.level}{node.module or ''}.{alias.name}"
+    if alias.asname:
+        return alias.name
+    return imported_name(node, alias)
+
+
+def names_bound_by(node: ast.AST) -> list[str]:
+    """The names that a node itself binds or deletes. For an assignment, those nodes are its targets."""
+    if isinstance(node, ast.Name):
+        return [] if isinstance(node.ctx, ast.Load) else [node.id]
+    if isinstance(node, DefinitionNode):
+        return [node.name]
+    if isinstance(node, ast.arg):
+        return [node.arg]
+    if isinstance(node, ImportNode):
+        return [imported_name(node, alias) for alias in node.names if alias.name != "*"]
+    if isinstance(node, (ast.ExceptHandler, ast.MatchAs, ast.MatchStar)) and node.name:
+        return [node.name]
+    if isinstance(node, ast.MatchMapping) and node.rest:
+        return [node.rest]
+    return []
+
+
+def walrus_targets(expression: ast.AST) -> Iterator[ast.Name]:
+    """The targets of `:=` that bind in the scope around an expression. Those in its comprehensions do."""
+    for node in own_nodes([expression]):
+        if isinstance(node, ast.NamedExpr):
+            yield node.target
+        elif isinstance(node, ComprehensionNode):
+            for part in _inner_parts(node):
+                yield from walrus_targets(part)
 
 
 @dataclass(frozen=True)
@@ -140,6 +188,7 @@ def _outer_parts(node: ScopeNode) -> list[ast.AST]:
 
 
 def _inner_parts(node: ScopeNode) -> list[ast.AST]:
+    """What runs in the scope that `node` opens."""
     if isinstance(node, ast.Lambda):
         return [node.body]
     if isinstance(node, DefinitionNode):
@@ -156,7 +205,7 @@ def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
         node = stack.pop()
         yield node
         kind = type(node)
-        if kind in _SCOPES:
+        if kind in _SCOPE_TYPES:
             stack += _outer_parts(cast(ScopeNode, node))[::-1]
         elif kind is not ast.Name and kind is not ast.Constant:
             for name in kind._fields[::-1]:
@@ -168,8 +217,9 @@ def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 
 def own_statements(root: ast.AST) -> list[ast.stmt]:
-    """A statement and those in its suites, but not those in the functions and classes that it defines."""
-    found, stack = list[ast.stmt](), [root]
+    """A statement and those in its blocks, but not those in the functions and classes that it defines."""
+    found: list[ast.stmt] = []
+    stack = [root]
     while stack:
         node = stack.pop()
         if isinstance(node, ast.stmt):
@@ -181,13 +231,14 @@ def own_statements(root: ast.AST) -> list[ast.stmt]:
 
 
 class Scopes:
-    """Computes each scope once."""
+    """Builds the `Scope` of a node, and remembers it."""
 
     def __init__(self) -> None:
         self._inside: dict[ast.AST, Scope] = {}
         self._around: dict[ast.AST, Scope] = {}
 
     def inside(self, node: ScopeNode) -> Scope:
+        """The scope that a function, class or comprehension opens."""
         if node not in self._inside:
             self._inside[node] = self._build(_inner_parts(node), node)
         return self._inside[node]
@@ -199,12 +250,13 @@ class Scopes:
         return self._around[node]
 
     def _build(self, roots: list[ast.AST], owner: ScopeNode | None) -> Scope:
-        scope, nonlocals = Scope(), set[str]()
-        inherited: dict[str, ast.Name] = {}
+        scope = Scope()
+        declared_nonlocal: set[str] = set()
+        free_in_inner_scopes: dict[str, ast.Name] = {}
         if isinstance(owner, FunctionNode):
             scope.bound = {parameter.arg: [parameter] for parameter in parameters(owner.args)}
         for node in own_nodes(roots):
-            if type(node) in _INERT:
+            if type(node) in _TYPES_WITHOUT_NAMES:
                 continue
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 scope.used.setdefault(node.id, node)
@@ -212,72 +264,65 @@ class Scopes:
             if isinstance(node, ast.Attribute):
                 scope.attributes.add(node.attr)
                 continue
-            for name in _names_bound_by(node):
+            for name in names_bound_by(node):
                 scope.bound.setdefault(name, []).append(node)
             if isinstance(node, ScopeNode):
-                self._absorb(scope, node, inherited)
+                inner = self.inside(node)
+                _merge_inner_scope(scope, inner, node)
+                for name, use in inner.free.items():
+                    free_in_inner_scopes.setdefault(name, use)
             elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
                 scope.used.setdefault(node.target.id, node.target)
             elif isinstance(node, ast.Global):
                 scope.declared_global.update(node.names)
             elif isinstance(node, ast.Nonlocal):
-                nonlocals.update(node.names)
-            elif isinstance(node, ImportNode):
-                modules = [node.module or ""] if isinstance(node, ast.ImportFrom) else [a.name for a in node.names]
-                scope.imports.update(module.partition(".")[0] for module in modules)
+                declared_nonlocal.update(node.names)
+            elif isinstance(node, ast.Import):
+                scope.imports.update(alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                scope.imports.add((node.module or "").partition(".")[0])
             elif isinstance(node, ast.Yield | ast.YieldFrom):
                 scope.yields = True
             elif isinstance(node, ast.Await | ast.AsyncFor | ast.AsyncWith):
                 scope.awaits = True
-        scope.used = inherited | scope.used
+        scope.used = free_in_inner_scopes | scope.used
         if owner is None:
             scope.free = scope.used
         else:
-            _settle(scope, nonlocals, sees_own_names=not isinstance(owner, ast.ClassDef))
+            _apply_declarations(scope, declared_nonlocal)
+            scope.free = _free_names(scope, owner)
         return scope
 
-    def _absorb(self, scope: Scope, node: ScopeNode, inherited: dict[str, ast.Name]) -> None:
-        inner = self.inside(node)
-        for name, use in inner.free.items():
-            inherited.setdefault(name, use)
-        scope.global_reads |= inner.global_reads
-        scope.global_writes |= inner.global_writes
-        scope.nonlocal_writes |= inner.nonlocal_writes
-        scope.attributes |= inner.attributes
-        scope.imports |= inner.imports
-        if isinstance(node, ComprehensionNode):
-            scope.awaits |= inner.awaits or any(generator.is_async for generator in node.generators)
-            # `:=` binds outside the comprehension.
-            for part in own_nodes(_inner_parts(node)):
-                if isinstance(part, ast.NamedExpr):
-                    scope.bound.setdefault(part.target.id, []).append(part.target)
+
+def _merge_inner_scope(scope: Scope, inner: Scope, node: ScopeNode) -> None:
+    scope.global_reads |= inner.global_reads
+    scope.global_writes |= inner.global_writes
+    scope.nonlocal_writes |= inner.nonlocal_writes
+    scope.attributes |= inner.attributes
+    scope.imports |= inner.imports
+    if isinstance(node, ComprehensionNode):
+        scope.awaits |= inner.awaits or any(generator.is_async for generator in node.generators)
+        for target in walrus_targets(node):
+            scope.bound.setdefault(target.id, []).append(target)
 
 
-def _settle(scope: Scope, nonlocals: set[str], *, sees_own_names: bool) -> None:
+def _apply_declarations(scope: Scope, declared_nonlocal: set[str]) -> None:
+    """Take the names that are declared `global` or `nonlocal` out of the scope's own."""
     for name in sorted(scope.declared_global):
         if name in scope.bound:
             scope.global_writes[name] = scope.bound.pop(name)[0]
         if name in scope.used:
             scope.global_reads[name] = scope.used[name]
-    for name in nonlocals & scope.bound.keys():
+    for name in sorted(declared_nonlocal & scope.bound.keys()):
         scope.nonlocal_writes.add(name)
         binder = scope.bound.pop(name)[0]
         if isinstance(binder, ast.Name):
             scope.used.setdefault(name, binder)
+
+
+def _free_names(scope: Scope, owner: ScopeNode) -> dict[str, ast.Name]:
+    resolved = set(scope.declared_global)
     # A class body falls back on the outer name, and its methods never see its own.
-    hidden = scope.declared_global | (scope.bound.keys() if sees_own_names else set())
-    scope.free = {name: use for name, use in scope.used.items() if name not in hidden}
-
-
-def _names_bound_by(node: ast.AST) -> list[str]:
-    if isinstance(node, ast.Name):
-        return [node.id]
-    if isinstance(node, DefinitionNode):
-        return [node.name]
-    if isinstance(node, ImportNode):
-        return [imported_name(node, alias) for alias in node.names if alias.name != "*"]
-    if isinstance(node, ast.ExceptHandler | ast.MatchAs | ast.MatchStar):
-        return [node.name] if node.name else []
-    if isinstance(node, ast.MatchMapping):
-        return [node.rest] if node.rest else []
-    return []
+    if not isinstance(owner, ast.ClassDef):
+        resolved.update(scope.bound)
+    return {name: use for name, use in scope.used.items() if name not in resolved}

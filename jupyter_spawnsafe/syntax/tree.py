@@ -9,28 +9,44 @@ from collections.abc import Iterator
 def blocks(node: ast.AST) -> Iterator[list[ast.stmt]]:
     """The blocks of statements directly under a statement or a module."""
     for field in ("body", "handlers", "cases", "orelse", "finalbody"):
-        if block := getattr(node, field, None):
-            yield from (clause.body for clause in block) if field in ("handlers", "cases") else (block,)
+        children = getattr(node, field, None)
+        if not children:
+            continue
+        if field in ("handlers", "cases"):
+            yield from (clause.body for clause in children)
+        else:
+            yield children
+
+
+def inner_statements(node: ast.Module | ast.stmt) -> list[ast.stmt]:
+    """The statements directly under a statement or a module, in the order of the text."""
+    if not hasattr(node, "body") and not isinstance(node, ast.Match):
+        return []
+    return [statement for block in blocks(node) for statement in block]
 
 
 def all_statements(tree: ast.Module | ast.stmt) -> Iterator[ast.stmt]:
     """The statements under a node at any depth, in the order of the text. Much faster than `ast.walk`."""
-    waiting = [statement for block in blocks(tree) for statement in block][::-1]
+    waiting = inner_statements(tree)[::-1]
     while waiting:
         statement = waiting.pop()
         yield statement
-        if hasattr(statement, "body") or isinstance(statement, ast.Match):
-            waiting += [inner for block in blocks(statement) for inner in block][::-1]
+        waiting += inner_statements(statement)[::-1]
 
 
 def dotted(node: ast.AST) -> str:
     """`a.b.c` for such a chain of names, and nothing for any other node."""
-    parts = []
+    attributes = []
     while isinstance(node, ast.Attribute):
-        parts.append(node.attr)
+        attributes.append(node.attr)
         node = node.value
-    return ".".join([node.id, *reversed(parts)]) if isinstance(node, ast.Name) else ""
+    if not isinstance(node, ast.Name):
+        return ""
+    return ".".join([node.id, *reversed(attributes)])
 
 
 def string_value(node: ast.AST | None) -> str | None:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+    """The value of a string literal, and None for any other node."""
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        return node.value
+    return None

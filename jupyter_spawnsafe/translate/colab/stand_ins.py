@@ -1,11 +1,13 @@
-"""Replace what a notebook imports from Colab, Kaggle and IPython, so that the script needs none of them."""
+"""Replace what a notebook imports from Colab, Kaggle and IPython, so that the script needs none of them.
+
+The table of replacements is in `stand_in_table`. A name's "meaning" is the full name of what it refers to.
+"""
 
 from __future__ import annotations
 
 import ast
-import re
 
-from jupyter_spawnsafe.syntax.bindings import imported_name
+from jupyter_spawnsafe.syntax.scopes import ImportNode, import_target, imported_name
 from jupyter_spawnsafe.syntax.text import comment, literal
 from jupyter_spawnsafe.syntax.tree import all_statements, dotted
 from jupyter_spawnsafe.translate.colab.hosted_names import HostedNames
@@ -22,97 +24,122 @@ from jupyter_spawnsafe.translate.colab.stand_in_table import (
 from jupyter_spawnsafe.translate.context import Context, Progress
 from jupyter_spawnsafe.translate.ipython.nbconvert_calls import is_shell_method
 
+# A document that has none of these words uses nothing hosted.
 _CLUES = ("IPython", "colab", "kaggle_secrets", "matplotlib_inline", "display", "get_ipython")
 _SHELL_HELPERS = {"system": "run_shell", "system_raw": "run_shell", "getoutput": "shell_output"}
+_BUILTIN_STAND_INS = ("KeyError", "object")
 
 
 class StandIns:
+    """Rewrites a document's cells, one by one."""
+
     def __init__(self, progress: Progress) -> None:
         self._names = progress.names
-        is_needed = any(word in skeleton.code for skeleton in progress.skeletons for word in _CLUES)
-        self._found = found = HostedNames(progress.skeletons, progress.names.bindings if is_needed else {})
-        for name, meaning in found.meanings.items():
+        has_clues = any(word in skeleton.code for skeleton in progress.skeletons for word in _CLUES)
+        bindings = progress.names.bindings if has_clues else {}
+        hosted = HostedNames(progress.skeletons, bindings)
+        self._hosted = hosted
+        # In a plain script the builtin is missing, and code that can do without the shell catches NameError.
+        self._lacks_shell = "get_ipython" in hosted.meanings and "get_ipython" not in bindings
+        self._words_to_look_for: set[str] = set()
+        if not has_clues:
+            return
+        self._words_to_look_for.update(_CLUES, hosted.meanings, hosted.ambiguous, hosted.rebound, hosted.shells)
+        for name, meaning in hosted.meanings.items():
             if meaning in MODULES or STAND_INS.get(meaning) == name:
                 self._names.release(name)
-        # In a plain script the builtin is missing, and code that can do without the shell catches NameError.
-        self._lacks_shell = "get_ipython" in found.meanings and "get_ipython" not in progress.names.bindings
-        for name in BUILT_IN.keys() - progress.names.bindings.keys() if is_needed else ():
+        for name in BUILT_IN.keys() - bindings.keys():
             self._names.release(name)
-        words = {*found.meanings, *found.shared, *found.early, *found.shells}
-        self._words = {*_CLUES, *words} if is_needed else set()
 
     def rewrite(self, context: Context) -> None:
-        if not any(word in context.skeleton.code for word in self._words):
+        """Replace whole statements first, and then the hosted names in those that are left."""
+        if not any(word in context.skeleton.code for word in self._words_to_look_for):
             return
         for statement in all_statements(context.skeleton.tree):
-            if isinstance(statement, (ast.Import, ast.ImportFrom)) and statement not in self._found.probes:
+            if isinstance(statement, ImportNode) and statement not in self._hosted.probes:
                 self._replace_import(statement, context)
             elif isinstance(statement, ast.Expr) and not context.editor.is_replaced(statement):
                 self._drop_call(statement, context)
             elif isinstance(statement, ast.Assign) and self._is_a_setting(statement, context):
                 context.editor.replace_statement(statement, [comment(context.editor.source(statement))])
-        inside_replaced: set[ast.AST] = set()
+        replaced: set[ast.AST] = set()
         for node, parent in context.editor.remaining(context.skeleton.tree):
-            if parent in inside_replaced or (isinstance(node, ast.expr) and self._replace_use(node, context)):
-                inside_replaced.add(node)
+            if parent in replaced or (isinstance(node, ast.expr) and self._replace_use(node, context)):
+                replaced.add(node)
 
     def _meaning(self, node: ast.AST, context: Context) -> str:
-        """The full name of the hosted thing that a chain of names means."""
+        """The full name of the hosted thing that a chain of names means, or nothing."""
         name, dot, attributes = dotted(node).partition(".")
-        meaning = self._found.meaning(name, context.index)
+        meaning = self._hosted.meaning(name, context.index)
         full = canonical(meaning + dot + attributes)
         return full if is_hosted(full) else ""
 
     def _is_a_setting(self, statement: ast.Assign, context: Context) -> bool:
-        """Such as `InteractiveShell.ast_node_interactivity = "all"`."""
+        """Whether it only configures the host, as `InteractiveShell.ast_node_interactivity = "all"` does."""
         targets = statement.targets
         return all(isinstance(target, ast.Attribute) and self._meaning(target, context) for target in targets)
 
-    def _replace_import(self, statement: ast.Import | ast.ImportFrom, context: Context) -> None:
-        kept, assignments = [], []
+    def _replace_import(self, statement: ImportNode, context: Context) -> None:
+        """Take the hosted parts out of an import. Those whose name is ambiguous become assignments."""
+        kept = []
+        assignments = []
         for alias in statement.names:
-            name, bound = imported_name(statement, alias)
-            if not is_hosted(alias.name if isinstance(statement, ast.Import) else bound):
+            target = import_target(statement, alias)
+            if not is_hosted(alias.name if isinstance(statement, ast.Import) else target):
                 kept.append(alias)
+                continue
+            if alias.name == "*":
+                meanings = members(canonical(target.removesuffix(".*")))
             else:
-                named = members(canonical(bound)) if name == "*" else {name: canonical(bound)}
-                shared = [(name, meaning) for name, meaning in named.items() if name in self._found.shared]
-                assignments += [
-                    f"{name} = {self._value(name, meaning, statement, context)}" for name, meaning in shared
-                ]
+                meanings = {imported_name(statement, alias): canonical(target)}
+            for name, meaning in meanings.items():
+                if name in self._hosted.ambiguous:
+                    assignments.append(f"{name} = {self._value(name, meaning, statement, context)}")
         if len(kept) == len(statement.names):
             return
+
         source = context.editor.source(statement)
-        if re.search(r"colab|kaggle_", source):
+        if "colab" in source or "kaggle_" in source:
             context.note("colab", "this import works only on Colab or Kaggle", statement)
-        rest = ast.Import(kept) if isinstance(statement, ast.Import) else ast.ImportFrom(statement.module, kept, 0)
-        parts = [comment(source)] * ("#" in source) + [ast.unparse(rest)] * bool(kept) + assignments
-        context.editor.replace_statement(statement, parts)
+        parts = []
+        if "#" in source:
+            # Keeps the comments inside it.
+            parts.append(comment(source))
+        if kept and isinstance(statement, ast.Import):
+            parts.append(ast.unparse(ast.Import(kept)))
+        elif kept and isinstance(statement, ast.ImportFrom):
+            parts.append(ast.unparse(ast.ImportFrom(statement.module, kept, 0)))
+        context.editor.replace_statement(statement, parts + assignments)
 
     def _value(self, prefix: str, meaning: str, node: ast.stmt, context: Context) -> str:
-        """What to assign to a name that has other meanings too. A module has the members that the document reads."""
+        """What to assign to an ambiguous name. A module becomes a namespace of the members that the document reads."""
         if meaning not in MODULES:
             return self._stand_in(meaning, node, context)
-        used = {name: canonical(f"{meaning}.{name}") for name in self._found.attributes(prefix)}
-        known = {name: inner for name, inner in used.items() if inner in STAND_INS or inner in MODULES}
-        values = (f"{name}={self._value(f'{prefix}.{name}', inner, node, context)}" for name, inner in known.items())
-        return f"{context.module('types')}.SimpleNamespace({', '.join(values)})"
+        namespace = f"{context.module('types')}.SimpleNamespace"
+        keywords = []
+        for name in self._hosted.attributes(prefix):
+            member = canonical(f"{meaning}.{name}")
+            if member in STAND_INS or member in MODULES:
+                keywords.append(f"{name}={self._value(f'{prefix}.{name}', member, node, context)}")
+        return f"{namespace}({', '.join(keywords)})"
 
     def _drop_call(self, statement: ast.Expr, context: Context) -> None:
         """Turn a call that a script can do without, or cannot make, into a comment."""
-        node, chain = statement.value, ""
-        while isinstance(node, (ast.Call, ast.Attribute)) and not (chain := dotted(node)):
-            node = node.func if isinstance(node, ast.Call) else node.value
-        member = split_member(self._meaning(node, context))[0]
-        source = context.editor.source(statement)
-        is_on_shell = member == "IPython.get_ipython" and _callee(statement.value) is not node
-        if is_on_shell and _shell_helper(_callee(statement.value)):
+        first = _first_name_chain(statement.value)
+        callee = _callee(statement.value)
+        member, _ = split_member(self._meaning(first, context))
+        is_on_get_ipython = member == "IPython.get_ipython" and callee is not first
+        if is_on_get_ipython and _shell_helper(callee):
             return
-        if is_on_shell or ("." in chain and chain.partition(".")[0] in self._found.shells):
+        variable, _, attributes = dotted(first).partition(".")
+        is_on_shell = is_on_get_ipython or (attributes and variable in self._hosted.shells)
+        stand_in = STAND_INS.get(member)
+        source = context.editor.source(statement)
+        if is_on_shell:
             parts = context.set_aside("untranslated", "a script has no IPython shell", source, statement)
-        elif member and member not in STAND_INS and member not in MODULES:
+        elif member and not stand_in and member not in MODULES:
             parts = context.set_aside("untranslated", f"{member} has no equivalent in a script", source, statement)
-        elif STAND_INS.get(member) == "do_nothing" or (STAND_INS.get(member) == "RichOutput" and _is_inert(statement)):
+        elif stand_in == "do_nothing" or (stand_in == "RichOutput" and _has_inert_arguments(statement)):
             parts = [comment(source)]
             if member in ADVICE:
                 context.note("manual", ADVICE[member], statement)
@@ -121,31 +148,47 @@ class StandIns:
         context.editor.replace_statement(statement, parts)
 
     def _replace_use(self, node: ast.expr, context: Context) -> bool:
-        if (helper := _shell_helper(node)) and self._found.meaning("get_ipython", context.index):
+        """Replace an expression if it names something hosted, and tell whether it did."""
+        helper = _shell_helper(node)
+        if helper and self._hosted.meaning("get_ipython", context.index):
             context.editor.replace(node, context.helper(helper))
             return True
         if isinstance(node, ast.Attribute) and is_shell_method(node) and node.attr != "__class__" and self._lacks_shell:
             context.editor.replace(node.value, f"{context.helper('require_ipython')}()")
             return True
-        meaning = self._meaning(node, context) if isinstance(node, (ast.Name, ast.Attribute)) else ""
-        goes_past_member = isinstance(node, ast.Attribute) and split_member(meaning)[1]
-        if not meaning or meaning in MODULES or goes_past_member or not _is_read(node):
+        if not isinstance(node, (ast.Name, ast.Attribute)) or not isinstance(node.ctx, ast.Load):
+            return False
+        meaning = self._meaning(node, context)
+        if not meaning or meaning in MODULES:
+            return False
+        _, attributes_of_member = split_member(meaning)
+        if isinstance(node, ast.Attribute) and attributes_of_member:
             return False
         stand_in = self._stand_in(meaning, node, context)
-        if isinstance(node, ast.Name) and node.id in self._found.meanings:
+        if isinstance(node, ast.Name) and node.id in self._hosted.meanings:
             self._names.alias(node.id, stand_in)
         else:
             context.editor.replace(node, stand_in)
         return True
 
     def _stand_in(self, meaning: str, node: ast.stmt | ast.expr, context: Context) -> str:
+        """An expression that replaces a hosted thing."""
         if meaning in ADVICE:
             context.note("manual", ADVICE[meaning], node)
         if meaning not in STAND_INS:
             context.note("untranslated", f"{meaning} has no equivalent in a script, and fails if it is used", node)
             return f"{context.helper('NotebookOnly')}({literal(meaning)})"
-        snippet = STAND_INS[meaning]
-        return context.builtin(snippet) if snippet in ("KeyError", "object") else context.helper(snippet)
+        name = STAND_INS[meaning]
+        if name in _BUILTIN_STAND_INS:
+            return context.builtin(name)
+        return context.helper(name)
+
+
+def _first_name_chain(node: ast.expr) -> ast.expr:
+    """The `a.b` of `a.b().c()`."""
+    while isinstance(node, (ast.Call, ast.Attribute)) and not dotted(node):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node
 
 
 def _callee(node: ast.expr) -> ast.expr:
@@ -153,14 +196,13 @@ def _callee(node: ast.expr) -> ast.expr:
 
 
 def _shell_helper(node: ast.expr) -> str | None:
-    return _SHELL_HELPERS.get(node.attr) if isinstance(node, ast.Attribute) and is_shell_method(node) else None
+    """The snippet that replaces `get_ipython().system` or its like."""
+    if isinstance(node, ast.Attribute) and is_shell_method(node):
+        return _SHELL_HELPERS.get(node.attr)
+    return None
 
 
-def _is_read(node: ast.expr) -> bool:
-    return isinstance(getattr(node, "ctx", None), ast.Load)
-
-
-def _is_inert(statement: ast.Expr) -> bool:
+def _has_inert_arguments(statement: ast.Expr) -> bool:
     """Whether a call's arguments do no work that would be lost with it."""
     return not any(
         isinstance(node, (ast.Call, ast.NamedExpr, ast.Await, ast.comprehension)) and node is not statement.value
