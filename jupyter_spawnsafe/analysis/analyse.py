@@ -1,4 +1,4 @@
-"""The way into the analysis."""
+"""The way into the analysis: wires its parts together, and runs them over a document. See docs/analysis.md."""
 
 from __future__ import annotations
 
@@ -6,30 +6,77 @@ import ast
 from bisect import bisect_right
 
 from jupyter_spawnsafe.analysis.facts import Facts, Remark
+from jupyter_spawnsafe.analysis.facts.queries import values_ever
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.models.library_functions import LibraryCalls
 from jupyter_spawnsafe.analysis.models.side_effects import HELPERS
-from jupyter_spawnsafe.analysis.values.abstract import Arguments, Class, Function, Site, Values
+from jupyter_spawnsafe.analysis.values.abstract import Arguments, Class, Function, Instance, Site, Values
 from jupyter_spawnsafe.analysis.values.graph import parts_of
-from jupyter_spawnsafe.analysis.values.heap import value_at
+from jupyter_spawnsafe.analysis.values.heap import history_of, value_at
+from jupyter_spawnsafe.analysis.workers.activity import Activity
+from jupyter_spawnsafe.analysis.workers.channels import Channels
 from jupyter_spawnsafe.analysis.workers.executed import record_value
 from jupyter_spawnsafe.analysis.workers.hazards import find_hazards
+from jupyter_spawnsafe.analysis.workers.launches import Launches
+from jupyter_spawnsafe.analysis.workers.loaders import Loaders
 from jupyter_spawnsafe.analysis.workers.pickled import is_importable
+from jupyter_spawnsafe.analysis.workers.processes import Processes
 from jupyter_spawnsafe.documents.document import Cell
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.translate.result import PlainCell, Translation
 
+INSTANCES_TRIED = 3
+"""On how many of a class's latest instances a method that nothing calls is run."""
+
 
 @deep_stack
 def analyse(translation: Translation) -> Facts:
+    run = Interpreter(translation, _prelude(translation))
+    processes = Processes(run)
+    loaders = Loaders(run, processes)
+    channels = Channels(run, processes)
+    library_calls = LibraryCalls(run, Launches(run, processes, loaders, channels))
+    activity = Activity(run, processes, loaders, channels)
+    run.libraries = library_calls
+    run.observer = activity
+
+    _index_names(run)
+    _run_cells(run)
+    processes.lifetimes.waited()
+    _doubt_abandoned_loaders(run.facts)
+    processes.start_unused(0)
+    _try_uncalled(run, processes)
+    _record_later_values(run)
+    _report_assignments_by_name(run.facts, library_calls.builtins.global_views)
+    find_hazards(run.facts, activity)
+    return run.facts
+
+
+def _prelude(translation: Translation) -> PlainCell:
     code = "\n".join(translation.imports)
     lines = tuple(range(1, code.count("\n") + 2))
-    prelude = PlainCell(translation.document.name, Cell(None, "code", code), code, ast.parse(code), lines)
-    run = Interpreter(translation, prelude)
-    _index_names(run, (prelude, *translation.cells))
-    run.statements.block(prelude.tree.body)
+    return PlainCell(translation.document.name, Cell(None, "code", code), code, ast.parse(code), lines)
+
+
+def _index_names(run: Interpreter) -> None:
+    """Collect every binding of a global and every attribute name, also in code that never runs."""
+    facts = run.facts
+    for cell in (facts.prelude, *run.translation.cells):
+        for statement in cell.tree.body:
+            site = Site(cell, statement)
+            scope = run.scopes.of_statement(statement)
+            facts.mentioned.update(scope.attributes)
+            for name, nodes in scope.bound.items():
+                facts.bindings.setdefault(name, []).extend((node, site) for node in nodes)
+            for name, node in scope.global_writes.items():
+                facts.bindings.setdefault(name, []).append((node, site))
+
+
+def _run_cells(run: Interpreter) -> None:
+    translation = run.translation
+    run.statements.block(run.facts.prelude.tree.body)
     for helper in translation.helpers:
         run.heap.write(run.main.attrs, helper.name, run.external(f"{HELPERS}.{helper.name}"))
-
     written = {file.after: file for file in translation.written}
     for index, cell in enumerate(translation.cells):
         run.frame = run.module_frame(run.main, cell)
@@ -38,44 +85,23 @@ def analyse(translation: Translation) -> Facts:
             run.statements.execute(statement)
         if file := written.get(index):
             run.imports.write(file.path, file.module, Site(cell, cell.tree.body[-1]))
-            run.facts.mentioned |= {node.attr for node in ast.walk(file.module.tree) if isinstance(node, ast.Attribute)}
-
-    run.lifetimes.waited()
-    _doubt_abandoned_loaders(run)
-    run.workers.start_unused(0)
-    _try_uncalled(run)
-    _record_later_values(run)
-    for view in run.builtins.global_views:
-        if view.site and any(event.statement for event in view.changes):
-            run.facts.remark(Remark("assigned-by-name", view.site, "globals are assigned here by computed names"))
-    find_hazards(run.facts, run.tasks)
-    return run.facts
+            nodes = ast.walk(file.module.tree)
+            run.facts.mentioned.update(node.attr for node in nodes if isinstance(node, ast.Attribute))
 
 
-def _index_names(run: Interpreter, cells: tuple[PlainCell, ...]) -> None:
-    bindings = run.facts.bindings
-    for cell in cells:
-        for statement in cell.tree.body:
-            scope = run.scopes.of_statement(statement)
-            run.facts.mentioned |= scope.attributes
-            for name, nodes in scope.bound.items():
-                bindings.setdefault(name, []).extend((node, Site(cell, statement)) for node in nodes)
-            for name, node in scope.global_writes.items():
-                bindings.setdefault(name, []).append((node, Site(cell, statement)))
+def _doubt_abandoned_loaders(facts: Facts) -> None:
+    """Mark each loader that was replaced before we saw it used. It has most likely never started a worker."""
+    unused = [launch for launch in facts.launches if launch.api.kind == "loader" and not launch.starts]
+    if not unused:
+        return
+    kept = set(parts_of(facts.main.attrs.everything()))
+    once_named = {obj for name in facts.main.attrs.history or () for obj in values_ever(facts, str(name))}
+    for launch in unused:
+        if launch.owner in once_named and launch.owner not in kept:
+            launch.doubts.append("abandoned")
 
 
-def _doubt_abandoned_loaders(run: Interpreter) -> None:
-    """A loader that was replaced before we saw it used has most likely never started a worker."""
-    if unused := [launch for launch in run.facts.launches if launch.api.kind == "loader" and not launch.starts]:
-        kept = set(parts_of(run.main.attrs.everything()))
-        once_named = {
-            obj for history in (run.main.attrs.history or {}).values() for _, values in history for obj in values
-        }
-        for launch in unused:
-            launch.certain &= launch.owner in kept or launch.owner not in once_named
-
-
-def _try_uncalled(run: Interpreter) -> None:
+def _try_uncalled(run: Interpreter, processes: Processes) -> None:
     """Run, on unknown arguments and to no lasting effect, the code that only a library or a later cell calls."""
     run.guarded = True
     for definitions in list(run.facts.definitions.values()):
@@ -84,42 +110,58 @@ def _try_uncalled(run: Interpreter) -> None:
             continue
         if isinstance(definition, Class):
             if is_importable(definition) or "<locals>" in definition.qualname:
-                _try_methods(run, definition)
+                _try_methods(run, processes, definition)
         elif isinstance(definition, Function) and definition.frame.kind != "class":
-            replaced = definition.qualname.isidentifier() and not is_importable(definition)
-            if not replaced or definition in run.facts.worker_definitions:
-                _try(run, definition, ())
+            is_replaced = definition.qualname.isidentifier() and not is_importable(definition)
+            if not is_replaced or definition in run.facts.worker_definitions:
+                _try_function(run, processes, definition, ())
 
 
-def _try_methods(run: Interpreter, cls: Class) -> None:
+def _try_methods(run: Interpreter, processes: Processes, cls: Class) -> None:
     methods = [obj for obj in cls.attrs.everything() if isinstance(obj, Function) and obj.node not in run.calls.called]
     with run.heap.trial():
-        launches = len(run.facts.launches)
+        launches_before = len(run.facts.launches)
         if methods and not cls.instances:
             run.renew_budget()
             run.calls.instantiate(cls, Arguments(), cls.site)
         for method in methods:
-            receiver = {"static": (), "class": (cls,)}.get(method.binding, tuple(cls.instances[-3:]))
-            _try(run, method, receiver)
-        run.workers.start_unused(launches)
+            _try_function(run, processes, method, _receiver(method, cls))
+        processes.start_unused(launches_before)
 
 
-def _try(run: Interpreter, function: Function, receiver: Values) -> None:
-    if function.node not in run.calls.called:
-        run.renew_budget()
-        with run.heap.trial():
-            launches = len(run.facts.launches)
-            run.calls.call((function,), Arguments([receiver] if receiver else [], guessed=True), function.site)
-            run.workers.start_unused(launches)
+def _receiver(method: Function, cls: Class) -> Values:
+    if method.binding == "static":
+        return ()
+    if method.binding == "class":
+        return (cls,)
+    return tuple(cls.instances[-INSTANCES_TRIED:])
+
+
+def _try_function(run: Interpreter, processes: Processes, function: Function, receiver: Values) -> None:
+    if function.node in run.calls.called:
+        return
+    run.renew_budget()
+    arguments = Arguments([receiver] if receiver else [], guessed=True)
+    with run.heap.trial():
+        launches_before = len(run.facts.launches)
+        run.calls.call((function,), arguments, function.site)
+        processes.start_unused(launches_before)
 
 
 def _record_later_values(run: Interpreter) -> None:
-    """A script sends a global to every worker that it starts, also to those that do not read it."""
-    times = sorted(start.time for start in run.facts.starts if not start.in_worker)
+    """Note each global's value at every start: a script sends it also to the workers that do not read it."""
+    variables = run.main.attrs
+    start_times = sorted(start.time for start in run.facts.starts if not start.in_worker)
     for read in list(run.facts.reads.values()):
-        for time, _ in list((run.main.attrs.history or {}).get(read.name, ())):
-            if (index := bisect_right(times, time)) < len(times):
-                values = tuple(
-                    obj for obj in value_at(run.main.attrs, read.name, times[index]) if obj not in read.values
-                )
-                record_value(run, read, values, next(iter(read.launches)))
+        for write_time, _ in list(history_of(variables, read.name)):
+            next_start = bisect_right(start_times, write_time)
+            if next_start < len(start_times):
+                values = value_at(variables, read.name, start_times[next_start])
+                unrecorded = tuple(obj for obj in values if obj not in read.values)
+                record_value(run, read, unrecorded, next(iter(read.launches)))
+
+
+def _report_assignments_by_name(facts: Facts, global_views: list[Instance]) -> None:
+    for view in global_views:
+        if view.site and any(event.statement for event in view.changes):
+            facts.remark(Remark("assigned-by-name", view.site, "globals are assigned here by computed names"))

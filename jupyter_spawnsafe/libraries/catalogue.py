@@ -8,7 +8,7 @@ import pkgutil
 
 from jupyter_spawnsafe.libraries.schema import Library
 
-_NOT_LIBRARIES = ("any_library", "catalogue", "distributions", "dotted", "schema", "knowledge", "worker_apis")
+_NOT_LIBRARIES = ("any_library", "catalogue", "distributions", "dotted", "schema", "knowledge")
 
 LIBRARIES: tuple[Library, ...] = tuple(
     importlib.import_module(f"{__package__}.{module.name}").LIBRARY

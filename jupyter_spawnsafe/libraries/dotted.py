@@ -56,6 +56,9 @@ class NameSet:
             return True
         return any(_matches(family, name) for family in self._families.get(package, ()))
 
+    def has_all_of(self, package: str) -> bool:
+        return package in self._packages
+
 
 @lru_cache(maxsize=4096)
 def _matches(family: str, name: str) -> bool:

@@ -60,6 +60,8 @@ class TaskMethod(NamedTuple):
     """Whether the result comes from `.get()` or `.result()`."""
     also_runs: Words = ""
     """The parameters that take further functions for workers, to be called with no arguments of the task's."""
+    functions_at_start: bool = False
+    """Whether new workers get the functions as they start, so that fork does not pickle them."""
 
 
 class LeadingArgument(NamedTuple):
@@ -91,7 +93,8 @@ class LiveApi:
     """Each parameter that crosses, with the dotted attribute that holds it. An empty one is the object itself."""
     has_workers: Callable[[Any], bool] = lambda _: True
     uses_threads: Callable[[Any], bool] = lambda _: False
-    """Whether stock pickle is not involved, so that there is nothing to check."""
+    by_value: Callable[[Any], bool] = lambda _: False
+    """With either of these two, stock pickle is not involved and there is nothing to check."""
     has_started: Callable[[Any], bool] = lambda _: False
     """Whether its one worker has started, so that only its class is still of interest."""
     start_method: Callable[[Any], str | None] = lambda _: None

@@ -1,5 +1,6 @@
 """The standard library, apart from `multiprocessing` and the process pools of `concurrent`."""
 
+from jupyter_spawnsafe.libraries.dotted import words
 from jupyter_spawnsafe.libraries.schema import (
     CONNECTION,
     FILE_HANDLE,
@@ -10,6 +11,12 @@ from jupyter_spawnsafe.libraries.schema import (
     Refused,
     WorkerApi,
 )
+
+TYPE_MAKERS = words(
+    "collections.namedtuple typing.NamedTuple enum.Enum enum.IntEnum enum.Flag enum.IntFlag enum.StrEnum "
+    "dataclasses.make_dataclass types.new_class"
+)
+"""Calls that define a class."""
 
 _PURE_PACKAGES = (
     "typing.** typing_extensions.** collections.** dataclasses.** enum.** abc.** functools.** itertools.** "
@@ -42,7 +49,7 @@ LIBRARY = Library(
     "heapq.** bisect.** timeit.** inspect.** subprocess.** atexit.** signal.**",
     solvers="functools.reduce",
     immutable="re.** typing.** typing_extensions.** math.** datetime.** fractions.** platform.** os.** pathlib.** "
-    "string.** enum.**",
+    "string.** enum.** builtins.str",
     only_looks="builtins.print builtins.id builtins.hash builtins.dir",
     never_fails="random.** time.** signal.** logging.** warnings.** threading.**",
     # Python reseeds `random` after a fork.

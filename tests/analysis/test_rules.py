@@ -92,3 +92,18 @@ def test_an_exported_script_is_clean(strategy):
     cell = "from multiprocessing import Pool\nsize = int(input())\nPool().map(lambda x: x * size, [1])"
     assert findings(cell)
     assert findings(export(cell, strategy=strategy).text, kind="script") == []
+
+
+@pytest.mark.parametrize(
+    ("head", "is_guard"),
+    [
+        ("if __name__ == '__main__' and os.cpu_count():", True),
+        ("if os.cpu_count() and __name__ == '__main__':", True),
+        ("if __name__ != '__main__': pass\nelse:", True),
+        ("if __name__ == '__main__' or os.cpu_count():", False),
+        ("if __name__ in ('__main__', '__mp_main__'):", False),
+    ],
+)
+def test_a_guard_may_have_a_second_condition(head, is_guard):
+    found = findings(f"import multiprocessing, os\n{head}\n    multiprocessing.Pool()", "script")
+    assert [finding.rule for finding in found] == ([] if is_guard else ["unguarded-start"])

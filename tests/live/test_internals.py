@@ -8,6 +8,8 @@ import pytest
 
 from jupyter_spawnsafe.checker.live import discover, internals
 from jupyter_spawnsafe.checker.live.history import frames_of
+from jupyter_spawnsafe.libraries import loaded_classes, submodules_attribute
+from jupyter_spawnsafe.libraries.multiprocessing import MANAGER, PROCESS
 
 SPAWN = multiprocessing.get_context("spawn")
 CULPRIT = [lambda: None]
@@ -27,13 +29,13 @@ def test_a_process():
         "Process(kwargs)": {"end": ""},
         "Process": process,
     }
-    assert not internals.has_started(process)
+    assert not PROCESS.live.has_started(process)
     process = SPAWN.Process()
     process.start()
     process.join()
-    assert internals.has_started(process)
+    assert PROCESS.live.has_started(process)
     process.close()
-    assert internals.has_started(process)
+    assert PROCESS.live.has_started(process)
 
 
 def test_pools():
@@ -49,9 +51,9 @@ def test_a_manager():
 
     Manager.register("thing", CULPRIT[0])
     manager = Manager(ctx=SPAWN)
-    assert not internals.has_server_process(manager)
+    assert not MANAGER.live.has_workers(manager)
     assert CULPRIT[0] in sent_when(manager.start)["Manager(register)"]["thing"]
-    assert internals.has_server_process(manager)
+    assert MANAGER.live.has_workers(manager)
 
 
 def test_messages():
@@ -74,3 +76,15 @@ def test_torch(tmp_path):
     assert sent_when(lambda: iter(loader))["DataLoader(dataset)"] is CULPRIT
     assert internals.own_start_method(loader) == "spawn"
     assert torch.Tensor in internals.stock_reducers()
+    layers = torch.nn.Sequential(torch.nn.ReLU())
+    assert isinstance(layers, loaded_classes("module list"))
+    assert vars(layers)[submodules_attribute(type(layers))] == {"0": layers[0]}
+
+
+@pytest.mark.torch
+def test_fastai():
+    load = pytest.importorskip("fastai.data.load")
+
+    loader = load.DataLoader(CULPRIT, bs=1, num_workers=1)
+    loader.fake_l.multiprocessing_context = SPAWN
+    assert sent_when(lambda: next(iter(loader))) == {"DataLoader": loader}

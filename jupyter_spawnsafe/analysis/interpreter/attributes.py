@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from jupyter_spawnsafe.analysis.interpreter.definitions import is_enum
+from jupyter_spawnsafe.analysis.interpreter.inspection import note_inspected
 from jupyter_spawnsafe.analysis.values.abstract import (
     ABSENT,
-    REST,
+    ANY_KEY,
     Arguments,
     Bound,
     Class,
@@ -22,18 +22,23 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Site,
     Super,
     Values,
+    class_of,
     instances,
+    is_enum,
     present,
     union,
     wholes,
 )
 from jupyter_spawnsafe.analysis.values.heap import UNSET
-from jupyter_spawnsafe.libraries.knowledge import CONTAINING_ATTRIBUTES, STATE_HANDLES, STREAMS, short, words
+from jupyter_spawnsafe.libraries.any_library import CONTAINING_ATTRIBUTES
+from jupyter_spawnsafe.libraries.dotted import words
+from jupyter_spawnsafe.libraries.schema import OPEN_FILE
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 
 _IDENTIFYING = words("__name__ __qualname__ __code__ __defaults__ __closure__ __doc__ __get__")
+_STREAMS = words("sys.stdout sys.stderr sys.stdin")
 
 
 def origin_of(values: Values) -> str:
@@ -56,7 +61,7 @@ class Attributes:
             return found
         part = self.part(opaque, site, name)
         if name in CONTAINING_ATTRIBUTES:
-            self.run.heap.write(part.held, "", opaque)
+            self.run.heap.write(part.retained, "", opaque)
         part.cls = next((obj for obj in opaque if isinstance(obj, Class) and is_enum(obj)), None)
         return (*found, part)
 
@@ -79,6 +84,7 @@ class Attributes:
         return union(*found), tuple(opaque)
 
     def inherited(self, lineage: Sequence[Class], name: str) -> Values:
+        """Look a name up along a method resolution order, up to the first class that surely has it."""
         found: Values = ()
         for cls in lineage:
             found = union(present(found), cls.attrs.get(name, UNSET))
@@ -93,56 +99,69 @@ class Attributes:
         return ()
 
     def _lookup(self, obj: Obj, name: str, site: Site) -> Values:
-        run = self.run
         own = obj.attrs.get(name, UNSET)
-        if isinstance(obj, Definition) and name in _IDENTIFYING:
-            if not (isinstance(obj, Class) and name in ("__name__", "__doc__")):  # A class that moves keeps these.
-                obj.inspected = obj.inspected or site
-            if name in ("__name__", "__qualname__"):
-                return present(own) or run.const(
-                    obj.qualname.rpartition(".")[2] if name == "__name__" else obj.qualname
-                )
-        if isinstance(obj, Definition) and name == "__module__" and run.worker:
-            run.facts.shows_module = site
+        if isinstance(obj, Definition):
+            self._note_look(obj, name, site)
+            if name == "__qualname__":
+                return present(own) or self.run.const(obj.qualname)
+            if name == "__name__":
+                return present(own) or self.run.const(obj.qualname.rpartition(".")[2])
         if isinstance(obj, External):
             return union(present(own), self._library_name(f"{obj.name}.{name}", site))
-        if name == "__dict__" and obj.born:
+        if name == "__dict__" and obj.allocated:
             return (self.namespace(obj, site),)
         if isinstance(obj, Module):
-            return present(own) or run.imports.member(obj, name, site)
+            return present(own) or self.run.imports.member(obj, name, site)
         if isinstance(obj, Class):
             return self._bind(self.inherited(obj.lineage, name), (), obj, site)
         if isinstance(obj, Super):
             return self._from_super(obj, name, site)
         if ABSENT not in own:
             return own
-        own = present(union(own, obj.attrs.get(REST, ())))
-        if not (isinstance(obj, Instance) and obj.cls):
-            # A dict with attribute access, as configuration objects are.
-            return own or (
-                present(obj.items.get(name, ())) if isinstance(obj, Instance) and obj.kind == "object" else ()
-            )
+        own = present(union(own, obj.attrs.get(ANY_KEY, ())))
+        if isinstance(obj, Instance):
+            return self._from_instance(obj, name, own, site)
+        return own
+
+    def _note_look(self, definition: Definition, name: str, site: Site) -> None:
+        survives_a_move = isinstance(definition, Class) and name in ("__name__", "__doc__")
+        if name in _IDENTIFYING and not survives_a_move:
+            note_inspected((definition,), site)
+        if name == "__module__" and self.run.worker:
+            self.run.facts.module_displays.append(site)
+
+    def _from_instance(self, obj: Instance, name: str, own: Values, site: Site) -> Values:
+        """An attribute that the instance itself may lack. `own` is what it has if it does not."""
+        if not obj.cls:
+            if own or obj.kind != "object":
+                return own
+            return present(obj.items.get(name, ()))  # A dict with attribute access, as configuration objects are.
         if name == "__class__":
             return (obj.cls,)
         found = union(own, self.special(obj, name, site))
-        if not found and not name.startswith("__") and (fallback := self.special(obj, "__getattr__", site)):
-            return run.calls.call(fallback, Arguments([run.const(name)]), site)
-        return found
+        if found or name.startswith("__"):
+            return found
+        if fallback := self.special(obj, "__getattr__", site):
+            return self.run.calls.call(fallback, Arguments([self.run.const(name)]), site)
+        return ()
 
     def _library_name(self, name: str, site: Site) -> Values:
-        if name not in STREAMS:
+        if name not in _STREAMS:
             return self.run.external(name)
         stream = self.run.new(site, name)
-        stream.refusal = "an open file"
+        stream.refused = OPEN_FILE
         return (stream,)
 
     def _from_super(self, proxy: Super, name: str, site: Site) -> Values:
         found = []
         for receiver in proxy.receiver:
-            cls = receiver if isinstance(receiver, Class) else getattr(receiver, "cls", None)
-            lineage = cls.lineage if cls and proxy.after in cls.lineage else proxy.after.lineage
+            cls = class_of(receiver) or proxy.after
+            lineage = cls.lineage
+            if proxy.after not in lineage:
+                lineage = proxy.after.lineage
             members = self.inherited(lineage[lineage.index(proxy.after) + 1 :], name)
-            found.append(self._bind(members, () if receiver is cls else (receiver,), cls or proxy.after, site))
+            instance = () if receiver is cls else (receiver,)
+            found.append(self._bind(members, instance, cls, site))
         return union(*found)
 
     def _bind(self, members: Values, receiver: Values, cls: Class, site: Site) -> Values:
@@ -163,7 +182,7 @@ class Attributes:
     def namespace(self, obj: Obj, site: Site) -> Instance:
         """`vars(obj)`: a dict whose items are the attributes themselves."""
         view = self.run.new(site, kind="dict")
-        view.items, view.held, view.part_of = obj.attrs, obj.held, (obj,)
+        view.items, view.retained, view.part_of = obj.attrs, obj.retained, (obj,)
         return view
 
     def set(self, targets: Values, name: str | None, values: Values, site: Site) -> None:
@@ -173,42 +192,40 @@ class Attributes:
         write = run.heap.write if len(targets) == 1 and name else run.heap.add
         for target in targets:
             if isinstance(target, External):
-                run.side_effects.change_state(f"{target.name}.{name or '*'}", "attribute", site)
-                run.heap.add(target.attrs, name or REST, values)
+                run.libraries.change_state(f"{target.name}.{name or '*'}", "attribute", site)
+                run.heap.add(target.attrs, name or ANY_KEY, values)
             elif isinstance(target, Module):
                 run.change_variable(target, name or "*", site)
-                write(target.attrs, name or REST, values)
-            elif target.born and not self._set_property(target, name, values, site):
-                write(target.attrs, name or REST, values)
+                write(target.attrs, name or ANY_KEY, values)
+            elif target.allocated and not self._set_property(target, name, values, site):
+                write(target.attrs, name or ANY_KEY, values)
                 self._note_assignment(target, name, values, site)
 
     def _stored(self, obj: Obj, site: Site) -> Obj:
-        """A module is blamed on the line that stores it, since its import is innocent."""
-        is_module = isinstance(obj, External) and obj.name in self.run.facts.library_modules and not obj.site
-        return External(obj.name, site) if is_module and isinstance(obj, External) else obj
+        """Give a library's module the site that stores it. That line is to blame, and not the import."""
+        if isinstance(obj, External) and obj.name in self.run.facts.library_modules and not obj.site:
+            return External(obj.name, site)
+        return obj
 
     def _set_property(self, target: Obj, name: str | None, values: Values, site: Site) -> bool:
-        cls = target.cls if isinstance(target, Instance) else None
-        setters = (
-            union(*(getter.attrs.get("setter", ()) for getter in self.inherited(cls.lineage, name or "")))
-            if cls
-            else ()
-        )
+        """Call the property's setter, and say whether there was one."""
+        setters: Values = ()
+        if isinstance(target, Instance) and target.cls:
+            getters = self.inherited(target.cls.lineage, name or "")
+            setters = union(*(getter.attrs.get("setter", ()) for getter in getters))
         self.run.calls.call(present(setters), Arguments([(target,), values]), site)
         return bool(setters)
 
     def _note_assignment(self, target: Obj, name: str | None, values: Values, site: Site) -> None:
         run = self.run
         run.change((target,), site)
-        run.workers.assigned(target, values, site)
+        run.observer.assigned(target, values, site)
         if isinstance(target, Class):
             for function in values:
                 if isinstance(function, Function):
                     function.bound_as_method = True
         elif isinstance(target, Instance):
-            if short(target.origin) in STATE_HANDLES:
-                run.side_effects.change_state(target.origin, "call", site)
-            if name == "data":
-                run.tasks.written_in_place((target,), site)
+            run.libraries.attribute_set(target, name, site)
+            step = f".{target.attribute}" if target.attribute else "[*]"
             for whole in instances(wholes(target.part_of)):
-                run.heap.add(whole.held, f".{target.attribute}.{name}" if target.attribute else f"[*].{name}", values)
+                run.heap.add(whole.retained, f"{step}.{name}", values)

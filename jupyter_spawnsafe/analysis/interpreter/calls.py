@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from jupyter_spawnsafe.analysis.interpreter.statements import Flow
 from jupyter_spawnsafe.analysis.values.abstract import (
     ABSENT,
-    REST,
     SOMETHING,
+    STORED,
     UNKNOWN,
     Arguments,
     Bound,
@@ -25,10 +25,11 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Obj,
     Site,
     Values,
-    instances,
     present,
     union,
 )
+from jupyter_spawnsafe.libraries.any_library import FORWARD
+from jupyter_spawnsafe.libraries.schema import GENERATOR
 from jupyter_spawnsafe.syntax.scopes import parameters
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 FRESH_CALLS = 4
 """How often a function is run from the same two call sites before memory is tried."""
 DEEPEST_CALL = 60
+_FINGERPRINT_DEPTH = 5
 
 
 class Calls:
@@ -46,6 +48,7 @@ class Calls:
         self.allocating: list[Instance] = []
         """The instances whose `__new__` is running."""
         self._stack: list[tuple[ast.AST, ast.AST]] = []
+        """The calls under way: each function's node, with the node that called it."""
         self._counts: Counter[object] = Counter()
         self._memory: dict[object, Values] = {}
 
@@ -64,7 +67,9 @@ class Calls:
         if callees and all(isinstance(callee, Const) for callee in callees):
             opaque = receivers  # A keyword argument, such as `train=True`, that is named like a method.
         results = self.call(callees, arguments, site)
-        return union(results, self.run.library.method(opaque, name, arguments, site)) if opaque else results
+        if not opaque:
+            return results
+        return union(results, self.run.libraries.method(opaque, name, arguments, site))
 
     def _call(self, callee: Obj, arguments: Arguments, site: Site) -> Values:
         run = self.run
@@ -75,13 +80,15 @@ class Calls:
         if isinstance(callee, Class):
             return (self.instantiate(callee, arguments, site),)
         if isinstance(callee, External):
-            return run.library.function(callee.name, arguments, site)
-        method = run.attributes.special(callee, "__call__", site) or run.attributes.special(callee, "forward", site)
-        return self.call(method, arguments, site) if method else run.library.call_object(callee, arguments, site)
+            return run.libraries.function(callee.name, arguments, site)
+        method = run.attributes.special(callee, "__call__", site) or run.attributes.special(callee, FORWARD, site)
+        if method:
+            return self.call(method, arguments, site)
+        return run.libraries.call_object(callee, arguments, site)
 
     def instantiate(self, cls: Class, arguments: Arguments, site: Site) -> Instance:
         run = self.run
-        made = run.library.blank(cls, site)
+        made = run.libraries.allocate(cls, site)
         for ancestor in cls.lineage:
             ancestor.instances.append(made)
         if allocator := run.attributes.inherited(cls.lineage, "__new__"):
@@ -93,7 +100,7 @@ class Calls:
         elif cls.fields:
             self._fill_fields(made, cls, arguments, site)
         else:
-            run.library.initialize(made, arguments, site)
+            run.libraries.initialize(made, arguments, site)
         return made
 
     def _fill_fields(self, made: Instance, cls: Class, arguments: Arguments, site: Site) -> None:
@@ -101,13 +108,13 @@ class Calls:
         run = self.run
         for index, name in enumerate(cls.fields):
             given = arguments.at(index, name)
-            if not given or ABSENT in given or arguments.more:
+            if not given or ABSENT in given or arguments.star_kwargs:
                 defaults = [self._field_default(obj, site) for obj in run.attributes.inherited(cls.lineage, name)]
-                given = union(present(given), arguments.more, *defaults) or UNKNOWN
+                given = union(present(given), arguments.star_kwargs, *defaults) or UNKNOWN
             run.heap.write(made.attrs, name, given)
             if made.kind == "tuple":
                 run.heap.write(made.items, index, given)
-        run.library.keep(made, "", arguments.after(len(cls.fields)))
+        run.libraries.keep(made, "", arguments.after(len(cls.fields)))
         self.call(run.attributes.special(made, "__post_init__", site), Arguments(), site)
 
     def _field_default(self, obj: Obj, site: Site) -> Values:
@@ -116,28 +123,28 @@ class Calls:
         return union(obj.attrs.get("default", ()), self.call(obj.attrs.get("default_factory", ()), Arguments(), site))
 
     def _enter(self, function: Function, arguments: Arguments, site: Site) -> Values:
+        """Call a function: afresh, from memory, or not at all if a limit is reached."""
         run, node = self.run, function.node
-        function.most_positional = max(function.most_positional, len(arguments.positional), arguments.guessed)
+        # A library that calls it back is taken to give it one argument.
+        given = max(len(arguments.positional), int(arguments.guessed))
+        function.most_positional = max(function.most_positional, given)
         if function.cached and not function.first_call and run.statement and not run.worker:
-            function.first_call = run.event(site)
-            with run.unrecorded() as effects:
-                self._enter(function, arguments, site)
-            function.is_impure = bool(effects.impurity or effects.writes or function.scope.global_writes)
-            function.globals_read = set(effects.reads)
-        if len(self._stack) > DEEPEST_CALL:
+            self._fill_cache(function, arguments, site)
+        too_deep = len(self._stack) > DEEPEST_CALL
+        if too_deep:
             run.give_up(run.statement or site, f"calls nest more than {DEEPEST_CALL} deep from here")
-        if len(self._stack) > DEEPEST_CALL or run.exhausted(site):
+        if too_deep or run.exhausted(site):
             run.impure(site)
             return UNKNOWN
         # A wrapper that serves several functions meets itself on the stack without being recursive.
-        active = sum(entry == (node, site.node) for entry in self._stack)
-        if active > 1:
+        if self._stack.count((node, site.node)) > 1:
             return union(arguments.everything(), UNKNOWN)
-        recursive = any(entry[0] is node for entry in self._stack)
+        recursive = any(active is node for active, _ in self._stack)
         if recursive:
             arguments = _without_numbers(arguments)
 
-        context = node, site.node, self._stack[-1][1] if self._stack else None, run.worker
+        outer_call = self._stack[-1][1] if self._stack else None
+        context = node, site.node, outer_call, run.worker
         self._counts[context] += 1
         if self._counts[context] <= FRESH_CALLS:
             return self._execute(function, arguments, site, recursive)
@@ -145,6 +152,14 @@ class Calls:
         if key not in self._memory:
             self._memory[key] = self._execute(function, _without_numbers(arguments), site, recursive=True)
         return self._memory[key]
+
+    def _fill_cache(self, function: Function, arguments: Arguments, site: Site) -> None:
+        """Find out what a cached function's first call depends on, since a forked worker inherits its result."""
+        function.first_call = self.run.event(site)
+        with self.run.unrecorded() as effects:
+            self._enter(function, arguments, site)
+        function.is_impure = bool(effects.impurity or effects.writes or function.scope.global_writes)
+        function.globals_read = set(effects.reads)
 
     def _execute(self, function: Function, arguments: Arguments, site: Site, recursive: bool) -> Values:
         run, node = self.run, function.node
@@ -167,63 +182,71 @@ class Calls:
         if not function.scope.yields:
             return union(*frame.results) or UNKNOWN
         generator = run.containers.of(union(*frame.yielded) or UNKNOWN, "iterator", site)
-        generator.refusal = "a generator"
+        generator.refused = GENERATOR
         return (generator,)
 
     def _bind(self, function: Function, frame: Frame, arguments: Arguments, site: Site) -> None:
+        """Give each parameter its argument, its default, or what a `*` or `**` may hold."""
         run, signature = self.run, function.node.args
         positional = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
         named = {parameter.arg for parameter in (*signature.args, *signature.kwonlyargs)}
         given = {name: values for name, values in arguments.keywords.items() if name in named}
-        given |= zip(positional, arguments.positional, strict=False)
+        given.update(zip(positional, arguments.positional, strict=False))
         for parameter in parameters(signature):
             name = parameter.arg
             values = given.get(name, (ABSENT,))
             if parameter is signature.vararg:
-                values = (
-                    run.containers.sequence(arguments.positional[len(positional) :], "tuple", site, arguments.rest),
-                )
+                surplus = arguments.positional[len(positional) :]
+                values = (run.containers.sequence(surplus, "tuple", site, arguments.star_args),)
             elif parameter is signature.kwarg:
-                extra = run.new(site, kind="dict")
-                extra.items.update({key: value for key, value in arguments.keywords.items() if key not in named})
-                extra.items.update({REST: arguments.more} if arguments.more else {})
-                values = (extra,)
+                unnamed = {key: value for key, value in arguments.keywords.items() if key not in named}
+                values = (run.containers.of_keywords(unnamed, arguments.star_kwargs, site),)
             elif ABSENT in values:
-                spread = union(arguments.rest if name in positional else (), arguments.more)
-                values = union(present(values), function.defaults.get(name, ()), spread) or UNKNOWN
+                starred = arguments.star_kwargs
+                if name in positional:
+                    starred = union(arguments.star_args, starred)
+                values = union(present(values), function.defaults.get(name, ()), starred) or UNKNOWN
             run.heap.write(frame.attrs, name, values)
         if positional and function.frame.kind == "class":
             frame.receiver = frame.attrs[positional[0]]
 
 
 def _without_numbers(arguments: Arguments) -> Arguments:
-    """Counters differ from call to call; 0, which may be a worker count, is kept."""
+    """Widen the true constants, which differ from call to call as counters do. 0 may be a worker count, and stays."""
 
     def blur(values: Values) -> Values:
         return union(tuple(SOMETHING if isinstance(obj, Const) and obj.value else obj for obj in values))
 
     keywords = {name: blur(values) for name, values in arguments.keywords.items()}
-    return Arguments(list(map(blur, arguments.positional)), keywords, arguments.rest, arguments.more)
+    return Arguments(list(map(blur, arguments.positional)), keywords, arguments.star_args, arguments.star_kwargs)
 
 
 def _fingerprint(roots: Values) -> frozenset[object]:
     """What tells calls apart for our purpose: the code and the refused objects within reach of the arguments."""
     marks: set[object] = set()
     level, seen = list(roots), set(roots)
-    for _ in range(5):
+    for _ in range(_FINGERPRINT_DEPTH):
         inner: list[Values] = []
         for obj in level:
             if isinstance(obj, Const):
+                # A false argument may be a worker count of 0.
                 marks.add(obj if not obj.value and obj in roots else None)
             elif isinstance(obj, Bound):
-                inner.append((obj.function, *obj.receiver))
+                inner.append((obj.function, *obj.targets("receiver")))
             elif isinstance(obj, Definition):
                 marks.add(obj.site.node)
-            if isinstance(obj, Function):
-                inner += [frame.attrs.get(name, ()) for name, frame in obj.captures()]
-        for obj in instances(level):
-            marks.add(obj.launch.made.site.node if obj.launch else obj.site if obj.refusal else obj.cls)
-            inner += [*obj.attrs.values(), *obj.items.values(), *obj.held.values()]
+                inner.append(obj.targets("capture"))
+            elif isinstance(obj, Instance):
+                marks.add(_mark_of(obj))
+                inner.append(obj.targets(*STORED))
         level = [obj for obj in union(*inner) if obj not in seen]
         seen.update(level)
     return frozenset(marks)
+
+
+def _mark_of(obj: Instance) -> object:
+    if obj.launched_at:
+        return obj.launched_at.node
+    if obj.refused:
+        return obj.site
+    return obj.cls

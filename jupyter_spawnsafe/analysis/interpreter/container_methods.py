@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis.values.abstract import (
     ABSENT,
-    KEYS,
-    REST,
+    ANY_KEY,
+    COMPUTED_KEYS,
     UNKNOWN,
     Arguments,
     Instance,
@@ -17,11 +17,13 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     union,
 )
 from jupyter_spawnsafe.analysis.values.heap import UNSET
-from jupyter_spawnsafe.libraries.knowledge import words
+from jupyter_spawnsafe.libraries.dotted import words
+from jupyter_spawnsafe.libraries.schema import Refused
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 
+DICT_VIEW = Refused("a dict view", reducers_send=True, read_once=True)
 _READING = words(
     "index count most_common elements total issubset issuperset isdisjoint _asdict __len__ __contains__ __exit__"
 )
@@ -40,12 +42,13 @@ def with_default(run: Interpreter, obj: Instance, keys: Values, site: Site) -> V
 
 
 def call(run: Interpreter, obj: Instance, name: str, arguments: Arguments, site: Site, *, surely: bool) -> Values:
+    """Call a container's method. `surely` says that no other object may be the receiver, so updates are strong."""
     containers = run.containers
     if name == "copy":
         return (containers.copy(obj, site),)
     if name == "_replace":
         made = containers.copy(obj, site)
-        run.library.keep(made, "", arguments)
+        run.libraries.keep(made, "", arguments)
         return (made,)
     if name in _READING:
         return UNKNOWN
@@ -61,17 +64,17 @@ def call(run: Interpreter, obj: Instance, name: str, arguments: Arguments, site:
         return _dict_method(run, obj, name, arguments, site, surely)
     run.change((obj,), site)
     if name in ("append", "appendleft", "add"):
-        run.heap.add(obj.items, REST, arguments.at(0))
+        run.heap.add(obj.items, ANY_KEY, arguments.at(0))
     elif name in ("extend", "extendleft", "update"):
-        run.heap.add(obj.items, REST, containers.elements(arguments.at(0), site))
+        run.heap.add(obj.items, ANY_KEY, containers.elements(arguments.at(0), site))
     elif name == "clear" and surely:
         for key in list(obj.items):
             run.heap.remove(obj.items, key)
     else:
-        containers.loosen(obj)
+        containers.forget_positions(obj)
         if name == "insert":
-            run.heap.add(obj.items, REST, arguments.at(1))
-        run.library.call_back(arguments, site)
+            run.heap.add(obj.items, ANY_KEY, arguments.at(1))
+        run.libraries.call_back(arguments, site)
     return containers.contents((obj,)) if name.startswith("pop") else UNKNOWN
 
 
@@ -96,15 +99,15 @@ def _dict_method(run: Interpreter, obj: Instance, name: str, arguments: Argument
         for key, values in arguments.keywords.items():
             containers.put(obj, run.const(key), values, surely=surely)
     else:
-        containers.loosen(obj)
+        containers.forget_positions(obj)
     return result if name in ("pop", "setdefault") else UNKNOWN
 
 
 def _assign_globals(run: Interpreter, arguments: Arguments, site: Site) -> bool:
-    """`globals().update(...)` is a row of assignments, if its names are known."""
-    given = Arguments(keywords=dict(arguments.keywords), more=arguments.more)
+    """Run `globals().update(...)` as a row of assignments, and say whether its names were known for that."""
+    given = Arguments(keywords=dict(arguments.keywords), star_kwargs=arguments.star_kwargs)
     run.containers.spread_keywords(arguments.at(0), given)
-    if given.more or run.frame.kind != "module":
+    if given.star_kwargs or run.frame.kind != "module":
         return False
     for name, values in given.keywords.items():
         run.store(name, values, site)
@@ -115,12 +118,20 @@ def _view(run: Interpreter, obj: Instance, name: str, site: Site) -> Instance:
     containers = run.containers
 
     def entry(key: Values, value: Values) -> Values:
-        return {"keys": key, "values": value}.get(name) or (containers.sequence([key, value], "tuple", site),)
+        if name == "keys":
+            return key
+        if name == "values":
+            return value
+        return (containers.sequence([key, value], "tuple", site),)
 
-    known = [entry(run.const(key), present(values)) for key, values in obj.items.items() if key not in (REST, KEYS)]
+    known = [
+        entry(run.const(key), present(values))
+        for key, values in obj.items.items()
+        if key not in (ANY_KEY, COMPUTED_KEYS)
+    ]
     rest: Values = ()
-    if REST in obj.items:
-        rest = entry(present(obj.items.get(KEYS, ())) or UNKNOWN, present(obj.items[REST]))
+    if ANY_KEY in obj.items:
+        rest = entry(present(obj.items.get(COMPUTED_KEYS, ())) or UNKNOWN, present(obj.items[ANY_KEY]))
     view = containers.sequence(known, "list", site, rest)
-    view.refusal = "a dict view"
+    view.refused = DICT_VIEW
     return view

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis.interpreter import container_methods
 from jupyter_spawnsafe.analysis.interpreter.attributes import origin_of
+from jupyter_spawnsafe.analysis.interpreter.inspection import note_compared
 from jupyter_spawnsafe.analysis.values.abstract import (
     ABSENT,
-    KEYS,
-    REST,
+    ANY_KEY,
+    COMPUTED_KEYS,
     UNKNOWN,
     Arguments,
     Class,
@@ -21,6 +22,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Values,
     constants,
     instances,
+    is_container,
     is_plain_data,
     present,
     union,
@@ -31,11 +33,10 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 
 MOST_UNROLLED = 16
+MOST_UNROLLED_INSIDE = 4
+"""The longest loop that is run once for each element; and the longest inside another loop."""
+DEEPEST_UNROLLED = 3
 MOST_INDEXED = 64
-
-
-def is_container(obj: Obj) -> bool:
-    return isinstance(obj, Instance) and obj.kind != "object"
 
 
 class Containers:
@@ -43,72 +44,112 @@ class Containers:
         self.run = run
 
     def of(self, values: Values, kind: Kind, site: Site) -> Instance:
+        """Make a container of unknown length."""
         return self.sequence([], kind, site, values)
 
-    def sequence(self, elements: list[Values], kind: Kind, site: Site, rest: Values = ()) -> Instance:
+    def of_keywords(self, keywords: dict[str, Values], star_kwargs: Values, site: Site) -> Instance:
+        """Make the dict that a `**` parameter gets."""
+        made = self.run.new(site, kind="dict")
+        self.run.heap.write_all(made.items, keywords)
+        if star_kwargs:
+            self.run.heap.write(made.items, ANY_KEY, star_kwargs)
+        return made
+
+    def sequence(self, elements: list[Values], kind: Kind, site: Site, unindexed: Values = ()) -> Instance:
+        """Make a container of these elements in order, and of any number of `unindexed` ones."""
         made = self.run.new(site, kind=kind)
         if kind == "set":
-            self.run.builtins.tell_apart(union(*elements, rest), site)
+            note_compared(union(*elements, unindexed), site)
         if len(elements) > MOST_INDEXED:
-            elements, rest = [], union(*elements, rest)
-        for key, values in (*enumerate(elements), *([(REST, rest)] if rest else [])):
-            self.run.heap.write(made.items, key, values)
+            unindexed = union(*elements, unindexed)
+            elements = []
+        self.run.heap.write_all(made.items, dict(enumerate(elements)))
+        if unindexed:
+            self.run.heap.write(made.items, ANY_KEY, unindexed)
         return made
 
     def copy(self, source: Instance, site: Site) -> Instance:
-        made = self.run.new(source.site if source.refusal else site, source.origin, source.kind)
-        made.cls, made.refusal, made.device = source.cls, source.refusal, source.device
-        for old, new in ((source.items, made.items), (source.attrs, made.attrs), (source.held, made.held)):
-            for key, values in old.items():
-                self.run.heap.write(new, key, values)
+        """Make a shallow copy. One that pickle refuses is still blamed on the original's allocation site."""
+        made = self.run.new(source.site if source.refused else site, source.origin, source.kind)
+        made.cls = source.cls
+        made.refused = source.refused
+        made.device = source.device
+        self.run.heap.write_all(made.items, source.items)
+        self.run.heap.write_all(made.attrs, source.attrs)
+        self.run.heap.write_all(made.retained, source.retained)
         return made
 
     def contents(self, values: Values) -> Values:
         """The elements of sequences and the values of dicts."""
-        return present(union(*(v for obj in instances(values) for key, v in obj.items.items() if key is not KEYS)))
+        found = [item for obj in instances(values) for key, item in obj.items.items() if key is not COMPUTED_KEYS]
+        return present(union(*found))
 
     def exact(self, values: Values) -> list[Values] | None:
         """What iteration gives, in order, if that is known."""
-        obj = values[0] if len(values) == 1 else None
+        if len(values) != 1:
+            return None
+        obj = values[0]
         if not isinstance(obj, Instance) or obj.kind == "object" or obj.cls or obj.possible_changes:
             return None
-        if REST in obj.items or KEYS in obj.items or any(ABSENT in element for element in obj.items.values()):
+        if ANY_KEY in obj.items or COMPUTED_KEYS in obj.items:
             return None
-        return [self.run.const(key) for key in obj.items] if obj.kind == "dict" else list(obj.items.values())
+        if any(ABSENT in element for element in obj.items.values()):
+            return None
+        if obj.kind == "dict":
+            return [self.run.const(key) for key in obj.items]
+        return list(obj.items.values())
 
     def rounds(self, values: Values, site: Site) -> list[Values] | Values:
         """For a loop: each element, if there are few, or else all of them as one."""
-        elements, each = self.elements(values, site), self.exact(values)
-        few = each and len(each) <= (MOST_UNROLLED if self.run.repeating == 0 else 4) and self.run.repeating < 3
-        return each if each and few else elements
+        elements = self.elements(values, site)
+        each = self.exact(values)
+        depth = self.run.repeating
+        most = MOST_UNROLLED_INSIDE if depth else MOST_UNROLLED
+        if each and len(each) <= most and depth < DEEPEST_UNROLLED:
+            return each
+        return elements
 
     def keys(self, obj: Instance) -> Values:
-        known = (self.run.const(key) for key in obj.items if key is not REST and key is not KEYS)
-        return union(*known, present(obj.items.get(KEYS, ())), UNKNOWN if REST in obj.items else ())
+        known = (self.run.const(key) for key in obj.items if key is not ANY_KEY and key is not COMPUTED_KEYS)
+        return union(*known, present(obj.items.get(COMPUTED_KEYS, ())), UNKNOWN if ANY_KEY in obj.items else ())
 
     def elements(self, values: Values, site: Site) -> Values:
-        run, found, opaque = self.run, list[Values](), list[Obj]()
+        """Iterate, and give all that comes out as one."""
+        found: list[Values] = []
+        opaque: list[Obj] = []
         for obj in values:
-            if method := run.attributes.special(obj, "__iter__", site):
-                iterators = run.calls.call(method, Arguments(), site)
-                found.append(self.elements(tuple(it for it in iterators if is_container(it)), site))
-                for iterator in iterators:
-                    found.append(run.calls.call(run.attributes.special(iterator, "__next__", site), Arguments(), site))
-            elif isinstance(obj, Instance) and obj.launch and obj.launch.api.kind == "loader":
-                found.append(run.tasks.batches(obj.launch, site))
+            if method := self.run.attributes.special(obj, "__iter__", site):
+                found.append(self._through_iter_method(method, site))
+            elif isinstance(obj, Instance) and (yielded := self.run.libraries.iterate(obj, site)):
+                found.append(yielded)
             elif isinstance(obj, Instance) and obj.kind != "object":
-                if obj.kind == "set":
-                    run.impure(site)  # The order of a set of strings differs between processes.
-                if obj.kind == "iterator":
-                    run.change((obj,), site)
-                    run.workers.hand_over(obj.held.everything(), site)
-                found.append(self.keys(obj) if obj.kind == "dict" else obj.items.everything())
-                found.append(UNKNOWN if obj.possible_changes else ())
+                found.append(self._of_container(obj, site))
             else:
                 opaque.append(obj)
         return union(*found, self.get_item(tuple(opaque), UNKNOWN, site)) or UNKNOWN
 
+    def _through_iter_method(self, method: Values, site: Site) -> Values:
+        run = self.run
+        iterators = run.calls.call(method, Arguments(), site)
+        found = [self.elements(tuple(filter(is_container, iterators)), site)]
+        for iterator in iterators:
+            found.append(run.calls.call(run.attributes.special(iterator, "__next__", site), Arguments(), site))
+        return union(*found)
+
+    def _of_container(self, obj: Instance, site: Site) -> Values:
+        run = self.run
+        if obj.kind == "set":
+            run.impure(site)  # The order of a set of strings differs between processes.
+        if obj.kind == "iterator":
+            run.change((obj,), site)
+            run.observer.handed_over(obj.retained.everything(), site)
+        known = self.keys(obj) if obj.kind == "dict" else obj.items.everything()
+        if obj.possible_changes:
+            return union(known, UNKNOWN)
+        return known
+
     def unpack(self, values: Values, count: int, site: Site, *, exactly: bool) -> list[Values]:
+        """The values of `count` targets of an assignment. `exactly` is false if one of them is starred."""
         rows, loose = list[list[Values]](), list[Obj]()
         for obj in values:
             each = self.exact((obj,))
@@ -123,10 +164,10 @@ class Containers:
     def spread(self, values: Values, into: Arguments, site: Site) -> None:
         """`*values`."""
         each = self.exact(values)
-        if each is not None and not into.rest:
+        if each is not None and not into.star_args:
             into.positional += each
         else:
-            into.rest = union(into.rest, self.elements(values, site))
+            into.star_args = union(into.star_args, self.elements(values, site))
 
     def spread_keywords(self, values: Values, into: Arguments) -> None:
         """`**values`. A keyword that may be missing has `ABSENT` among its values."""
@@ -134,16 +175,23 @@ class Containers:
         for name in dict.fromkeys(key for obj in dicts for key in obj.items if isinstance(key, str)):
             into.keywords[name] = union(*(obj.items.get(name, UNSET) for obj in dicts))
         unread = UNKNOWN if len(dicts) < len(values) else ()
-        into.more = present(union(into.more, unread, *(obj.items.get(REST, ()) for obj in dicts)))
+        into.star_kwargs = present(union(into.star_kwargs, unread, *(obj.items.get(ANY_KEY, ()) for obj in dicts)))
 
     def item(self, obj: Instance, keys: Values) -> Values:
         """What a container holds under these keys; with `ABSENT` if it may hold nothing there."""
-        known, unread = constants(keys), UNKNOWN if obj.possible_changes and obj.kind != "dict" else ()
-        if known is None or (obj.kind != "dict" and REST in obj.items and known != [0]) or unread:
-            return union(self.contents((obj,)), unread, UNSET)
-        if obj.kind != "dict":
-            known = [key + len(obj.items) if isinstance(key, int) and key < 0 else key for key in known]
-        return union(*(obj.items.get(key, UNSET) for key in known), present(obj.items.get(REST, ())))
+        known = constants(keys)
+        is_sequence = obj.kind != "dict"
+        if is_sequence and obj.possible_changes:
+            return union(self.contents((obj,)), UNKNOWN, UNSET)
+        # Elements are appended at unknown indexes, which leaves only the first where it was.
+        if known is None or (is_sequence and ANY_KEY in obj.items and known != [0]):
+            return union(self.contents((obj,)), UNSET)
+        found = []
+        for key in known:
+            if is_sequence and isinstance(key, int) and key < 0:
+                key += len(obj.items)
+            found.append(obj.items.get(key, UNSET))
+        return union(*found, present(obj.items.get(ANY_KEY, ())))
 
     def get_item(self, values: Values, keys: Values, site: Site) -> Values:
         run, found, opaque = self.run, list[Values](), list[Obj]()
@@ -156,37 +204,42 @@ class Containers:
                 found.append((obj,))
             else:
                 opaque.append(obj)
-        return union(*found, run.library.item_of(tuple(opaque), keys, site) if opaque else ())
+        return union(*found, run.libraries.item_of(tuple(opaque), keys, site) if opaque else ())
 
     def slice(self, values: Values, site: Site) -> Values:
-        kinds = [obj.kind for obj in instances(values) if obj.kind != "object"]
+        containers = instances(filter(is_container, values))
+        sliced: Values = ()
+        if containers:
+            sliced = (self.of(self.contents(values) or UNKNOWN, containers[0].kind, site),)
         opaque = tuple(obj for obj in values if not is_container(obj))
-        sliced = (self.of(self.contents(values) or UNKNOWN, kinds[0], site),) if kinds else ()
         return union(sliced, self.get_item(opaque, UNKNOWN, site))
 
     def put(self, obj: Instance, keys: Values, values: Values, *, surely: bool = True) -> None:
-        heap, known = self.run.heap, constants(keys)
-        keyed = obj.kind in ("dict", "object")
-        if known is None or not (keyed or (values != UNSET and all(key in obj.items for key in known))):
-            if values == UNSET:
-                self.loosen(obj)
-            heap.add(obj.items, REST, present(values) or UNKNOWN)
-            if keyed:
-                heap.add(obj.items, KEYS, keys)
-                if obj.site:
-                    self.run.builtins.tell_apart(keys, obj.site)
+        """Set an item, or delete it with `UNSET`. The update is strong if it is `surely` of this object, at one key."""
+        heap = self.run.heap
+        known = constants(keys)
+        is_mapping = obj.kind in ("dict", "object")
+        if known and (is_mapping or (values != UNSET and all(key in obj.items for key in known))):
+            update = heap.write if surely and len(known) == 1 else heap.add
+            for key in known:
+                update(obj.items, key, values)
             return
-        for key in known:
-            (heap.write if surely and len(known) == 1 else heap.add)(obj.items, key, values)
+        if values == UNSET:
+            self.forget_positions(obj)
+        heap.add(obj.items, ANY_KEY, present(values) or UNKNOWN)
+        if is_mapping:
+            heap.add(obj.items, COMPUTED_KEYS, keys)
+            if obj.site:
+                note_compared(keys, obj.site)
 
-    def loosen(self, obj: Instance) -> None:
+    def forget_positions(self, obj: Instance) -> None:
         """Forget where things are in a container, and that they are there for sure."""
         heap = self.run.heap
         for key, values in list(obj.items.items()):
             if obj.kind == "dict":
                 heap.add(obj.items, key, UNSET)
-            elif key is not REST:
-                heap.add(obj.items, REST, values)
+            elif key is not ANY_KEY:
+                heap.add(obj.items, ANY_KEY, values)
                 heap.remove(obj.items, key)
 
     def set_item(self, targets: Values, keys: Values, values: Values, site: Site) -> None:
@@ -195,15 +248,15 @@ class Containers:
             if method := run.attributes.special(target, "__delitem__" if values == UNSET else "__setitem__", site):
                 run.calls.call(method, Arguments([keys, values]), site)
             elif isinstance(target, External):
-                run.side_effects.change_state(target.name, "attribute", site)
+                run.libraries.change_state(target.name, "attribute", site)
             elif isinstance(target, Instance):
                 self.put(target, keys, values, surely=len(targets) == 1)
                 run.change((target,), site)
-                run.workers.assigned(target, values, site)
+                run.observer.assigned(target, values, site)
                 if target.kind == "object":
-                    run.tasks.written_in_place((target,), site)
+                    run.observer.written_in_place((target,), site)
                     for whole in instances(target.part_of):
-                        run.heap.add(whole.held, f".{target.attribute}[*]", values)
+                        run.heap.add(whole.retained, f".{target.attribute}[*]", values)
 
     def merge(self, target: Instance, sources: Values, site: Site) -> None:
         """`target.update(sources)`."""
@@ -211,10 +264,13 @@ class Containers:
         for source in sources:
             if isinstance(source, Instance) and source.kind == "dict":
                 for key, values in list(source.items.items()):
-                    sure = len(sources) == 1 and ABSENT not in values and key is not REST and key is not KEYS
-                    (heap.write if sure else heap.add)(target.items, key, values)
-                for key, values in list(source.held.items()):
-                    heap.add(target.held, key, values)
+                    is_known_key = key is not ANY_KEY and key is not COMPUTED_KEYS
+                    if is_known_key and len(sources) == 1 and ABSENT not in values:
+                        heap.write(target.items, key, values)
+                    else:
+                        heap.add(target.items, key, values)
+                for key, values in list(source.retained.items()):
+                    heap.add(target.retained, key, values)
             elif is_container(source):
                 for pair in self.exact((source,)) or [self.elements((source,), site)]:
                     keys, values = self.unpack(pair, 2, site, exactly=True)
@@ -228,13 +284,13 @@ class Containers:
         if target.kind == "dict":
             self.merge(target, operand, site)
         elif target.kind != "object":
-            self.run.heap.add(target.items, REST, self.elements(operand, site))
+            self.run.heap.add(target.items, ANY_KEY, self.elements(operand, site))
         elif target.cls:
             return union((target,), self.combine((target,), operand, site))
         else:
-            self.run.tasks.written_in_place((target,), site)
-            if added := tuple(obj for obj in self.contents(operand) if obj.born and not is_plain_data(obj)):
-                self.run.heap.add(target.held, "[*]", added)
+            self.run.observer.written_in_place((target,), site)
+            if added := tuple(obj for obj in self.contents(operand) if obj.allocated and not is_plain_data(obj)):
+                self.run.heap.add(target.retained, "[*]", added)
         return (target,)
 
     def combine(self, left: Values, right: Values, site: Site) -> Values:
@@ -248,7 +304,7 @@ class Containers:
             return (made,)
         # Datasets are added and pipelines are piped: the result keeps both sides.
         keepers = tuple(
-            obj for obj in instances(operands) if obj.kind == "object" and (obj.cls or obj.held or obj.attrs)
+            obj for obj in instances(operands) if obj.kind == "object" and (obj.cls or obj.retained or obj.attrs)
         )
         if containers:
             unread = UNKNOWN if len(containers) < len(operands) else ()
@@ -257,5 +313,5 @@ class Containers:
             return UNKNOWN
         made = self.run.new(site, origin_of(operands))
         if keepers:
-            self.run.heap.write(made.held, "", keepers)
+            self.run.heap.write(made.retained, "", keepers)
         return (made,)

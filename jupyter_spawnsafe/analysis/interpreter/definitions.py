@@ -14,21 +14,22 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Frame,
     Function,
     Instance,
+    Obj,
     Site,
     Values,
+    is_enum,
     present,
     strings,
     union,
 )
-from jupyter_spawnsafe.libraries.knowledge import CACHES, IMPURE_DECORATORS, last_of, package_of, short
+from jupyter_spawnsafe.libraries.any_library import IMPURE_DECORATORS
+from jupyter_spawnsafe.libraries.dotted import last_of, package_of, short, words
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, FunctionNode, annotations_of, defaults
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 
-
-def is_enum(cls: Class) -> bool:
-    return any(base.startswith("enum.") for base in cls.library_bases)
+CACHES = words("functools.lru_cache functools.cache")
 
 
 class Definitions:
@@ -39,9 +40,10 @@ class Definitions:
     def define(self, node: DefinitionNode) -> None:
         run = self.run
         decorators = [(decorator, self._decorator(decorator)) for decorator in node.decorator_list]
-        values: Values = (self._class(node) if isinstance(node, ast.ClassDef) else self.function(node),)
+        made = self._class(node) if isinstance(node, ast.ClassDef) else self.function(node)
+        values: Values = (made,)
         for decorator, callees in reversed(decorators):
-            values = union(*(self._decorate(callee, values, run.site(decorator)) for callee in zip(callees)))
+            values = union(*(self._decorate(callee, values, run.site(decorator)) for callee in callees))
         run.store(node.name, values, run.site(node))
 
     def function(self, node: FunctionNode) -> Function:
@@ -62,18 +64,18 @@ class Definitions:
                     self.run.expressions.value(node)
 
     def made_by_call(self, maker: str, arguments: Arguments, site: Site) -> Values:
-        """A type from `namedtuple`, `Enum` or `type`. Pickle looks for it under its name, at the top level."""
+        """Make a type as `namedtuple`, `Enum` or `type` does. Pickle looks for it under its name, at the top level."""
         run = self.run
         name = next(iter(strings(arguments.at(0, "typename"))), "<computed>")
-        is_type = maker == "builtins.type"
-        bases = run.containers.contents(arguments.at(1)) if is_type else run.external(maker)
-        made = Class(run.heap.tick(), site, run.frame, name, bases)
-        if is_type:
+        if maker == "builtins.type":
+            made = Class(run.heap.tick(), site, run.frame, name, run.containers.contents(arguments.at(1)))
             members = Arguments()
             run.containers.spread_keywords(arguments.at(2), members)
-            self._adopt(made, dict(members.keywords))
+            self._adopt(made, members.keywords)
         else:
-            names = strings(union(arguments.at(1), *(run.containers.exact(arguments.at(1)) or ())))
+            made = Class(run.heap.tick(), site, run.frame, name, run.external(maker))
+            listed = run.containers.exact(arguments.at(1)) or ()
+            names = strings(union(arguments.at(1), *listed))
             made.fields = " ".join(names).replace(",", " ").split()
         self._register(made)
         return (made,)
@@ -91,28 +93,28 @@ class Definitions:
         options = {keyword.arg or "": run.expressions.value(keyword.value) for keyword in node.keywords}
         made = Class(run.heap.tick(), site, outer, self._qualify(node.name), bases)
         made.metaclass = union(options.pop("metaclass", ()), *(ancestor.metaclass for ancestor in made.lineage))
-        made.fields = [name for ancestor in made.lineage[:0:-1] for name in ancestor.fields]
-        own = [part.target for part in node.body if isinstance(part, ast.AnnAssign)]
-        made.fields = list(dict.fromkeys([*made.fields, *(name.id for name in own if isinstance(name, ast.Name))]))
-        body = Frame(
-            run.heap.tick(), "class", run.scopes.inside(node), outer.module, outer.cell, outer, made.qualname + "."
-        )
+        made.fields = _fields(made, node)
+        scope = run.scopes.inside(node)
+        body = Frame(run.heap.tick(), "class", scope, outer.module, outer.cell, outer, f"{made.qualname}.")
         with run.entering(body):
             run.statements.block(node.body)
         self._adopt(made, {str(name): present(values) for name, values in body.attrs.items()})
         self._register(made)
-
-        hooks = run.attributes.inherited(made.lineage[1:], "__init_subclass__")
-        run.calls.call(hooks, Arguments([(made,)], options), site)
-        for metaclass in made.metaclass:
-            for hook in ("__new__", "__init__") if isinstance(metaclass, Class) else ():
-                assert isinstance(metaclass, Class)
-                first = (metaclass,) if hook == "__new__" else (made,)
-                given = Arguments([first], options, rest=UNKNOWN)
-                run.calls.call(run.attributes.inherited(metaclass.lineage, hook), given, site)
+        self._run_class_hooks(made, options, site)
         return made
 
+    def _run_class_hooks(self, cls: Class, options: dict[str, Values], site: Site) -> None:
+        run = self.run
+        hooks = run.attributes.inherited(cls.lineage[1:], "__init_subclass__")
+        run.calls.call(hooks, Arguments([(cls,)], options), site)
+        for metaclass in cls.metaclass:
+            if isinstance(metaclass, Class):
+                for hook, first in (("__new__", metaclass), ("__init__", cls)):
+                    given = Arguments([(first,)], options, star_args=UNKNOWN)
+                    run.calls.call(run.attributes.inherited(metaclass.lineage, hook), given, site)
+
     def _adopt(self, cls: Class, members: dict[str, Values]) -> None:
+        """Give a class its attributes, and tell its methods whose they are."""
         for name, values in members.items():
             functions = [obj for obj in values if isinstance(obj, Function)]
             for function in functions:
@@ -132,7 +134,7 @@ class Definitions:
                     method.owner = method.owner or cls
 
     def _decorator(self, node: ast.expr) -> Values:
-        """A library's decorator is made to run on import, so making it counts as pure."""
+        """Evaluate a decorator. A library's is meant to run on import, so the call that makes it counts as pure."""
         run = self.run
         if not isinstance(node, ast.Call):
             return run.expressions.value(node)
@@ -141,22 +143,36 @@ class Definitions:
             return callees
         return run.calls.call(callees, arguments, run.site(node))
 
-    def _decorate(self, callee: Values, values: Values, site: Site) -> Values:
-        run, decorator = self.run, callee[0]
+    def _decorate(self, decorator: Obj, values: Values, site: Site) -> Values:
+        run = self.run
         if isinstance(decorator, External) and not decorator.name.startswith("builtins."):
-            if last_of(decorator.name) in IMPURE_DECORATORS or decorator.name.startswith("atexit."):
-                run.impure(site)
-            for function in values:
-                if isinstance(function, Function):
-                    function.cached |= short(decorator.name) in CACHES or "cache" in package_of(decorator.name)
-                    if short(decorator.name) == "functools.cached_property":
-                        function.binding = "cached"
+            self._decorate_by_library(decorator.name, values, site)
             return values
         if isinstance(decorator, Instance) and decorator.attribute in ("setter", "deleter", "getter"):
             for getter in decorator.part_of:
                 run.heap.add(getter.attrs, decorator.attribute, values)
             return decorator.part_of
-        result = run.calls.call(callee, Arguments([values]), site)
+        result = run.calls.call((decorator,), Arguments([values]), site)
         # What a library object makes of a definition mostly keeps its name, and stands for it.
         from_library = isinstance(decorator, Instance) and decorator.cls is None and not decorator.attrs.get("func")
-        return values if from_library or result == UNKNOWN else result
+        if from_library or result == UNKNOWN:
+            return values
+        return result
+
+    def _decorate_by_library(self, name: str, values: Values, site: Site) -> None:
+        if last_of(name) in IMPURE_DECORATORS or name.startswith("atexit."):
+            self.run.impure(site)
+        for function in values:
+            if isinstance(function, Function):
+                function.cached |= short(name) in CACHES or "cache" in package_of(name)
+                if short(name) == "functools.cached_property":
+                    function.binding = "cached"
+
+
+def _fields(cls: Class, node: ast.ClassDef) -> list[str]:
+    """The annotated names, in the order in which a dataclass takes them."""
+    names = [name for ancestor in reversed(cls.lineage[1:]) for name in ancestor.fields]
+    for statement in node.body:
+        if isinstance(statement, ast.AnnAssign) and isinstance(statement.target, ast.Name):
+            names.append(statement.target.id)
+    return list(dict.fromkeys(names))

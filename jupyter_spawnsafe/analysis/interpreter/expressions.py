@@ -7,12 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from jupyter_spawnsafe.analysis.interpreter.inspection import note_compared
 from jupyter_spawnsafe.analysis.values import folding as fold
 from jupyter_spawnsafe.analysis.values.abstract import (
-    REST,
+    ANY_KEY,
     UNKNOWN,
     Arguments,
-    Definition,
     Frame,
     Kind,
     Values,
@@ -22,6 +22,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     union,
 )
 from jupyter_spawnsafe.analysis.values.heap import MOST_VALUES
+from jupyter_spawnsafe.libraries.schema import GENERATOR
 from jupyter_spawnsafe.syntax.scopes import ComprehensionNode
 
 if TYPE_CHECKING:
@@ -49,15 +50,15 @@ class Expressions:
         if len(values) <= MOST_VALUES:
             return values
         self.run.steps += len(values)
-        return self.run.heap.merged(values)
+        return self.run.heap.widened(values)
 
     def arguments(self, node: ast.Call) -> Arguments:
         containers, arguments = self.run.containers, Arguments()
         for argument in node.args:
             if isinstance(argument, ast.Starred):
                 containers.spread(self.value(argument.value), arguments, self.run.site(argument))
-            elif arguments.rest:
-                arguments.rest = union(arguments.rest, self.value(argument))
+            elif arguments.star_args:
+                arguments.star_args = union(arguments.star_args, self.value(argument))
             else:
                 arguments.written[len(arguments.positional)] = argument
                 arguments.positional.append(self.value(argument))
@@ -79,7 +80,7 @@ class Expressions:
         return UNKNOWN
 
     def _FormattedValue(self, node: ast.FormattedValue) -> Values:
-        self.run.builtins.show(self.value(node.value), self.run.site(node))
+        self.run.show(self.value(node.value), self.run.site(node))
         return self.value(node.format_spec) if node.format_spec else UNKNOWN
 
     def _Constant(self, node: ast.Constant) -> Values:
@@ -134,53 +135,66 @@ class Expressions:
         return self.value(node.body if outcome else node.orelse)
 
     def _BoolOp(self, node: ast.BoolOp) -> Values:
-        stops_at, results = isinstance(node.op, ast.Or), list[Values]()
-        for operand in node.values:
-            values = self.run.heap.perhaps(partial(self.value, operand)) if results else self.value(operand)
-            if operand is node.values[-1] or fold.truth(values) is stops_at:
-                return union(*results, values)
+        stops_at = isinstance(node.op, ast.Or)
+        results: list[Values] = []
+        values = self.value(node.values[0])
+        for operand in node.values[1:]:
+            if fold.truth(values) is stops_at:
+                break
             results.append(tuple(obj for obj in values if fold.truth_of(obj) in (stops_at, None)))
-        return UNKNOWN
+            values = self.run.heap.perhaps(partial(self.value, operand))
+        return union(*results, values)
 
     def _UnaryOp(self, node: ast.UnaryOp) -> Values:
         values = self.value(node.operand)
         if isinstance(node.op, ast.Not):
             outcome = fold.truth(values)
             return UNKNOWN if outcome is None else self.run.const(not outcome)
-        negated = fold.apply(lambda number: -number, values) if isinstance(node.op, ast.USub) else None
-        return self.known(negated) or self.run.containers.combine(values, (), self.run.site(node))
+        if isinstance(node.op, ast.USub) and (negated := fold.apply(lambda number: -number, values)):
+            return self.known(negated)
+        return self.run.containers.combine(values, (), self.run.site(node))
 
     def _BinOp(self, node: ast.BinOp) -> Values:
         left, right = self.value(node.left), self.value(node.right)
         if isinstance(node.op, ast.Mod) and strings(left):
-            self.run.builtins.show(right, self.run.site(node))
+            self.run.show(right, self.run.site(node))
         folded = () if self.run.repeating else self.known(fold.arithmetic(node.op, left, right))
         return folded or self.run.containers.combine(left, right, self.run.site(node))
 
     def _Compare(self, node: ast.Compare) -> Values:
-        left, *rights = (self.value(operand) for operand in (node.left, *node.comparators))
-        if len(rights) > 1:
+        left, right, *chained = (self.value(operand) for operand in (node.left, *node.comparators))
+        if chained:
             return UNKNOWN
-        if any(isinstance(obj, Definition) for obj in left) and constants(rights[0]) is None:
-            self.run.builtins.tell_apart(left, self.run.site(node))
-        if self.run.worker and isinstance(node.ops[0], ast.Is | ast.IsNot) and instances(left) and instances(rights[0]):
-            self.run.facts.compares_identity = True
+        op, site = node.ops[0], self.run.site(node)
+        if constants(right) is None:
+            note_compared(left, site)
+        if self.run.worker and isinstance(op, ast.Is | ast.IsNot) and instances(left) and instances(right):
+            self.run.facts.identity_tests.append(site)
         members = None
-        if isinstance(node.ops[0], ast.In | ast.NotIn) and (elements := self.run.containers.exact(rights[0])):
-            each = [constants(element) or [] for element in elements]
-            members = [known[0] for known in each] if all(len(known) == 1 for known in each) else None
-        return self.known(fold.compare(node.ops[0], left, rights[0], members))
+        if isinstance(op, ast.In | ast.NotIn):
+            members = self._constant_members(right)
+        return self.known(fold.compare(op, left, right, members))
+
+    def _constant_members(self, container: Values) -> list[object] | None:
+        """The elements of a container, if it has some and each is one known constant."""
+        members = []
+        for element in self.run.containers.exact(container) or ():
+            known = constants(element)
+            if known is None or len(known) != 1:
+                return None
+            members.append(known[0])
+        return members or None
 
     def _List(self, node: ast.List | ast.Tuple | ast.Set) -> Values:
         run, elements = self.run, Arguments()
         for element in node.elts:
             if isinstance(element, ast.Starred):
                 run.containers.spread(self.value(element.value), elements, run.site(element))
-            elif elements.rest:
-                elements.rest = union(elements.rest, self.value(element))
+            elif elements.star_args:
+                elements.star_args = union(elements.star_args, self.value(element))
             else:
                 elements.positional.append(self.value(element))
-        return (run.containers.sequence(elements.positional, _KINDS[type(node)], run.site(node), elements.rest),)
+        return (run.containers.sequence(elements.positional, _KINDS[type(node)], run.site(node), elements.star_args),)
 
     _Tuple = _Set = _List
 
@@ -198,7 +212,8 @@ class Expressions:
         run, outer = self.run, self.run.frame
         first = self.value(node.generators[0].iter)
         made = run.new(run.site(node), kind=_KINDS[type(node)])
-        made.refusal = "a generator" if isinstance(node, ast.GeneratorExp) else ""
+        if isinstance(node, ast.GeneratorExp):
+            made.refused = GENERATOR
 
         def nest(depth: int) -> None:
             if depth < len(node.generators):
@@ -207,7 +222,7 @@ class Expressions:
             elif isinstance(node, ast.DictComp):
                 run.containers.put(made, self.value(node.key), self.value(node.value))
             else:
-                run.heap.add(made.items, REST, self.value(node.elt))
+                run.heap.add(made.items, ANY_KEY, self.value(node.elt))
 
         def one_round(depth: int, element: Values) -> None:
             run.statements.assign(node.generators[depth].target, element)

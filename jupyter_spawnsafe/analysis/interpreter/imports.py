@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis.values.abstract import UNKNOWN, Arguments, Module, Site, Values, present, strings, union
 from jupyter_spawnsafe.documents.document import SourceError
-from jupyter_spawnsafe.libraries.knowledge import STAR_EXPORTS, is_well_known, package_of
+from jupyter_spawnsafe.libraries import STAR_EXPORTS, is_installed
+from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.scopes import imported_name, own_nodes
 from jupyter_spawnsafe.translate.result import PlainCell
 from jupyter_spawnsafe.translate.translator import parse_module
@@ -24,12 +25,14 @@ class Imports:
         self.run = run
         self.written: dict[str, PlainCell] = {}
         """The files that cells have written so far."""
-        self.search_path: list[Path] = [folder] if (folder := run.translation.document.folder) else []
+        self.search_path: list[Path] = []
+        if folder := run.translation.document.folder:
+            self.search_path.append(folder)
         self.loading: list[Module] = []
         self.modules: dict[str, Module | None] = {}
 
     def write(self, path: str, code: PlainCell, site: Site) -> None:
-        """The parent keeps a module that it has imported, but a spawned worker reads the new file."""
+        """Note a file that a cell writes. If it was imported before, only a spawned worker gets the new code."""
         for module in filter(None, self.modules.values()):
             if path in self.written and module.cell is self.written[path]:
                 module.reassigned.setdefault("*", replace(self.run.event(site), statement=site))
@@ -40,7 +43,7 @@ class Imports:
         for alias in node.names:
             target = alias.name if alias.asname else package_of(alias.name)
             self.module(alias.name, site)
-            self.run.facts.library_modules |= {target, alias.name}
+            self.run.facts.library_modules.update((target, alias.name))
             self.run.store(imported_name(node, alias), self.module(target, site), site)
 
     def names(self, node: ast.ImportFrom) -> None:
@@ -48,8 +51,7 @@ class Imports:
         if node.module == "__future__":
             run.definitions.lazy_annotations |= here is run.main and "annotations" in [a.name for a in node.names]
             return
-        parents = [*here.name.split("."), *[""] * here.is_package][: -node.level] if node.level else []
-        name = ".".join(filter(None, [*parents, node.module]))
+        name = _absolute_name(node, here)
         source = self.module(name, site) if name else ()
         for alias in node.names:
             if alias.name != "*":
@@ -79,25 +81,26 @@ class Imports:
         if name == "__main__":
             return (self.run.main,)
         module = self._local(name, site)
-        if not module and not is_well_known(package_of(name)):
+        if not module and not is_installed(package_of(name)):
             self.run.effects.may_fail = self.run.effects.may_fail or site
         return (module,) if module else self.run.external(name)
 
     def run_file(self, arguments: Arguments, site: Site) -> Values:
         """`%run`: a dict of the names that the file defines. Nothing, if it cannot be read."""
         paths = strings(arguments.at(0))
+        if not paths or arguments.keywords:
+            return ()
         try:
-            found = (
-                self._find(PurePosixPath(paths[0].removesuffix(".py"))) if paths and not arguments.keywords else None
-            )
+            code, _ = self._find(PurePosixPath(paths[0].removesuffix(".py"))) or (None, False)
         except SourceError:
             return ()
-        if not found or not found[0]:
+        if not code:
             return ()
-        module = self._load(Module(self.run.heap.tick(), "__main__"), found[0])
+        module = self._load(Module(self.run.heap.tick(), "__main__"), code)
         return (self.run.containers.copy(self.run.attributes.namespace(module, site), site),)
 
     def _local(self, name: str, site: Site) -> Module | None:
+        """Import a module of the program's own, if that is what the name means."""
         run = self.run
         parent, _, last = name.rpartition(".")
         if package_of(name) in sys.stdlib_module_names or name.startswith("jupyter_spawnsafe"):
@@ -113,12 +116,12 @@ class Imports:
                 return None
             if found:
                 module = self.modules[name] = Module(run.heap.tick(), name)
-                module.is_package = found[1]
-                self._load(module, found[0])
+                code, module.is_package = found
+                self._load(module, code)
         if loaded := self.modules.get(name):
             run.effects.local_modules[loaded] = None
             if package and last not in package.attrs:
-                package.attrs[last] = (loaded,)
+                run.heap.write_for_good(package.attrs, last, (loaded,))
         return loaded
 
     def _find(self, stem: PurePosixPath) -> tuple[PlainCell | None, bool] | None:
@@ -139,7 +142,7 @@ class Imports:
     def _load(self, module: Module, cell: PlainCell | None) -> Module:
         run = self.run
         # Every process imports for itself, so an import is never taken back with the branch or worker around it.
-        module.attrs.born = sys.maxsize
+        module.attrs.allocated = sys.maxsize
         if cell:
             self.loading.append(module)
             with run.entering(run.module_frame(module, cell)):
@@ -149,8 +152,21 @@ class Imports:
             module.cell = cell
             top_level = [part for part in own_nodes(cell.tree.body) if isinstance(part, ast.Attribute)]
             module.reads_environment = any(part.attr in ("environ", "getenv") for part in top_level)
-        module.attrs.born = module.loaded = run.heap.tick()
+        module.attrs.allocated = module.loaded = run.heap.tick()
         return module
+
+
+def _absolute_name(node: ast.ImportFrom, importer: Module) -> str:
+    """The module of `from ... import`. Empty for `from . import` in a top-level module."""
+    parts = []
+    if node.level:
+        parts = importer.name.split(".")
+        if importer.is_package:
+            parts.append("__init__")
+        parts = parts[: -node.level]
+    if node.module:
+        parts.append(node.module)
+    return ".".join(parts)
 
 
 def _is_file(path: Path) -> bool:
@@ -162,6 +178,6 @@ def _is_file(path: Path) -> bool:
 
 def _holds_modules(folder: Path) -> bool:
     try:
-        return not is_well_known(folder.name) and any(folder.glob("*.py"))
+        return not is_installed(folder.name) and any(folder.glob("*.py"))
     except OSError:
         return False

@@ -1,6 +1,6 @@
-"""Runs a document on stand-in values: the state of that run, and its names.
+"""Runs a document on abstract values: the state of that run, and its variables.
 
-Every evaluation makes new stand-ins, so two calls of one factory stay apart. The run still ends: a loop is run
+Every evaluation makes new values, so two calls of one factory stay apart. The run still ends: a loop is run
 twice, recursion is cut, and a call that keeps coming from the same two call sites is answered from memory.
 """
 
@@ -17,13 +17,13 @@ from jupyter_spawnsafe.analysis.interpreter.containers import Containers
 from jupyter_spawnsafe.analysis.interpreter.definitions import Definitions
 from jupyter_spawnsafe.analysis.interpreter.expressions import Expressions
 from jupyter_spawnsafe.analysis.interpreter.imports import Imports
+from jupyter_spawnsafe.analysis.interpreter.inspection import note_printed
+from jupyter_spawnsafe.analysis.interpreter.outside import Libraries, Observer
 from jupyter_spawnsafe.analysis.interpreter.statements import Statements
-from jupyter_spawnsafe.analysis.models.builtin_calls import BuiltinCalls
-from jupyter_spawnsafe.analysis.models.library_functions import Library
-from jupyter_spawnsafe.analysis.models.side_effects import SideEffects
 from jupyter_spawnsafe.analysis.values.abstract import (
     ABSENT,
     UNKNOWN,
+    Class,
     Const,
     Event,
     External,
@@ -38,10 +38,8 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     wholes,
 )
 from jupyter_spawnsafe.analysis.values.heap import UNSET, Heap
-from jupyter_spawnsafe.analysis.workers.launches import Workers
-from jupyter_spawnsafe.analysis.workers.lifetimes import Lifetimes
-from jupyter_spawnsafe.analysis.workers.tasks import Tasks
-from jupyter_spawnsafe.libraries.knowledge import BUILTINS, NEVER_FAILS
+from jupyter_spawnsafe.libraries import never_fails
+from jupyter_spawnsafe.libraries.dotted import BUILTINS
 from jupyter_spawnsafe.syntax.scopes import Scope, Scopes
 from jupyter_spawnsafe.translate.result import PlainCell, Translation
 
@@ -51,6 +49,12 @@ STEPS_PER_LINE = 200
 
 
 class Interpreter:
+    """The state that the parts of the interpreter share. They call it `run`, and reach each other through it."""
+
+    libraries: Libraries
+    observer: Observer
+    """These two need the interpreter themselves, so `analyse` sets them before anything runs."""
+
     def __init__(self, translation: Translation, prelude: PlainCell) -> None:
         self.translation = translation
         self.heap = Heap()
@@ -61,8 +65,12 @@ class Interpreter:
         self.frames: list[Frame] = []
         """The calls under way."""
         self.statement: Site | None = None
+        """The innermost top-level statement under way."""
         self.worker: Launch | None = None
+        """The launch whose worker is being played out; None in the parent."""
         self.guarded = False
+        self.discarded: set[ast.AST] = set()
+        """Expressions whose result is not used."""
         self.repeating = 0
         """Above 0 in a loop or a recursion, where a computed constant would hold for the first rounds only."""
         self.steps = 0
@@ -78,13 +86,7 @@ class Interpreter:
         self.attributes = Attributes(self)
         self.containers = Containers(self)
         self.calls = Calls(self)
-        self.builtins = BuiltinCalls(self)
-        self.library = Library(self)
-        self.side_effects = SideEffects(self)
         self.imports = Imports(self)
-        self.lifetimes = Lifetimes(self)
-        self.tasks = Tasks(self)
-        self.workers = Workers(self)
 
     def module_frame(self, module: Module, cell: PlainCell) -> Frame:
         return Frame(self.heap.tick(), "module", Scope(), module, cell)
@@ -94,10 +96,12 @@ class Interpreter:
         self.calls.forget()
 
     def exhausted(self, site: Site) -> bool:
-        if self.steps > self._limit:
-            reason = "this calls more code than the analysis can follow"
-            self.facts.remark(Remark("out-of-budget", self.statement or site, reason))
-        return self.steps > self._limit
+        """Whether the budget of steps is spent. If so, that is reported."""
+        if self.steps <= self._limit:
+            return False
+        reason = "this calls more code than the analysis can follow"
+        self.facts.remark(Remark("out-of-budget", self.statement or site, reason))
+        return True
 
     def give_up(self, site: Site, reason: str) -> None:
         self.facts.remark(Remark("gave-up", site, reason))
@@ -131,13 +135,16 @@ class Interpreter:
         self.frame = outer
 
     def load(self, name: str, site: Site) -> Values:
+        """Read a variable by Python's rules: a class body's own, then the enclosing functions', then the globals."""
         frame = self.frame
-        own = frame.attrs.get(name, UNSET) if frame.kind == "class" else UNSET
-        if ABSENT not in own:
-            return own
+        in_class_body = UNSET
+        if frame.kind == "class":
+            in_class_body = frame.attrs.get(name, UNSET)
+        if ABSENT not in in_class_body:
+            return in_class_body
         if owner := frame.owner_of(name):
-            return present(union(own, owner.attrs.get(name, ()))) or UNKNOWN
-        return union(present(own), self._load_global(name, site))
+            return present(union(in_class_body, owner.attrs.get(name, ()))) or UNKNOWN
+        return union(present(in_class_body), self._load_global(name, site))
 
     def _load_global(self, name: str, site: Site) -> Values:
         module = self.frame.module
@@ -160,7 +167,9 @@ class Interpreter:
     def store(self, name: str, values: Values, site: Site, *, frame: Frame | None = None) -> None:
         """Assign a variable, or delete it with `UNSET`."""
         frame = frame or self.frame
-        owner = frame if frame.kind == "class" and name in frame.scope.bound else frame.owner_of(name)
+        owner = frame.owner_of(name)
+        if frame.kind == "class" and name in frame.scope.bound:
+            owner = frame
         if owner is None:
             if frame.module is self.main:
                 self.effects.writes.add(name)
@@ -172,23 +181,35 @@ class Interpreter:
         self.heap.write((owner or frame.module).attrs, name, values)
 
     def change_variable(self, module: Module, name: str, site: Site) -> None:
+        """Note an assignment to a variable of a module that has finished loading."""
         self.impure(site)
         if not self.worker:
             module.reassigned.setdefault(name, self.event(site))
 
     def change(self, values: Values, site: Site, *, certain: bool = True) -> None:
+        """Note a change to objects, and so to all that they are parts of."""
         event = self.event(site)
         for obj in wholes(values):
-            if obj.born:
-                (obj.changes if certain else obj.possible_changes).append(event)
-                if obj.born < self.effects.began:
-                    self.effects.changed[obj] = None
+            if not obj.allocated:
+                continue
+            if certain:
+                obj.changes.append(event)
+            else:
+                obj.possible_changes.append(event)
+            if obj.allocated < self.effects.began:
+                self.effects.changed[obj] = None
+
+    def show(self, values: Values, site: Site) -> None:
+        """Note that values are turned into text. A class shows its module, which a spawned worker calls otherwise."""
+        note_printed(values, site)
+        if self.worker and any(isinstance(obj, Class) for obj in values):
+            self.facts.module_displays.append(site)
 
     def impure(self, site: Site, name: str = "") -> None:
-        """`name` is that of the library function or method, if one is the cause."""
+        """Note something that a worker should not do again. `name` is the library call that did it, if one did."""
         effects = self.effects
         effects.impurity = effects.impurity or site
-        if name and not effects.may_fail and not NEVER_FAILS.search(name):
+        if name and not effects.may_fail and not never_fails(name):
             effects.may_fail = site
 
     @property
@@ -197,14 +218,14 @@ class Interpreter:
 
     @contextmanager
     def unrecorded(self) -> Iterator[Effects]:
-        """For code that the statement under way does not itself run."""
+        """Collect effects apart, for code that the statement under way does not itself run."""
         self._effects.append(Effects(0))
         yield self._effects[-1]
         self._effects.pop()
 
     @contextmanager
     def recording(self, node: ast.stmt) -> Iterator[None]:
-        """Put what a top-level statement does down to it, and to the statements around it."""
+        """Record a top-level statement's effects, and then add them to those of the statement that holds it."""
         effects = self.facts.effects.setdefault(node, Effects(self.heap.tick()))
         outer_statement, self.statement = self.statement, self.site(node)
         self._effects.append(effects)
@@ -215,7 +236,7 @@ class Interpreter:
         outer = self.effects
         outer.reads |= effects.reads
         outer.writes |= effects.writes
-        outer.changed |= {obj: None for obj in effects.changed if obj.born < outer.began}
+        outer.changed |= {obj: None for obj in effects.changed if obj.allocated < outer.began}
         outer.impurity = outer.impurity or effects.impurity
         outer.prepares |= effects.prepares
         outer.local_modules |= effects.local_modules

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from jupyter_spawnsafe.analysis.values.abstract import UNKNOWN, Arguments, Instance, Values, union
 from jupyter_spawnsafe.analysis.values.folding import truth
 from jupyter_spawnsafe.analysis.values.heap import UNSET
-from jupyter_spawnsafe.syntax.scopes import own_nodes
+from jupyter_spawnsafe.syntax.scopes import main_guard, own_nodes
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
@@ -20,6 +20,8 @@ DEEPEST_REPEATED_LOOP = 3
 
 
 class Flow(Enum):
+    """How a statement ends. To leave is to `return`, `break` or `continue`."""
+
     NEXT = auto()
     MAY_LEAVE = auto()
     LEAVES = auto()
@@ -27,8 +29,13 @@ class Flow(Enum):
 
 
 def _join(flows: Sequence[Flow]) -> Flow:
+    """The flow after alternatives. One that raises does not reach the code after them."""
     normal = set(flows) - {Flow.RAISES}
-    return Flow.MAY_LEAVE if len(normal) > 1 else normal.pop() if normal else Flow.RAISES
+    if not normal:
+        return Flow.RAISES
+    if len(normal) > 1:
+        return Flow.MAY_LEAVE
+    return normal.pop()
 
 
 class Statements:
@@ -89,7 +96,7 @@ class Statements:
         """`pass`, `global`, `nonlocal` and `type`."""
 
     def _Expr(self, node: ast.Expr) -> None:
-        self.run.side_effects.dropped.add(node.value)
+        self.run.discarded.add(node.value)
         self._value(node.value)
 
     def _Assign(self, node: ast.Assign) -> None:
@@ -104,14 +111,16 @@ class Statements:
             self.assign(node.target, self._value(node.value))
 
     def _AugAssign(self, node: ast.AugAssign) -> None:
-        run, site = self.run, self.run.site(node)
-        before, operand = self._value(node.target), self._value(node.value)
-        results = [
-            run.containers.update_in_place(obj, operand, site)
-            if isinstance(obj, Instance) and obj.kind != "tuple"
-            else run.containers.combine((obj,), operand, site)
-            for obj in before
-        ]
+        containers = self.run.containers
+        site = self.run.site(node)
+        before = self._value(node.target)
+        operand = self._value(node.value)
+        results = []
+        for obj in before:
+            if isinstance(obj, Instance) and obj.kind != "tuple":
+                results.append(containers.update_in_place(obj, operand, site))
+            else:
+                results.append(containers.combine((obj,), operand, site))
         self.assign(node.target, union(*results))
 
     def _Delete(self, node: ast.Delete) -> None:
@@ -130,7 +139,7 @@ class Statements:
 
     def _Raise(self, node: ast.Raise) -> Flow:
         if node.exc:
-            self.run.tasks.raised.append(self._value(node.exc))
+            self.run.observer.raised(self._value(node.exc))
         if self.run.frame.kind == "module":
             self.run.impure(self.run.site(node))
         return Flow.RAISES
@@ -140,28 +149,29 @@ class Statements:
         self.run.effects.may_fail = self.run.effects.may_fail or self.run.site(node)
 
     def _If(self, node: ast.If) -> Flow:
-        run = self.run
-        guards = isinstance(node.test, ast.Compare) and any(
-            isinstance(side, ast.Name) and side.id == "__name__" for side in (node.test.left, *node.test.comparators)
-        )
-
-        def body() -> Flow:
-            outer = run.guarded
-            run.guarded = outer or (guards and "__mp_main__" not in ast.unparse(node.test))
-            flow = self.block(node.body)
-            run.guarded = outer
-            return flow
-
+        guard = main_guard(node)
+        guarded_branch = guard.branch if guard else None
+        body = partial(self._branch, node.body, guarded=guarded_branch == "body")
+        orelse = partial(self._branch, node.orelse, guarded=guarded_branch == "orelse")
         outcome = truth(self._value(node.test))
         if outcome is None:
-            return _join(run.heap.either(body, partial(self.block, node.orelse)))
-        return body() if outcome else self.block(node.orelse)
+            return _join(self.run.heap.either(body, orelse))
+        if outcome:
+            return body()
+        return orelse()
+
+    def _branch(self, body: list[ast.stmt], *, guarded: bool) -> Flow:
+        outer = self.run.guarded
+        self.run.guarded = outer or guarded
+        flow = self.block(body)
+        self.run.guarded = outer
+        return flow
 
     def _For(self, node: ast.For) -> Flow:
         run = self.run
-        with run.workers.at_work() as started:
+        with run.observer.loop() as iterable_evaluated:
             rounds = run.containers.rounds(self._value(node.iter), run.site(node.iter))
-            started()
+            iterable_evaluated()
             if isinstance(rounds, list) and any(isinstance(part, ast.Break) for part in own_nodes(node.body)):
                 rounds = union(*rounds) or UNKNOWN
             return self._loop(node, rounds, partial(self.assign, node.target))
@@ -173,15 +183,19 @@ class Statements:
 
     def _loop(self, node: ast.For | ast.While, rounds: list[Values] | Values, head: Callable[[Values], object]) -> Flow:
         results = self.run.frame.results
-        returns = len(results)
+        returns_before = len(results)
 
         def body(element: Values) -> None:
             head(element)
             self.block(node.body)
 
         self.repeat(rounds, body)
-        flow = self.run.heap.perhaps(partial(self.block, node.orelse)) if node.orelse else Flow.NEXT
-        return Flow.MAY_LEAVE if len(results) > returns or flow in (Flow.LEAVES, Flow.MAY_LEAVE) else Flow.NEXT
+        flow = Flow.NEXT
+        if node.orelse:
+            flow = self.run.heap.perhaps(partial(self.block, node.orelse))
+        if len(results) > returns_before or flow in (Flow.LEAVES, Flow.MAY_LEAVE):
+            return Flow.MAY_LEAVE
+        return Flow.NEXT
 
     def _With(self, node: ast.With) -> Flow:
         run, site = self.run, self.run.site(node)
@@ -193,7 +207,7 @@ class Statements:
                 self.assign(item.optional_vars, entered)
         flow = self.block(node.body)
         for manager in managers:
-            run.calls.method(manager, "__exit__", Arguments(rest=UNKNOWN), site)
+            run.calls.method(manager, "__exit__", Arguments(star_args=UNKNOWN), site)
         # A context manager can swallow the exception.
         return Flow.NEXT if flow is Flow.RAISES else flow
 

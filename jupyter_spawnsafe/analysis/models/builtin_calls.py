@@ -3,50 +3,54 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from jupyter_spawnsafe.analysis.facts import Remark
+from jupyter_spawnsafe.analysis.interpreter.inspection import note_inspected
+from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.values import folding as fold
 from jupyter_spawnsafe.analysis.values.abstract import (
-    REST,
+    ANY_KEY,
     UNKNOWN,
     Arguments,
+    Binding,
     Bound,
     Class,
     Const,
-    Definition,
+    External,
     Function,
     Instance,
     Kind,
+    Obj,
     Site,
     Super,
     Values,
+    class_of,
     instances,
     present,
     strings,
     union,
 )
-from jupyter_spawnsafe.analysis.values.graph import parts_of
 from jupyter_spawnsafe.analysis.values.heap import UNSET
-
-if TYPE_CHECKING:
-    from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.libraries import DEVICES, WRAPS_ITERABLE
+from jupyter_spawnsafe.libraries.dotted import last_of
 
 Handler = Callable[[str, Arguments, Site], Values]
 _SEQUENCES: dict[str, Kind] = {"tuple": "tuple", "set": "set", "frozenset": "set"}
 _FOLDED: dict[str, Callable[..., object]] = {"min": min, "max": max, "int": int, "bool": bool}
+_BINDINGS: dict[str, Binding] = {"property": "property", "classmethod": "class", "staticmethod": "static"}
+_DEEPEST_COPY = 6
 
 
 class BuiltinCalls:
     def __init__(self, run: Interpreter) -> None:
         self.run = run
         self.global_views: list[Instance] = []
+        """The dicts that `globals()` has returned."""
         table: dict[Handler, str] = {
             self._sequence: "list tuple set frozenset sorted collections.deque random.sample random.choices",
             self._dict: "dict collections.OrderedDict collections.Counter collections.defaultdict",
             self._namespace: "types.SimpleNamespace argparse.Namespace",
             self._iterator: "iter reversed filter itertools.islice itertools.cycle itertools.chain itertools.repeat "
-            "itertools.from_iterable tqdm.tqdm rich.track fastprogress.progress_bar",
+            "itertools.from_iterable",
             self._zip: "zip enumerate itertools.product itertools.zip_longest",
             self._map: "map itertools.starmap",
             self._pick: "next min max int bool sum random.choice",
@@ -62,29 +66,40 @@ class BuiltinCalls:
             self._partial: "functools.partial",
             self._wraps: "functools.update_wrapper",
             self._bound: "types.MethodType",
-            self._first: "torch.device contextlib.closing",
+            self._closing: "contextlib.closing",
         }
         self._handlers = {name: handler for handler, names in table.items() for name in names.split()}
+        self._handlers |= dict.fromkeys(WRAPS_ITERABLE, self._iterator)
 
     def call(self, name: str, arguments: Arguments, site: Site) -> Values:
-        """Nothing, if it is not one of ours. `name` is a builtin's, or `package.last`."""
-        handler = self._handlers.get(name)
-        return handler(name.rpartition(".")[2], arguments, site) if handler else ()
+        """The call's result, or nothing if it has no model here. `name` is a builtin's, or `package.last`."""
+        if name in DEVICES:
+            return self._device(name, arguments, site)
+        if handler := self._handlers.get(name):
+            return handler(last_of(name), arguments, site)
+        return ()
 
-    def _first(self, name: str, arguments: Arguments, site: Site) -> Values:
-        return tuple(obj for obj in arguments.at(0) if not isinstance(obj, Const)) or (self._device(arguments, site),)
+    def _closing(self, name: str, arguments: Arguments, site: Site) -> Values:
+        return arguments.at(0) or UNKNOWN
 
-    def _device(self, arguments: Arguments, site: Site) -> Instance:
-        made = self.run.new(site, "torch.device")
+    def _device(self, origin: str, arguments: Arguments, site: Site) -> Values:
+        """A device object: the one that it is given, or a new one that keeps its name."""
+        if given := tuple(obj for obj in arguments.at(0) if not isinstance(obj, Const)):
+            return given
+        made = self.run.new(site, origin)
         self.run.heap.write(made.attrs, "device", arguments.at(0))
-        return made
+        return (made,)
 
     def _sequence(self, name: str, arguments: Arguments, site: Site) -> Values:
-        containers, source, kind = self.run.containers, arguments.at(0), _SEQUENCES.get(name, "list")
+        containers = self.run.containers
+        source = arguments.at(0)
+        kind = _SEQUENCES.get(name, "list")
         elements = containers.elements(source, site) if source else ()
         self.run.calls.call(arguments.keywords.get("key", ()), Arguments([elements]), site)
-        each = containers.exact(source) if name in ("list", "tuple") else None
-        return (containers.of(elements, kind, site) if each is None else containers.sequence(each, kind, site),)
+        each = containers.exact(source)
+        if each is not None and name in ("list", "tuple"):
+            return (containers.sequence(each, kind, site),)
+        return (containers.of(elements, kind, site),)
 
     def _dict(self, name: str, arguments: Arguments, site: Site) -> Values:
         run = self.run
@@ -93,20 +108,22 @@ class BuiltinCalls:
             run.heap.write(made.attrs, "default_factory", arguments.at(0))
             arguments = arguments.after(1)
         run.containers.merge(made, UNKNOWN if name == "Counter" else arguments.at(0), site)
-        made.items.update(arguments.keywords)
-        if arguments.more:
-            run.heap.add(made.items, REST, arguments.more)
+        run.heap.write_all(made.items, arguments.keywords)
+        if arguments.star_kwargs:
+            run.heap.add(made.items, ANY_KEY, arguments.star_kwargs)
         return (made,)
 
     def _namespace(self, name: str, arguments: Arguments, site: Site) -> Values:
         made = self.run.new(site, f"types.{name}")
-        made.attrs.update(arguments.keywords)
-        made.attrs.update({REST: arguments.more} if arguments.more else {})
+        self.run.heap.write_all(made.attrs, arguments.keywords)
+        if arguments.star_kwargs:
+            self.run.heap.write(made.attrs, ANY_KEY, arguments.star_kwargs)
         return (made,)
 
     def _lazy(self, elements: Values, arguments: Arguments, site: Site) -> Values:
+        """An iterator over `elements`, which keeps the arguments that it was made from."""
         made = self.run.containers.of(elements or UNKNOWN, "iterator", site)
-        self.run.heap.write(made.held, "", arguments.everything())
+        self.run.heap.write(made.retained, "", arguments.everything())
         return (made,)
 
     def _iterator(self, name: str, arguments: Arguments, site: Site) -> Values:
@@ -115,18 +132,22 @@ class BuiltinCalls:
             elements = calls.call(arguments.at(0), Arguments(), site)
         elif name == "repeat":
             elements = arguments.at(0)
-        else:
-            sources = arguments.everything() if name == "chain" else arguments.at(name == "filter", "iterable")
-            elements = containers.elements(sources, site)
-        if name == "filter":
+        elif name == "chain":
+            elements = containers.elements(arguments.everything(), site)
+        elif name == "filter":
+            elements = containers.elements(arguments.at(1, "iterable"), site)
             calls.call(arguments.at(0), Arguments([elements]), site)
-        return self._lazy(containers.elements(elements, site) if name == "from_iterable" else elements, arguments, site)
+        else:
+            elements = containers.elements(arguments.at(0, "iterable"), site)
+        if name == "from_iterable":
+            elements = containers.elements(elements, site)
+        return self._lazy(elements, arguments, site)
 
     def _zip(self, name: str, arguments: Arguments, site: Site) -> Values:
         containers = self.run.containers
         sources = arguments.positional[:1] if name == "enumerate" else arguments.positional
         columns = [containers.elements(source, site) for source in sources]
-        rest = containers.elements(arguments.rest, site) if arguments.rest else ()
+        rest = containers.elements(arguments.star_args, site) if arguments.star_args else ()
         each = [containers.exact(source) or [] for source in sources]
         if name == "zip" and not rest and all(each):
             rows = [(containers.sequence(list(row), "tuple", site),) for row in zip(*each, strict=False)]
@@ -143,8 +164,9 @@ class BuiltinCalls:
         return self._lazy(self.run.calls.call(arguments.at(0), given, site), arguments, site)
 
     def _pick(self, name: str, arguments: Arguments, site: Site) -> Values:
+        """The calls that make one value of many."""
         run = self.run
-        if name in _FOLDED and not arguments.rest and not arguments.keywords and not run.repeating:
+        if name in _FOLDED and not arguments.star_args and not arguments.keywords and not run.repeating:
             if name == "min" and run.const(0) in arguments.positional:
                 return run.const(0)
             if folded := run.expressions.known(fold.apply(_FOLDED[name], *arguments.positional)):
@@ -163,19 +185,18 @@ class BuiltinCalls:
         return union(elements, arguments.at(1, "default"))
 
     def _getattr(self, name: str, arguments: Arguments, site: Site) -> Values:
-        attributes, targets, names = self.run.attributes, arguments.at(0), strings(arguments.at(1))
+        targets = arguments.at(0)
+        names = strings(arguments.at(1))
         if len(names) < len(arguments.at(1)):
-            owners = [owner for obj in targets for owner in (obj, *getattr(getattr(obj, "cls", obj), "lineage", ()))]
-            names = [key for owner in owners for key in owner.attrs if isinstance(key, str) and key[:2] != "__"]
-            names = [*dict.fromkeys(names), "<computed>"]
-        return union(*(attributes.get(targets, name, site) for name in names), arguments.at(2))
+            names = [*_ordinary_attributes(targets), "<computed>"]
+        found = [self.run.attributes.get(targets, attribute, site) for attribute in names]
+        return union(*found, arguments.at(2))
 
     def _setattr(self, name: str, arguments: Arguments, site: Site) -> Values:
         names = strings(arguments.at(1))
+        is_known = len(arguments.at(1)) == len(names) == 1
         values = UNSET if name == "delattr" else arguments.at(2)
-        self.run.attributes.set(
-            arguments.at(0), names[0] if len(arguments.at(1)) == len(names) == 1 else None, values, site
-        )
+        self.run.attributes.set(arguments.at(0), names[0] if is_known else None, values, site)
         return UNKNOWN
 
     def _vars(self, name: str, arguments: Arguments, site: Site) -> Values:
@@ -190,7 +211,7 @@ class BuiltinCalls:
 
     def _exec(self, name: str, arguments: Arguments, site: Site) -> Values:
         if len(arguments.positional) < 2 or any(view in arguments.at(1) for view in self.global_views):
-            self.run.facts.remark(Remark("gave-up", site, "the code that `exec` runs is not read"))
+            self.run.give_up(site, "the code that `exec` runs is not read")
         return UNKNOWN
 
     def _super(self, name: str, arguments: Arguments, site: Site) -> Values:
@@ -202,72 +223,46 @@ class BuiltinCalls:
     def _type(self, name: str, arguments: Arguments, site: Site) -> Values:
         if len(arguments.positional) == 3:
             return self.run.definitions.made_by_call("builtins.type", arguments, site)
-        self.inspect(arguments.at(0), site)
+        note_inspected(arguments.at(0), site)
         return union(*((obj.cls,) if isinstance(obj, Instance) and obj.cls else UNKNOWN for obj in arguments.at(0)))
 
     def _isinstance(self, name: str, arguments: Arguments, site: Site) -> Values:
-        if any("FunctionType" in getattr(kind, "name", "") for kind in arguments.at(1)):
-            self.inspect(arguments.at(0), site)
+        if any(isinstance(kind, External) and "FunctionType" in kind.name for kind in arguments.at(1)):
+            note_inspected(arguments.at(0), site)
         return UNKNOWN
-
-    def show(self, values: Values, site: Site) -> None:
-        """A class is printed with its qualified name and its module, and a dataclass instance with the former."""
-        shown = parts_of(obj for obj in instances(values) if obj.kind != "object" or (obj.cls and obj.cls.fields))
-        for obj in instances(shown):
-            if (
-                obj.cls
-                and obj.cls.fields
-                and obj.kind == "object"
-                and not any("__repr__" in c.attrs for c in obj.cls.lineage)
-            ):
-                self.inspect((obj.cls,), site)
-        if classes := tuple(obj for obj in values if isinstance(obj, Class)):
-            self.inspect(classes, site)
-            if self.run.worker:
-                self.run.facts.shows_module = site
-
-    def tell_apart(self, values: Values, site: Site) -> None:
-        """Each run of a `def` or a `lambda` makes a new function, and a lifted one would be the same each time."""
-        self.inspect(tuple(obj for obj in values if isinstance(obj, Definition) and "<" in obj.qualname), site)
-
-    def inspect(self, values: Values, site: Site) -> None:
-        for obj in values:
-            if isinstance(obj, Definition):
-                obj.inspected = obj.inspected or site
 
     def _descriptor(self, name: str, arguments: Arguments, site: Site) -> Values:
         for function in arguments.at(0):
             if isinstance(function, Function):
-                function.binding = "property" if name == "property" else "class" if name == "classmethod" else "static"
+                function.binding = _BINDINGS[name]
                 if setter := arguments.at(1, "fset"):
                     self.run.heap.write(function.attrs, "setter", setter)
         return arguments.at(0) or UNKNOWN
 
     def _copy(self, name: str, arguments: Arguments, site: Site) -> Values:
-        copies: dict[Instance, Instance] = {}
+        heap = self.run.heap
+        copies: dict[Obj, Obj] = {}
 
         def clone(values: Values, depth: int) -> Values:
             for obj in instances(values):
-                if obj not in copies and depth and not obj.launch:
+                if obj not in copies and depth and not obj.launched_at:
                     made = copies[obj] = self.run.containers.copy(obj, site)
-                    for slots in (made.attrs, made.items, made.held):
-                        slots.update({key: clone(inner, depth - 1) for key, inner in slots.items()})
-            return tuple(copies.get(obj, obj) if isinstance(obj, Instance) else obj for obj in values)
+                    for slots in (made.attrs, made.items, made.retained):
+                        heap.write_all(slots, {key: clone(inner, depth - 1) for key, inner in slots.items()})
+            return tuple(copies.get(obj, obj) for obj in values)
 
-        results = clone(arguments.at(0), 6 if name == "deepcopy" else 1)
-        for made in instances(results) if name == "replace" else ():
-            made.attrs.update(arguments.keywords)
+        results = clone(arguments.at(0), _DEEPEST_COPY if name == "deepcopy" else 1)
+        if name == "replace":
+            for made in instances(results):
+                heap.write_all(made.attrs, arguments.keywords)
         return results or UNKNOWN
 
     def _partial(self, name: str, arguments: Arguments, site: Site) -> Values:
         run = self.run
         made = run.new(site, "functools.partial")
-        fixed = Arguments(keywords=arguments.keywords, more=arguments.more)
-        run.heap.write(made.attrs, "func", arguments.at(0))
-        run.heap.write(
-            made.attrs, "args", (run.containers.sequence(arguments.positional[1:], "tuple", site, arguments.rest),)
-        )
-        run.heap.write(made.attrs, "keywords", self._dict("dict", fixed, site))
+        positional = run.containers.sequence(arguments.positional[1:], "tuple", site, arguments.star_args)
+        keywords = run.containers.of_keywords(arguments.keywords, arguments.star_kwargs, site)
+        run.heap.write_all(made.attrs, {"func": arguments.at(0), "args": (positional,), "keywords": (keywords,)})
         return (made,)
 
     def call_partial(self, made: Instance, arguments: Arguments, site: Site) -> Values:
@@ -276,7 +271,10 @@ class BuiltinCalls:
         self.run.containers.spread_keywords(present(made.attrs.get("keywords", ())), given)
         given.positional += arguments.positional
         given.keywords |= arguments.keywords
-        given.rest, given.more = union(given.rest, arguments.rest), union(given.more, arguments.more)
+        given.star_args, given.star_kwargs = (
+            union(given.star_args, arguments.star_args),
+            union(given.star_kwargs, arguments.star_kwargs),
+        )
         return self.run.calls.call(present(made.attrs.get("func", ())), given, site)
 
     def _wraps(self, name: str, arguments: Arguments, site: Site) -> Values:
@@ -287,6 +285,15 @@ class BuiltinCalls:
         return arguments.at(0) or UNKNOWN
 
     def _bound(self, name: str, arguments: Arguments, site: Site) -> Values:
-        return (
-            tuple(Bound(obj, arguments.at(1), site) for obj in arguments.at(0) if isinstance(obj, Function)) or UNKNOWN
-        )
+        functions = [obj for obj in arguments.at(0) if isinstance(obj, Function)]
+        return tuple(Bound(function, arguments.at(1), site) for function in functions) or UNKNOWN
+
+
+def _ordinary_attributes(values: Values) -> list[str]:
+    """All the names, but for special ones, that a computed `getattr` may find on the values or their classes."""
+    names: dict[str, None] = {}
+    for obj in values:
+        cls = class_of(obj)
+        for owner in (obj, *(cls.lineage if cls else ())):
+            names |= {name: None for name in owner.attrs if isinstance(name, str) and not name.startswith("__")}
+    return list(names)

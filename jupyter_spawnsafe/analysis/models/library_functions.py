@@ -1,162 +1,145 @@
-"""Calls into libraries. An unknown call returns an object that keeps its arguments; tables make the exceptions."""
+"""Calls into libraries. An unknown call returns an object that keeps its arguments; `libraries` has the exceptions."""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from jupyter_spawnsafe import libraries
+from jupyter_spawnsafe.analysis.facts import StateKind
 from jupyter_spawnsafe.analysis.interpreter import container_methods
-from jupyter_spawnsafe.analysis.interpreter.containers import is_container
-from jupyter_spawnsafe.analysis.models import library_methods
-from jupyter_spawnsafe.analysis.models.side_effects import HELPERS
+from jupyter_spawnsafe.analysis.interpreter.definitions import CACHES
+from jupyter_spawnsafe.analysis.interpreter.inspection import note_inspected
+from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.models import given, library_methods, threads
+from jupyter_spawnsafe.analysis.models.builtin_calls import BuiltinCalls
+from jupyter_spawnsafe.analysis.models.side_effects import HELPERS, SideEffects
 from jupyter_spawnsafe.analysis.values.abstract import (
-    REST,
     UNKNOWN,
     Arguments,
-    Bound,
     Class,
     Const,
-    Function,
+    External,
     Instance,
     Kind,
     Obj,
     Site,
     Values,
     instances,
+    is_container,
     present,
     strings,
     union,
 )
 from jupyter_spawnsafe.analysis.values.graph import parts_of
-from jupyter_spawnsafe.libraries import knowledge as known
-from jupyter_spawnsafe.libraries.knowledge import last_of, package_of, short
-
-if TYPE_CHECKING:
-    from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.libraries import any_library
+from jupyter_spawnsafe.libraries.dotted import last_of, package_of, short
+from jupyter_spawnsafe.libraries.schema import Refused
+from jupyter_spawnsafe.libraries.stdlib import TYPE_MAKERS
 
 _BUILTIN_TYPES = ("builtins.dict.", "builtins.list.", "builtins.set.", "builtins.object.")
 _BASE_KINDS: dict[str, Kind] = {"dict": "dict", "list": "list", "namedtuple": "tuple", "NamedTuple": "tuple"}
+_CACHE_WRAPPER = Refused("an lru_cache wrapper", reducers_send=True)
 
 
-class Library:
-    def __init__(self, run: Interpreter) -> None:
+class WorkerCalls(Protocol):
+    """Gets the first look at the calls of `Libraries` that may start workers. Each gives nothing if it does not."""
+
+    def function(self, name: str, arguments: Arguments, site: Site) -> Values: ...
+    def method(self, obj: Obj, name: str, arguments: Arguments, site: Site) -> Values: ...
+    def call_object(self, callee: Instance, arguments: Arguments, site: Site) -> Values: ...
+    def iterate(self, obj: Instance, site: Site) -> Values: ...
+    def initialize(self, made: Instance, arguments: Arguments, site: Site) -> bool: ...
+
+
+class LibraryCalls:
+    """The interpreter's `Libraries`. That protocol says what each public method is for."""
+
+    def __init__(self, run: Interpreter, workers: WorkerCalls) -> None:
         self.run = run
+        self.builtins = BuiltinCalls(run)
+        self._workers = workers
+        self._side_effects = SideEffects(run)
         self._delegating: set[Obj] = set()
 
     def function(self, name: str, arguments: Arguments, site: Site) -> Values:
+        if not libraries.is_pure(name):
+            self._side_effects.of_call(name, arguments, site)
+        return (
+            self._modelled(name, arguments, site)
+            or self._workers.function(name, arguments, site)
+            or self._opaque(name, arguments, site)
+        )
+
+    def _modelled(self, name: str, arguments: Arguments, site: Site) -> Values:
+        """The result of a call whose exact meaning we know. Nothing, for any other."""
         run, key = self.run, short(name)
-        if not known.is_pure(name):
-            run.side_effects.of_call(name, arguments, site)
-        if handled := run.builtins.call(key.removeprefix("builtins."), arguments, site):
-            for made in instances(handled) if package_of(name) == "itertools" else ():
-                made.origin = name
+        if handled := self.builtins.call(key.removeprefix("builtins."), arguments, site):
+            if package_of(name) == "itertools":
+                for made in instances(handled):
+                    made.origin = name
             return handled
         if name.startswith(f"{HELPERS}.run_python_file"):
             if defined := run.imports.run_file(arguments, site):
                 return defined
             run.give_up(site, "the file that `%run` runs is not read")
-        if key in known.TYPE_MAKERS:
+        if key in TYPE_MAKERS:
             return run.definitions.made_by_call(name, arguments, site)
-        if key == "functools.wraps" or (key in known.CACHES and not _callables(arguments.at(0))):
-            return (self._remembering(key, arguments, site),)
-        if key in known.CACHES:
+        if key == "functools.wraps" or (key in CACHES and not given.callables(arguments.at(0))):
+            decorator = run.new(site, key)
+            run.heap.write(decorator.retained, "", arguments.at(0))
+            return (decorator,)
+        if key in CACHES:
             return self._cached(arguments, site)
         if name == "builtins.dict.fromkeys":
             made = run.new(site, kind="dict")
-            run.containers.put(made, run.containers.elements(arguments.at(0), site), arguments.at(1) or run.const(None))
+            keys = run.containers.elements(arguments.at(0), site)
+            run.containers.put(made, keys, arguments.at(1) or run.const(None))
             return (made,)
-        if (last_of(name) == "__init__" or name.startswith(_BUILTIN_TYPES)) and arguments.positional:
+        is_unbound_method = last_of(name) == "__init__" or name.startswith(_BUILTIN_TYPES)
+        if is_unbound_method and arguments.positional:
             return self.method(arguments.at(0), last_of(name), arguments.after(1), site) or UNKNOWN
-        if started := run.workers.function(name, arguments, site):
-            return started
+        return ()
+
+    def _opaque(self, name: str, arguments: Arguments, site: Site) -> Values:
+        """A new object of which we know only what the library's file says."""
+        run = self.run
         if package_of(name) == "inspect":
-            run.builtins.inspect(arguments.everything(), site)
-        elif key in ("builtins.print", "builtins.repr", "builtins.str"):
-            run.builtins.show(arguments.everything(), site)
+            note_inspected(arguments.everything(), site)
+        elif short(name) in ("builtins.print", "builtins.repr", "builtins.str"):
+            run.show(arguments.everything(), site)
         made = run.new(site, name)
-        made.refusal = known.REFUSED.get(key, "")
-        if key == "numpy.load" and any(path.endswith(".npz") for path in strings(arguments.at(0))):
-            made.refusal = "an open archive"
-        made.lazy = package_of(name) in known.LAZY_PACKAGES or arguments.keywords.get("streaming") == run.const(True)
+        made.refused = _refusal_of(name, arguments)
+        made.lazy = name in libraries.LAZY or arguments.keywords.get(any_library.LAZY_KEYWORD) == run.const(True)
         made.device = library_methods.device_in(arguments.keywords.get("device", ()))
-        made.shared = _views_shared_memory(key, arguments)
-        if not known.returns_data(name):
+        made.shared = _views_shared_memory(name, arguments)
+        if not libraries.returns_data(name):
             self.keep(made, last_of(name), arguments)
-        elif package_of(name) in known.OBJECT_STORES:
-            stored = instances(parts_of(arguments.everything()))
-            run.facts.out_of_sight |= {obj.cls: None for obj in stored if obj.cls and not obj.origin}
-        if key not in known.ONLY_LOOKS:
-            self.expose(name, arguments, site)
-        return union((made,), library_methods.run_task(run, key, arguments, site))
-
-    def expose(self, name: str, arguments: Arguments, site: Site) -> None:
-        """All that a library may do with what it is given, apart from keeping it."""
-        run, given = self.run, arguments.everything()
-        if known.is_pure(name) and short(name) not in ("functools.reduce", "operator.setitem"):
-            return
-        if not last_of(name)[:1].isupper():
-            self.call_back(arguments, site)
-            run.workers.hand_over(given, site)
-        if not known.returns_data(name) or last_of(name) in known.CHANGES_ARGUMENT:
-            run.change(tuple(instances(given)), site, certain=last_of(name) in known.CHANGES_ARGUMENT)
-        if _callables(given):
-            # The library may pass any of the rest to the function, which was followed without them.
-            run.change(tuple(obj for obj in parts_of(instances(given)) if is_container(obj)), site, certain=False)
-        if last_of(name) in known.CHANGES_ARGUMENT:
-            for obj in instances(arguments.at(0)):
-                run.containers.put(obj, UNKNOWN, arguments.at(1) or UNKNOWN)
-        if last_of(name).endswith("_") or "out" in arguments.keywords:
-            run.tasks.written_in_place(arguments.keywords.get("out") or arguments.at(0), site)
-
-    def call_back(self, arguments: Arguments, site: Site) -> None:
-        if functions := _callables(arguments.everything()):
-            self.run.heap.perhaps(partial(self.run.calls.call, functions, Arguments(guessed=True), site))
-
-    def keep(self, keeper: Obj, maker: str, arguments: Arguments) -> None:
-        """Store the arguments of a constructor, under their names where those are known."""
-        heap, names = self.run.heap, known.KEPT_AS.get(maker, "").split()
-
-        def kept(values: Values) -> Values:
-            return tuple(obj for obj in values if not (isinstance(obj, Instance) and obj.refusal in known.USED_UP))
-
-        for name, values in (*zip(names, arguments.positional, strict=False), *arguments.keywords.items()):
-            if name not in known.USED_ONCE.get(maker, ()):
-                heap.write(keeper.attrs, name, kept(values) or UNKNOWN)
-        if arguments.more:
-            heap.add(keeper.attrs, REST, arguments.more)
-        unnamed = union(*arguments.positional[len(names) :], arguments.rest)
-        consumed = (self.run.containers.contents((obj,)) for obj in unnamed if obj not in kept((obj,)))
-        if unnamed := union(kept(unnamed), *consumed):
-            heap.add(keeper.held, f".<{maker} argument>" if maker else "", unnamed)
-
-    def blank(self, cls: Class, site: Site) -> Instance:
-        """An instance before its `__init__`."""
-        bases = [base for base in cls.library_bases if last_of(base) not in ("object", "ABC", "Generic")]
-        kinds = (_BASE_KINDS[last_of(base)] for base in bases if last_of(base) in _BASE_KINDS)
-        made = self.run.new(site, bases[0] if bases else "", next(kinds, "object"))
-        made.cls = cls
-        return made
-
-    def initialize(self, made: Instance, arguments: Arguments, site: Site) -> None:
-        """The `__init__` of a library's base class."""
-        if made.kind == "dict":
-            container_methods.call(self.run, made, "update", arguments, site, surely=True)
-        elif not self.run.workers.initialize(made, arguments, site):
-            self.keep(made, last_of(made.origin), arguments)
-            made.refusal = known.REFUSED.get(short(made.origin), "")
+        elif name in libraries.STORES_OBJECTS:
+            for obj in instances(parts_of(arguments.everything())):
+                if obj.cls and not obj.origin:
+                    run.facts.escaped_classes[obj.cls] = None
+        if name not in libraries.ONLY_LOOKS:
+            given.expose(run, name, arguments, site)
+        if short(name) == "asyncio.to_thread":
+            return (made, *threads.submit(run, arguments, site))
+        return (made,)
 
     def method(self, receivers: Values, name: str, arguments: Arguments, site: Site) -> Values:
-        run, found, opaque = self.run, list[Values](), list[Obj]()
+        found: list[Values] = []
+        opaque: list[Obj] = []
         for obj in receivers:
             if isinstance(obj, Instance) and name == "__init__":
                 self.initialize(obj, arguments, site)
             elif isinstance(obj, Instance) and obj.kind != "object":
-                found.append(container_methods.call(run, obj, name, arguments, site, surely=len(receivers) == 1))
-            elif handled := run.workers.method(obj, name, arguments, site):
+                found.append(container_methods.call(self.run, obj, name, arguments, site, surely=len(receivers) == 1))
+            elif handled := self._workers.method(obj, name, arguments, site):
                 found.append(handled)
             else:
                 opaque.append(obj)
-        return union(*found, library_methods.call(run, tuple(opaque), name, arguments, site) if opaque else ())
+        if opaque:
+            found.append(library_methods.call(self.run, tuple(opaque), name, arguments, site))
+        return union(*found)
 
     def call_object(self, callee: Obj, arguments: Arguments, site: Site) -> Values:
         run = self.run
@@ -165,96 +148,136 @@ class Library:
         if callee.attribute:
             return self.method(callee.part_of, callee.attribute, arguments, site)
         if callee.origin == "functools.partial":
-            return run.builtins.call_partial(callee, arguments, site)
+            return self.builtins.call_partial(callee, arguments, site)
         if callee.origin == "functools.wraps":
-            return run.builtins.call(
-                "functools.update_wrapper", Arguments([arguments.at(0), callee.held.everything()]), site
-            )
-        if callee.origin in known.CACHES:
+            wrapper_and_wrapped = Arguments([arguments.at(0), callee.retained.everything()])
+            return self.builtins.call("functools.update_wrapper", wrapper_and_wrapped, site)
+        if callee.origin in CACHES:
             return self._cached(arguments, site)
-        if started := run.workers.call_object(callee, arguments, site):
+        if started := self._workers.call_object(callee, arguments, site):
             return started
-        if not known.is_pure(callee.origin) or package_of(callee.origin) in ("torchvision", "albumentations"):
+        if not libraries.is_pure(callee.origin) or callee.origin in libraries.IMPURE_WHEN_CALLED:
             run.impure(site)
         made = run.new(site, callee.origin)
         # Something like `jit(...)`, which wraps the function that it is called with.
-        if functions := _callables(arguments.everything()):
-            run.heap.write(made.held, "", functions)
+        if functions := given.callables(arguments.everything()):
+            run.heap.write(made.retained, "", functions)
         return union((made,), self._delegate(callee, arguments, site))
 
     def item_of(self, values: Values, keys: Values, site: Site) -> Values:
         run = self.run
-        if "os.environ" in [getattr(obj, "name", "") for obj in values]:
+        if any(isinstance(obj, External) and obj.name == "os.environ" for obj in values):
             run.impure(site, "os.environ")
         if not instances(values):
             return UNKNOWN
-        part, found = run.attributes.part(values, site), list[Values]()
+        part = run.attributes.part(values, site)
+        found: list[Values] = []
         for obj in instances(values):
             found.append(present(run.containers.item(obj, keys)))
             found += [present(obj.attrs.get(key, ())) for key in strings(keys)]
             maker = last_of(obj.origin)
-            is_collection = maker in known.CONTAINER_CLASSES or not maker[:1].isupper()
+            is_collection = maker in any_library.CONTAINER_CLASSES or not maker[:1].isupper()
             # `random_split(...)[0]` keeps the dataset, but an item of that dataset does not.
-            if is_collection and not obj.part_of and (obj.held or obj.attrs):
-                run.heap.add(part.held, "", (obj,))
+            if is_collection and not obj.part_of and (obj.retained or obj.attrs):
+                run.heap.add(part.retained, "", (obj,))
             else:
                 found.append(self._delegate(obj, None, site))
         return union((part,), *found)
 
+    def iterate(self, obj: Instance, site: Site) -> Values:
+        return self._workers.iterate(obj, site)
+
+    def allocate(self, cls: Class, site: Site) -> Instance:
+        bases = [base for base in cls.library_bases if last_of(base) not in ("object", "ABC", "Generic")]
+        kinds = (_BASE_KINDS[last_of(base)] for base in bases if last_of(base) in _BASE_KINDS)
+        made = self.run.new(site, next(iter(bases), ""), next(kinds, "object"))
+        made.cls = cls
+        return made
+
+    def initialize(self, made: Instance, arguments: Arguments, site: Site) -> None:
+        if made.kind == "dict":
+            container_methods.call(self.run, made, "update", arguments, site, surely=True)
+        elif not self._workers.initialize(made, arguments, site):
+            self.keep(made, last_of(made.origin), arguments)
+            made.refused = libraries.REFUSED.get(short(made.origin))
+
+    def keep(self, keeper: Obj, maker: str, arguments: Arguments) -> None:
+        given.keep(self.run, keeper, maker, arguments)
+
+    def call_back(self, arguments: Arguments, site: Site) -> None:
+        given.call_back(self.run, arguments, site)
+
+    def attribute_set(self, target: Instance, name: str | None, site: Site) -> None:
+        if target.origin in libraries.STATE_HANDLES:
+            self.change_state(target.origin, "call", site)
+        if name == any_library.ARRAY_CONTENTS:
+            self.run.observer.written_in_place((target,), site)
+
+    def change_state(self, name: str, kind: StateKind, site: Site) -> None:
+        self._side_effects.change_state(name, kind, site)
+
     def _delegate(self, keeper: Instance, arguments: Arguments | None, site: Site) -> Values:
-        """Calling a library's object calls what it keeps. With no arguments, it is indexed as a dataset."""
-        run = self.run
-        if keeper in self._delegating or not (keeper.attrs or keeper.held):
+        """Call what a library's object keeps, as calling that object may. With no arguments, index it as a dataset."""
+        if keeper in self._delegating or not (keeper.attrs or keeper.retained):
             return ()
-        run.steps += 1
-        outermost = not self._delegating
+        self.run.steps += 1
+        is_outermost = not self._delegating
         self._delegating.add(keeper)
-        results = []
-        kept = union(keeper.attrs.everything(), keeper.held.everything())
-        if keeper.cls:  # Its own attributes are for its own methods.
-            kept = union(
-                keeper.held.everything(), *(present(keeper.attrs.get(key, ())) for key in known.TRANSFORM_NAMES)
-            )
-        for obj in union(kept, run.containers.contents(tuple(filter(is_container, kept)))):
-            if isinstance(obj, Const):
-                continue
-            special = partial(run.attributes.special, obj, site=site)
-            if arguments is None and (special("__getitem__") or special("__iter__")):
-                results.append(run.containers.elements((obj,), site))
-            elif _callables((obj,)) or special("__call__") or special("forward"):
-                given = arguments if arguments and len(arguments.positional) == 1 else Arguments(guessed=True)
-                results.append(run.heap.perhaps(partial(run.calls.call, (obj,), given, site)))
-            elif isinstance(obj, Instance) and obj.kind == "object" and not obj.launch:
-                results.append(self._delegate(obj, arguments, site))
-        if outermost:
+        kept = _kept_for_library(keeper)
+        in_containers = self.run.containers.contents(tuple(filter(is_container, kept)))
+        results = [self._use_kept(obj, arguments, site) for obj in union(kept, in_containers)]
+        if is_outermost:
             self._delegating.clear()
         return tuple(instances(union(*results)))
 
-    def _remembering(self, origin: str, arguments: Arguments, site: Site) -> Instance:
-        made = self.run.new(site, origin)
-        self.run.heap.write(made.held, "", arguments.at(0))
-        return made
+    def _use_kept(self, obj: Obj, arguments: Arguments | None, site: Site) -> Values:
+        if isinstance(obj, Const):
+            return ()
+        run = self.run
+        special = partial(run.attributes.special, obj, site=site)
+        if arguments is None and (special("__getitem__") or special("__iter__")):
+            return run.containers.elements((obj,), site)
+        if given.callables((obj,)) or special("__call__") or special(any_library.FORWARD):
+            if arguments is None or len(arguments.positional) != 1:
+                arguments = Arguments(guessed=True)
+            return run.heap.perhaps(partial(run.calls.call, (obj,), arguments, site))
+        if isinstance(obj, Instance) and obj.kind == "object" and not obj.launched_at:
+            return self._delegate(obj, arguments, site)
+        return ()
 
     def _cached(self, arguments: Arguments, site: Site) -> Values:
+        """A cache's wrapper, which is called like a partial with no arguments."""
         made = self.run.new(site, "functools.partial")
-        made.refusal = "an lru_cache wrapper"
+        made.refused = _CACHE_WRAPPER
         self.run.heap.write(made.attrs, "func", arguments.at(0))
         return (made,)
 
 
-def _views_shared_memory(maker: str, arguments: Arguments) -> bool:
-    if maker in known.FILE_MAPPERS:
-        modes = union(
-            arguments.keywords.get("mmap_mode", ()), arguments.keywords.get("mode", ()), *arguments.positional[1:]
-        )
-        return bool({"r+", "w+"} & {*strings(modes)}) or (maker != "numpy.load" and not {"r", "c"} & {*strings(modes)})
-    sources = {package_of(obj.origin) for obj in instances(arguments.everything())}
-    return maker in known.BUFFER_VIEWERS and bool(sources & {"multiprocessing", "mmap"})
+def _kept_for_library(keeper: Instance) -> Values:
+    if not keeper.cls:
+        return keeper.targets("attribute", "retained")
+    # A subclass's other attributes are for its own methods.
+    named = (present(keeper.attrs.get(name, ())) for name in any_library.TRANSFORM_NAMES)
+    return union(keeper.targets("retained"), *named)
 
 
-def _callables(values: Values) -> Values:
-    return tuple(
-        obj
-        for obj in values
-        if isinstance(obj, Function | Bound) or (isinstance(obj, Instance) and obj.origin == "functools.partial")
-    )
+def _refusal_of(name: str, arguments: Arguments) -> Refused | None:
+    if row := libraries.REFUSED_BY_SUFFIX.get(short(name)):
+        suffix, refused = row
+        if any(path.endswith(suffix) for path in strings(arguments.at(0))):
+            return refused
+    return libraries.REFUSED.get(short(name))
+
+
+def _views_shared_memory(name: str, arguments: Arguments) -> bool:
+    """Whether a call gives an array whose writes other processes see: in a mapped file, or in a shared buffer."""
+    if name in libraries.VIEWS_BUFFERS:
+        return any(package_of(obj.origin) in ("multiprocessing", "mmap") for obj in instances(arguments.everything()))
+    maps_by_default = name in libraries.MAPS_FILES
+    if not maps_by_default and name not in libraries.MAPS_FILES_ON_REQUEST:
+        return False
+    by_keyword = (arguments.keywords.get(keyword, ()) for keyword in ("mmap_mode", "mode"))
+    modes = set(strings(union(*by_keyword, *arguments.positional[1:])))
+    if modes & {"r+", "w+"}:
+        return True
+    return maps_by_default and not modes & {"r", "c"}

@@ -2,42 +2,34 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from jupyter_spawnsafe import libraries
 from jupyter_spawnsafe.analysis.interpreter.attributes import origin_of
+from jupyter_spawnsafe.analysis.interpreter.container_methods import DICT_VIEW
+from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.models import command_line, given, threads
 from jupyter_spawnsafe.analysis.values.abstract import (
     UNKNOWN,
     Arguments,
-    Bound,
     Class,
     Const,
     Function,
     Instance,
+    Obj,
     Site,
     Values,
     constants,
     instances,
-    present,
     strings,
     union,
     wholes,
 )
-from jupyter_spawnsafe.libraries import knowledge as known
-from jupyter_spawnsafe.libraries.knowledge import package_of, short, words
-from jupyter_spawnsafe.libraries.worker_apis import FRAMEWORK_METHODS, LOADER_HOOKS
-
-if TYPE_CHECKING:
-    from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.libraries import any_library
+from jupyter_spawnsafe.libraries.dotted import package_of, short, words
 
 _STRING_METHODS = frozenset(dir(str))
-_TEXT_METHODS = frozenset({"lower", "upper", "strip", "lstrip", "rstrip", "startswith", "endswith", "capitalize"})
+_FOLDED_METHODS = words("lower upper strip lstrip rstrip capitalize")
+_TEXT_METHODS = _FOLDED_METHODS | {"startswith", "endswith"}
 _HOOKS_OF_OBJECT = words("__exit__ __init_subclass__ __new__ __init__ __post_init__ __setstate__")
-
-
-def device_in(values: Values) -> str:
-    """ "cuda" or "mps", if the values may name such a device."""
-    names = strings(union(values, *(obj.attrs.get("device", ()) for obj in instances(values))))
-    return next((device for device in ("cuda", "mps") for name in names if name.startswith(device)), "")
 
 
 def call(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> Values:
@@ -46,179 +38,185 @@ def call(run: Interpreter, receivers: Values, name: str, arguments: Arguments, s
     if name in _HOOKS_OF_OBJECT:
         return receivers
     if name in _STRING_METHODS and not instances(receivers):
-        texts = constants(receivers)
-        if name == "format":
-            run.builtins.show(arguments.everything(), site)
-        if name == "join":
-            run.containers.elements(arguments.at(0), site)
-        if name in _TEXT_METHODS and texts and not arguments.positional and strings(receivers) == texts:
-            return union(*(run.const(getattr(text, name)()) for text in texts)) if "with" not in name else UNKNOWN
-        if name in ("split", "splitlines") and texts and not arguments.positional:
-            words = union(*(run.const(word) for text in texts for word in str(text).split()))
-            return (run.containers.of(words or UNKNOWN, "list", site),)
-        return (run.new(site, "builtins.str"),)
-    if special := _by_name(run, receivers, name, arguments, site):
-        return special
+        return _string_method(run, receivers, name, arguments, site)
+    return (
+        _python_method(run, receivers, name, arguments, site)
+        or _framework_method(run, receivers, name, arguments, site)
+        or _opaque_method(run, receivers, name, arguments, site)
+    )
 
+
+def device_in(values: Values) -> str:
+    """The accelerator that the values may name, or an empty string."""
+    of_device_objects = (obj.attrs.get("device", ()) for obj in instances(values))
+    names = strings(union(values, *of_device_objects))
+    for device in any_library.ACCELERATORS:
+        if any(name.startswith(device) for name in names):
+            return device
+    return ""
+
+
+def is_model(obj: Obj) -> bool:
+    """Whether it looks like a model, which moves and trains in place."""
+    return isinstance(obj, Instance) and not obj.part_of and libraries.makes_model(obj.origin)
+
+
+def call_loader_hooks(run: Interpreter, values: Values, site: Site) -> None:
+    """Call the methods through which a training framework gets its loaders."""
+    for obj in instances(values):
+        if obj.cls and obj.origin:
+            for hook in any_library.LOADER_HOOKS:
+                loaders = run.calls.call(run.attributes.special(obj, hook, site), Arguments([UNKNOWN]), site)
+                run.observer.handed_over(loaders, site)
+
+
+def _string_method(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> Values:
+    if name == "format":
+        run.show(arguments.everything(), site)
+    if name == "join":
+        run.containers.elements(arguments.at(0), site)
+    texts = constants(receivers)
+    if texts and not arguments.positional:
+        if name in _FOLDED_METHODS and strings(receivers) == texts:
+            return union(*(run.const(getattr(text, name)()) for text in texts))
+        if name in ("split", "splitlines"):
+            pieces = union(*(run.const(piece) for text in texts for piece in str(text).split()))
+            return (run.containers.of(pieces or UNKNOWN, "list", site),)
+    return (run.new(site, "builtins.str"),)
+
+
+def _python_method(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> Values:
+    """The methods of Python and its standard library whose exact meaning matters. Nothing, for any other."""
     origin = origin_of(receivers)
-    qualified = f"{package_of(origin) or 'unknown'}.{name}"
-    _note_effects(run, receivers, qualified, name, arguments, site)
-    if known.STORING_METHOD.match(name):
-        _store(run, receivers, name, arguments, site)
-    if name in known.SELF_METHODS or (name in known.MOVING_METHODS and all(map(is_model, receivers))):
+    if name == "__getstate__":
+        return tuple(run.containers.copy(run.attributes.namespace(obj, site), site) for obj in instances(receivers))
+    if name == "__setattr__":
+        return run.libraries.function("builtins.setattr", arguments.prepend(receivers), site)
+    if name == "__getitem__":
+        return run.libraries.item_of(receivers, arguments.at(0), site)
+    if name == "__get__":
+        return run.libraries.function("types.MethodType", arguments.prepend(receivers), site)
+    if name in ("enter_context", "enter_async_context"):
+        return run.calls.method(arguments.at(0), "__enter__", Arguments(), site)
+    if name == "run_in_executor":
+        if any(obj.launched_at for obj in instances(arguments.at(0))):
+            future = run.calls.method(arguments.at(0), "submit", arguments.after(1), site)
+        else:
+            future = threads.submit(run, arguments.after(1), site)
+        return union(threads.result_of(future), UNKNOWN)
+    if name in ("get", "result") and (results := threads.result_of(receivers)):
+        return results
+    if name == "start" and short(origin) in ("threading.Thread", "threading.Timer"):
+        return union(*(threads.run_target(run, obj, site) for obj in instances(receivers)), UNKNOWN)
+    if package_of(origin) == "argparse":
+        return command_line.parser_method(run, receivers, name, arguments, site)
+    return ()
+
+
+def _framework_method(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> Values:
+    """The same for other libraries."""
+    classes = [cls for cls in receivers if isinstance(cls, Class)]
+    if classes and name.startswith(any_library.CONSTRUCTOR_PREFIXES):
+        run.impure(site)
+        return tuple(run.calls.instantiate(cls, Arguments(keywords=arguments.keywords), site) for cls in classes)
+    if _qualified(receivers, name) in libraries.RETURNS_ARGUMENTS:
+        if len(arguments.positional) == 1:
+            return arguments.at(0)
+        return (run.containers.sequence(arguments.positional, "tuple", site, arguments.star_args),)
+    if attribute := any_library.SAVES_LOCALS.get(name):
         for obj in instances(receivers):
-            obj.shared |= name.startswith("share_memory")
+            saved = run.new(site)
+            variables = {key: values for key, values in run.frame.attrs.items() if obj not in values}
+            run.heap.write_all(saved.attrs, variables)
+            run.heap.write(obj.attrs, attribute, (saved,))
+        return UNKNOWN
+    return ()
+
+
+def _opaque_method(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> Values:
+    _note_effects(run, receivers, name, arguments, site)
+    if any_library.STORING_METHOD.match(name) and name not in any_library.DATA_METHODS:
+        _store(run, receivers, name, arguments, site)
+    moves_model = name in any_library.MOVING_METHODS and all(map(is_model, receivers))
+    if moves_model or name in any_library.SELF_METHODS:
+        for obj in instances(receivers):
+            obj.shared |= name in any_library.SHARING_METHODS
             obj.device = _device_after(obj.device, name, arguments)
         return receivers
+    made = _result(run, receivers, name, arguments, site)
+    if name == "submit":
+        return (made, *threads.submit(run, arguments, site))
+    return (made,)
 
-    made = run.attributes.part(receivers, site) if name in known.VIEW_METHODS else run.new(site, _result_origin(origin))
+
+def _result(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> Instance:
+    origin = origin_of(receivers)
+    if name in any_library.VIEW_METHODS:
+        made = run.attributes.part(receivers, site)
+    elif origin in libraries.INHERITED_ONLY:
+        made = run.new(site, "multiprocessing.result")  # What a queue or a lock returns is not itself one.
+    else:
+        made = run.new(site, origin)
     made.device = _device_after("", name, arguments)
-    made.lazy = name == "to_iterable_dataset" or any(obj.lazy for obj in instances(receivers))
-    made.refusal = known.REFUSED.get(qualified, "")
-    if name in ("keys", "values", "items") and package_of(origin) in known.DICT_MAKERS:
-        made.refusal = "a dict view"
-    if made.lazy or name in known.FLUENT_METHODS or name.startswith("with_"):
-        run.heap.write(made.held, "", receivers)
-    if made.lazy or not (name in known.DATA_METHODS or package_of(origin) in known.DATA_PACKAGES):
-        run.library.keep(made, name, arguments)
-    return union((made,), run_task(run, name, arguments, site))
+    made.lazy = name in any_library.LAZY_METHODS or any(obj.lazy for obj in instances(receivers))
+    made.refused = libraries.REFUSED.get(_qualified(receivers, name))
+    if name in ("keys", "values", "items") and origin in libraries.RETURNS_DICTS:
+        made.refused = DICT_VIEW
+    if made.lazy or name in any_library.FLUENT_METHODS or name.startswith("with_"):
+        run.heap.write(made.retained, "", receivers)
+    uses_on_the_spot = name in any_library.DATA_METHODS or libraries.RETURNS_DATA.has_all_of(package_of(origin))
+    if made.lazy or not uses_on_the_spot:
+        given.keep(run, made, name, arguments)
+    return made
 
 
-def _result_origin(origin: str) -> str:
-    """What a queue or a lock returns is not itself one."""
-    return "multiprocessing.result" if short(origin) in known.INHERITED_ONLY else origin
-
-
-def is_model(obj: object) -> bool:
-    """Whether it looks like a torch module, which moves and trains in place."""
-    if not isinstance(obj, Instance) or obj.part_of:
-        return False
-    words = ("torch.nn.", "torchvision.models.", "timm.", "Model", "LightningModule")
-    return any(word in obj.origin for word in words) and not obj.origin.endswith("Parameter")
+def _qualified(receivers: Values, name: str) -> str:
+    """`package.method`, as the libraries' files name a method."""
+    return f"{package_of(origin_of(receivers)) or 'unknown'}.{name}"
 
 
 def _device_after(before: str, name: str, arguments: Arguments) -> str:
     if name == "to":
         return device_in(arguments.everything())
-    return {"cuda": "cuda", "cpu": ""}.get(name, before)
+    return any_library.DEVICE_AFTER.get(name, before)
 
 
-def _by_name(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> Values:
-    """The few methods whose exact meaning matters. Nothing, for any other."""
-    origin = origin_of(receivers)
-    if name == "__getstate__":
-        return tuple(run.containers.copy(run.attributes.namespace(obj, site), site) for obj in instances(receivers))
-    if name == "__setattr__":
-        return run.builtins.call("setattr", arguments.prepend(receivers), site)
-    if name == "__getitem__":
-        return run.library.item_of(receivers, arguments.at(0), site)
-    if name == "__get__":
-        return run.builtins.call("types.MethodType", arguments.prepend(receivers), site)
-    if name.startswith(("from_", "load_from_")) and (classes := [cls for cls in receivers if isinstance(cls, Class)]):
-        run.impure(site)
-        return tuple(run.calls.instantiate(cls, Arguments(keywords=arguments.keywords), site) for cls in classes)
-    if name == "prepare" and package_of(origin) == "accelerate":
-        several = (run.containers.sequence(arguments.positional, "tuple", site, arguments.rest),)
-        return arguments.at(0) if len(arguments.positional) == 1 else several
-    if name in ("enter_context", "enter_async_context"):
-        return run.calls.method(arguments.at(0), "__enter__", Arguments(), site)
-    if name == "run_in_executor":
-        if any(obj.launch for obj in instances(arguments.at(0))):
-            future = run.calls.method(arguments.at(0), "submit", arguments.after(1), site)
-        else:
-            future = run_task(run, "submit", arguments.after(1), site)
-        return union(*(obj.attrs.get("<result>", ()) for obj in future), UNKNOWN)
-    if name == "save_hyperparameters":
-        for obj in instances(receivers):
-            settings = run.new(site)
-            settings.attrs.update({key: v for key, v in run.frame.attrs.items() if obj not in v})
-            run.heap.write(obj.attrs, "hparams", (settings,))
-        return UNKNOWN
-    if name in ("get", "result") and (results := union(*(present(o.attrs.get("<result>", ())) for o in receivers))):
-        return results
-    if name == "start" and short(origin) in ("threading.Thread", "threading.Timer"):
-        return union(*(run.tasks.run_target(obj, site) for obj in instances(receivers)), UNKNOWN)
-    if package_of(origin) == "argparse":
-        return _argparse(run, receivers, name, arguments, site)
-    return ()
-
-
-def _argparse(run: Interpreter, parsers: Values, name: str, arguments: Arguments, site: Site) -> Values:
-    run.impure(site)
-    if name == "add_argument" and (flags := strings(union(*arguments.positional))):
-        option = (strings(arguments.keywords.get("dest", ())) or [max(flags, key=len)])[0]
-        for parser in instances(parsers):
-            run.heap.write(
-                parser.items, option.lstrip("-").replace("-", "_"), arguments.keywords.get("default", UNKNOWN)
-            )
-        return UNKNOWN
-    if name != "parse_args":
-        return ()
-    options = run.new(site, "types.Namespace")
-    from_command_line = () if run.containers.exact(arguments.at(0, "args")) == [] else UNKNOWN
-    for parser in instances(parsers):
-        # A default that is text goes through the option's `type`.
-        options.attrs.update(
-            {k: union(UNKNOWN if strings(v) else v, from_command_line) for k, v in parser.items.items()}
-        )
-    return (options,)
-
-
-def _note_effects(
-    run: Interpreter, receivers: Values, qualified: str, name: str, arguments: Arguments, site: Site
-) -> None:
-    origin = origin_of(receivers)
-    if (
-        all(isinstance(obj, Function | Const) for obj in receivers)
-        or name in known.PATH_ALGEBRA
-        or name in _TEXT_METHODS
-    ):
+def _note_effects(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> None:
+    if name in any_library.PATH_ALGEBRA or name in _TEXT_METHODS:
         return
-    if known.is_pure(origin) and package_of(origin) != "pathlib":
-        if package_of(origin) not in known.IMMUTABLE_PACKAGES and origin != "builtins.str":
+    if all(isinstance(obj, Function | Const) for obj in receivers):
+        return
+    origin = origin_of(receivers)
+    # Making a path is pure, but its methods go to the disk.
+    if libraries.is_pure(origin) and package_of(origin) != "pathlib":
+        if origin not in libraries.IMMUTABLE:
             run.change(receivers, site, certain=False)
         return
+    qualified = _qualified(receivers, name)
     run.impure(site, qualified)
-    if known.may_write_modules(qualified):
+    if libraries.may_write_modules(qualified):
         run.effects.prepares.add("files")
-    if short(origin) in known.STATE_HANDLES and known.LIKELY_SETTER.match(name):
-        run.side_effects.change_state(origin, "call", site)
-    if name.endswith("_") and not name.endswith("__") and name not in known.SELF_METHODS:
-        run.tasks.written_in_place(receivers, site)
-    if name in known.TRAINING_METHODS:
-        run.tasks.trains(site)
-    if name in FRAMEWORK_METHODS:
-        call_hooks(run, union(receivers, arguments.everything()), site)
-    if name not in known.VIEW_METHODS:
+    if origin in libraries.STATE_HANDLES and any_library.LIKELY_SETTER.match(name):
+        run.libraries.change_state(origin, "call", site)
+    if name.endswith("_") and not name.endswith("__") and name not in any_library.SELF_METHODS:
+        run.observer.written_in_place(receivers, site)
+    if name in any_library.TRAINING_METHODS:
+        run.observer.trains(site)
+    if name in any_library.FRAMEWORK_METHODS:
+        call_loader_hooks(run, union(receivers, arguments.everything()), site)
+    if name not in any_library.VIEW_METHODS:
         run.change(receivers, site, certain=False)
-        run.workers.hand_over(receivers, site)
-    run.library.expose(qualified, arguments, site)
-
-
-def call_hooks(run: Interpreter, values: Values, site: Site) -> None:
-    """Call the methods through which a training framework gets its loaders."""
-    for obj in instances(values):
-        for hook in LOADER_HOOKS if obj.cls and obj.origin else ():
-            loaders = run.calls.call(run.attributes.special(obj, hook, site), Arguments([UNKNOWN]), site)
-            run.workers.hand_over(loaders, site)
+        run.observer.handed_over(receivers, site)
+    given.expose(run, qualified, arguments, site)
 
 
 def _store(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> None:
-    if name in known.DATA_METHODS:
-        return
+    """Let the receivers, and all that they are parts of, keep the arguments."""
     run.change(receivers, site)
-    given = arguments.everything()
+    stored = arguments.everything()
     if name in ("extend", "update"):
-        given = union(*(run.containers.contents((obj,)) or (obj,) for obj in given))
+        stored = union(*(run.containers.contents((obj,)) or (obj,) for obj in stored))
+    step = "[*]" if name in any_library.MUTATORS else f".<given to {name}>"
     for keeper in wholes(receivers):
-        if keeper.born:
-            run.heap.add(keeper.held, "[*]" if name in known.MUTATORS else f".<given to {name}>", given)
-
-
-def run_task(run: Interpreter, name: str, arguments: Arguments, site: Site) -> Values:
-    """Run the function given to a thread pool or to asyncio, with its real arguments."""
-    if name not in ("submit", "asyncio.to_thread") or not any(isinstance(o, Function | Bound) for o in arguments.at(0)):
-        return ()
-    future = run.new(site, "concurrent.Future")
-    run.heap.write(future.attrs, "<result>", run.calls.call(arguments.at(0), arguments.after(1), site))
-    return (future,)
+        if keeper.allocated:
+            run.heap.add(keeper.retained, step, stored)

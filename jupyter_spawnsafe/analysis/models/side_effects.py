@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import ast
-from typing import TYPE_CHECKING
-
+from jupyter_spawnsafe import libraries
 from jupyter_spawnsafe.analysis.facts import StateChange, StateKind
-from jupyter_spawnsafe.analysis.values.abstract import Arguments, Site, strings
-from jupyter_spawnsafe.libraries import knowledge as known
-from jupyter_spawnsafe.libraries.knowledge import last_of, package_of, short
-
-if TYPE_CHECKING:
-    from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.values.abstract import Arguments, External, Module, Site, strings
+from jupyter_spawnsafe.libraries.any_library import LIKELY_SETTER, MUTATORS, SEEDS_EVERYTHING, SURE_SETTER
+from jupyter_spawnsafe.libraries.dotted import last_of, package_of
 
 HELPERS = "<helper>"
 """The package of the functions that translated IPython syntax calls."""
@@ -20,15 +16,13 @@ HELPERS = "<helper>"
 class SideEffects:
     def __init__(self, run: Interpreter) -> None:
         self.run = run
-        self.dropped: set[ast.AST] = set()
-        """Expressions whose result is not used."""
-        self._helpers = {f"{HELPERS}.{helper.name}": helper.effect for helper in run.translation.helpers}
+        self._helper_effects = {f"{HELPERS}.{helper.name}": helper.effect for helper in run.translation.helpers}
 
     def change_state(self, name: str, kind: StateKind, site: Site) -> None:
         run = self.run
-        if name.startswith(("os.environ", "os.putenv", "os.unsetenv", "dotenv.")):
+        if name in libraries.SETS_ENVIRONMENT:
             kind = "environment"
-        elif name.startswith(("sys.path", "os.chdir", "site.addsitedir")):
+        elif name in libraries.SETS_PATH:
             kind = "path"
         if kind in ("environment", "path"):
             run.effects.prepares.add(kind)
@@ -38,26 +32,41 @@ class SideEffects:
             run.facts.state_changes.append(StateChange(name, run.event(site), kind))
 
     def of_call(self, name: str, arguments: Arguments, site: Site) -> None:
-        run, last, dropped = self.run, last_of(name), site.node in self.dropped
+        """Note the effects of a call that is not known to be pure."""
+        run = self.run
         run.impure(site, name)
-        if known.may_write_modules(name) or self._helpers.get(name) == "files":
+        if libraries.may_write_modules(name) or self._helper_effects.get(name) == "files":
             run.effects.prepares.add("files")
-        if run.imports.loading and name in known.NOISY:
-            run.imports.loading[-1].noise = run.imports.loading[-1].noise or site
-        if name.startswith("sys.path.") and (folder := run.translation.document.folder):
+        if run.imports.loading and name in libraries.VISIBLE_EFFECTS:
+            module = run.imports.loading[-1]
+            module.import_effect = module.import_effect or site
+        folder = run.translation.document.folder
+        if folder and name.startswith("sys.path."):
             run.imports.search_path += [folder / text for text in strings(arguments.everything()) if "\0" not in text]
+        self._note_setter(name, arguments, site)
 
-        if self._helpers.get(name) == "folder":
+    def _note_setter(self, name: str, arguments: Arguments, site: Site) -> None:
+        last = last_of(name)
+        is_discarded = site.node in self.run.discarded
+        mutates_member = last in MUTATORS and is_discarded and name.count(".") > 1
+        setter_names = LIKELY_SETTER if is_discarded else SURE_SETTER
+        if self._helper_effects.get(name) == "folder":
             self.change_state("os.chdir", "path", site)
-        elif short(name) in known.STATE_SETTERS or (last in known.MUTATORS and dropped and name.count(".") > 1):
+        elif name in libraries.STATE_SETTERS or mutates_member:
             self.change_state(name, "call", site)
-        elif "patch" in name.split(".") and (targets := strings(arguments.at(0)) or _names(arguments)):
-            self.change_state(targets[0], "call", site)
+        elif target := _patched_by(name, arguments):
+            self.change_state(target, "call", site)
         elif package_of(name) == "warnings" and "error" not in strings(arguments.at(0, "action")):
             return  # Other filters change only what goes to standard error.
-        elif (known.LIKELY_SETTER if dropped else known.SURE_SETTER).match(last) and package_of(name) != HELPERS:
-            self.change_state(name, "seed" if "seed" in last or last in known.SEEDS_EVERYTHING else "call", site)
+        elif setter_names.match(last) and package_of(name) != HELPERS:
+            is_seed = "seed" in last or last in SEEDS_EVERYTHING
+            self.change_state(name, "seed" if is_seed else "call", site)
 
 
-def _names(arguments: Arguments) -> list[str]:
-    return [name for obj in arguments.at(0) if (name := getattr(obj, "name", ""))]
+def _patched_by(name: str, arguments: Arguments) -> str | None:
+    """The dotted name that a call such as `mock.patch` or `patch.object` replaces."""
+    if "patch" not in name.split("."):
+        return None
+    first = arguments.at(0)
+    targets = strings(first) or [obj.name for obj in first if isinstance(obj, External | Module)]
+    return next(iter(targets), None)

@@ -1,26 +1,30 @@
-"""The stand-ins for objects that the analysis computes with."""
+"""The abstract values that the analysis computes with. Each stands for the objects of one allocation."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal, NamedTuple, NoReturn
 
 from jupyter_spawnsafe.documents.document import Place
+from jupyter_spawnsafe.libraries.schema import Refused
 from jupyter_spawnsafe.syntax.scopes import FunctionNode, Scope
 from jupyter_spawnsafe.translate.result import PlainCell
-
-if TYPE_CHECKING:
-    from jupyter_spawnsafe.analysis.facts import Launch
 
 MOST_CONSTANTS = 12
 _TRACKED = ("multiprocessing.", "builtins.eval", "builtins.object")
 """Origins of objects that matter though they hold nothing."""
 
+Label = Literal["attribute", "item", "retained", "summarized", "receiver", "default", "capture"]
+"""A way in which one abstract value leads to others."""
+STORED: tuple[Label, ...] = ("attribute", "item", "retained")
+
 
 @dataclass(slots=True, unsafe_hash=True)
 class Site:
+    """A statement or an expression, with the cell that holds it."""
+
     cell: PlainCell = field(compare=False)
     node: ast.stmt | ast.expr
 
@@ -29,9 +33,9 @@ class Site:
         return self.cell.place(self.node)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Event:
-    """A moment of the imagined run."""
+    """A moment of the abstract run."""
 
     time: int
     site: Site
@@ -39,40 +43,81 @@ class Event:
     """The innermost top-level statement under way; None in code that the document never calls."""
     in_worker: bool
     guarded: bool
+    """Whether a worker that imports the script does not come here."""
 
 
 class Obj:
-    """One object, or any of several that cannot be told apart."""
+    """An abstract value: one object, or any of several that cannot be told apart."""
 
-    def __init__(self, born: int = 0, site: Site | None = None) -> None:
-        self.born = born
+    def __init__(self, allocated: int = 0, site: Site | None = None) -> None:
+        self.allocated = allocated
+        """When it was made, by the heap's clock. 0 for constants, library names and bound methods."""
         self.site = site
-        self.attrs = Slots(born)
-        self.held = Slots(born)
-        """What a library was given and is taken to keep, by its step in a path."""
+        """Its allocation site."""
+        self.attrs = Slots(allocated)
+        self.retained = Slots(allocated)
+        """What a library was given and is taken to keep, by its step in a route."""
         self.changes: list[Event] = []
         self.possible_changes: list[Event] = []
         """Moments when a library had the chance to change it."""
 
+    def edges(self, *labels: Label) -> Iterator[Edge]:
+        """The references that it holds with these labels, in the order of the labels."""
+        for label in labels:
+            for key, values in self._references(label).items():
+                yield Edge(label, key, present(values))
+
+    def targets(self, *labels: Label) -> Values:
+        """Where `edges` leads, without repeats."""
+        found = {obj: None for label in labels for values in self._references(label).values() for obj in values}
+        found.pop(ABSENT, None)
+        return tuple(found)
+
+    def _references(self, label: Label) -> References:
+        if label == "attribute":
+            return self.attrs
+        if label == "retained":
+            return self.retained
+        return {}
+
 
 Values = tuple[Obj, ...]
 """What an expression may be. A tuple and not a set, so that every run reports in the same order."""
+References = Mapping[Any, Values]
+
+
+class Edge(NamedTuple):
+    """A reference from one abstract value to others."""
+
+    label: Label
+    key: object
+    values: Values
 
 
 class Slots(dict[object, Values]):
     """Variables, attributes or items. Only the heap writes to them, so that it can take writes back."""
 
-    __slots__ = ("born", "history")
+    __slots__ = ("allocated", "history")
 
-    def __init__(self, born: int) -> None:
-        self.born = born
+    def __init__(self, allocated: int) -> None:
+        self.allocated = allocated
         self.history: dict[object, list[tuple[int, Values]]] | None = None
+        """For a module's variables: every value that each has had, with the time of its write."""
 
     def everything(self) -> Values:
-        return present(union(*self.values())) if self else ()
+        if not self:
+            return ()
+        return present(union(*self.values()))
+
+    def _refuse(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise TypeError("only the heap writes to slots")
+
+    __setitem__ = __delitem__ = __ior__ = update = setdefault = pop = popitem = clear = _refuse
 
 
 class Const(Obj):
+    """A literal, or what was folded from literals."""
+
     def __init__(self, value: object) -> None:
         super().__init__()
         self.value = value
@@ -89,11 +134,12 @@ class External(Obj):
 class Module(Obj):
     """The document itself, or a module that it writes or that lies beside it."""
 
-    def __init__(self, born: int, name: str) -> None:
-        super().__init__(born)
+    def __init__(self, allocated: int, name: str) -> None:
+        super().__init__(allocated)
         self.name = name
         self.attrs.history = {}
         self.stars: list[str] = []
+        """The unread modules from which it imports `*`."""
         self.is_package = False
         self.loaded = 0
         """When its top level had run."""
@@ -101,8 +147,12 @@ class Module(Obj):
         self.reassigned: dict[str, Event] = {}
         """Its variables that the parent assigns after that."""
         self.reads_environment = False
-        self.noise: Site | None = None
+        self.import_effect: Site | None = None
         """Where importing it prints or writes."""
+
+    @property
+    def noise(self) -> Site | None:
+        return self.import_effect
 
 
 class Frame(Obj):
@@ -110,7 +160,7 @@ class Frame(Obj):
 
     def __init__(
         self,
-        born: int,
+        allocated: int,
         kind: Literal["module", "function", "class", "comprehension"],
         scope: Scope,
         module: Module,
@@ -118,7 +168,7 @@ class Frame(Obj):
         parent: Frame | None = None,
         prefix: str = "",
     ) -> None:
-        super().__init__(born)
+        super().__init__(allocated)
         self.kind = kind
         self.scope = scope
         self.module = module
@@ -149,8 +199,8 @@ class Definition(Obj):
 
     site: Site
 
-    def __init__(self, born: int, site: Site, frame: Frame, qualname: str) -> None:
-        super().__init__(born, site)
+    def __init__(self, allocated: int, site: Site, frame: Frame, qualname: str) -> None:
+        super().__init__(allocated, site)
         self.frame = frame
         self.qualname = qualname
         self.module = frame.module
@@ -158,39 +208,61 @@ class Definition(Obj):
         """Where the program looks at its name or type."""
 
 
+Binding = Literal["method", "static", "class", "property", "cached"]
+"""What a function becomes when it is looked up through a class."""
+
+
 class Function(Definition):
-    def __init__(self, born: int, site: Site, frame: Frame, qualname: str, node: FunctionNode, scope: Scope) -> None:
-        super().__init__(born, site, frame, qualname)
+    """One evaluation of a `def` or a `lambda`."""
+
+    def __init__(
+        self, allocated: int, site: Site, frame: Frame, qualname: str, node: FunctionNode, scope: Scope
+    ) -> None:
+        super().__init__(allocated, site, frame, qualname)
         self.node = node
         self.scope = scope
         self.defaults: dict[str, Values] = {}
-        self.binding: Literal["method", "static", "class", "property", "cached"] = "method"
+        self.binding: Binding = "method"
         self.owner: Class | None = None
+        """The class to which its `super()` refers."""
         self.wraps: Function | None = None
         self.bound_as_method = False
         self.cached = False
         self.first_call: Event | None = None
-        """For a cached function: its first call in the parent, and what that call did."""
         self.is_impure = False
         self.globals_read: set[str] = set()
+        """These three are for a cached function: its first call in the parent, and what that call did."""
         self.most_positional = 0
         """The most positional arguments that a call gave it."""
 
     def captures(self) -> Iterator[tuple[str, Frame]]:
+        """The variables of its closure, each with the frame that owns it."""
         for name in self.scope.free:
             if owner := self.frame.owner_of(name):
                 yield name, owner
 
+    def _references(self, label: Label) -> References:
+        if label == "default":
+            return self.defaults
+        if label == "capture":
+            return {name: frame.attrs.get(name, ()) for name, frame in self.captures()}
+        return super()._references(label)
+
 
 class Class(Definition):
-    def __init__(self, born: int, site: Site, frame: Frame, qualname: str, bases: Values) -> None:
-        super().__init__(born, site, frame, qualname)
+    """One evaluation of a `class` statement, or of a call that makes a type."""
+
+    def __init__(self, allocated: int, site: Site, frame: Frame, qualname: str, bases: Values) -> None:
+        super().__init__(allocated, site, frame, qualname)
         self.bases = bases
         self.fields: list[str] = []
         self.metaclass: Values = ()
         self.instances: list[Instance] = []
         inherited = [ancestor for base in bases if isinstance(base, Class) for ancestor in base.lineage]
-        self.lineage: list[Class] = [self, *list(dict.fromkeys(inherited[::-1]))[::-1]]
+        # A common ancestor comes after all that derive from it, so its last mention counts.
+        farthest_first = list(dict.fromkeys(reversed(inherited)))
+        self.lineage: list[Class] = [self, *reversed(farthest_first)]
+        """Its method resolution order, as far as we have read the classes."""
         self.library_bases: list[str] = [
             base.name if isinstance(base, External) else "unknown"
             for ancestor in self.lineage
@@ -205,114 +277,145 @@ Kind = Literal["object", "list", "tuple", "set", "dict", "iterator"]
 class Instance(Obj):
     """A container, an instance of a class that we read, or whatever a library returned."""
 
-    def __init__(self, born: int, site: Site | None, origin: str = "", kind: Kind = "object") -> None:
-        super().__init__(born, site)
+    def __init__(self, allocated: int, site: Site | None, origin: str = "", kind: Kind = "object") -> None:
+        super().__init__(allocated, site)
         self.origin = origin
         """The library name that it came from, such as `torch.zeros`."""
         self.kind = kind
-        self.items = Slots(born)
+        self.items = Slots(allocated)
         self.cls: Class | None = None
         self.part_of: Values = ()
         """The objects that change when it changes: it is their attribute, item or view."""
-        self.speaks_for: Values = ()
-        """The objects that it may be, if it stands in for many."""
+        self.summarizes: Values = ()
+        """The objects that it may be, if it is the summary that widening made of them."""
         self.attribute = ""
         """The attribute of `part_of` that it is, and so the method if it is called."""
-        self.refusal = ""
+        self.refused: Refused | None = None
         """What it is, if pickle refuses such a thing."""
-        self.launch: Launch | None = None
+        self.launched_at: Site | None = None
+        """Where it was made, if it is a loader, a pool or the like. `Facts.launch_of` has the rest."""
         self.device = ""
+        """The accelerator that it may be on."""
         self.shared = False
+        """Whether it is in memory that processes share."""
         self.lazy = False
         """Whether its methods keep their functions for later, as a streamed dataset does."""
+
+    def _references(self, label: Label) -> References:
+        if label == "item":
+            return self.items
+        if label == "summarized":
+            return {"": self.summarizes}
+        return super()._references(label)
 
 
 def is_plain_data(obj: Obj) -> bool:
     """Whether it is a library's result that, so far, holds nothing and stands for nothing that we look for."""
-    if not isinstance(obj, Instance):
+    if not isinstance(obj, Instance) or obj.kind != "object":
         return False
-    notable = obj.cls or obj.refusal or obj.launch or obj.attribute or obj.device or obj.shared
-    return (
-        obj.kind == "object"
-        and not obj.origin.startswith(_TRACKED)
-        and not (notable or obj.attrs or obj.held or obj.items)
-    )
+    if obj.cls or obj.refused or obj.launched_at or obj.attribute or obj.device or obj.shared:
+        return False
+    holds_something = obj.attrs or obj.retained or obj.items
+    return not holds_something and not obj.origin.startswith(_TRACKED)
 
 
 class Bound(Obj):
+    """A function that we read, bound to its object or class."""
+
     def __init__(self, function: Function, receiver: Values, site: Site) -> None:
         super().__init__(0, site)
         self.function = function
         self.receiver = receiver
 
+    def _references(self, label: Label) -> References:
+        if label == "receiver":
+            return {"__self__": self.receiver}
+        return super()._references(label)
+
 
 class Super(Obj):
+    """What `super()` returns."""
+
     def __init__(self, after: Class, receiver: Values) -> None:
         super().__init__()
         self.after = after
         self.receiver = receiver
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Arguments:
+    """The arguments of one call."""
+
     positional: list[Values] = field(default_factory=list)
     keywords: dict[str, Values] = field(default_factory=dict)
-    rest: Values = ()
+    star_args: Values = ()
     """What a `*` of unknown length adds."""
-    more: Values = ()
+    star_kwargs: Values = ()
     """What a `**` with unknown keys adds."""
     written: dict[int | str, ast.expr] = field(default_factory=dict)
     guessed: bool = False
     """Whether the real call is made by a library, with arguments that we do not see."""
 
     def at(self, index: int, keyword: str = "") -> Values:
-        return self.positional[index] if index < len(self.positional) else self.keywords.get(keyword, self.rest)
+        """The argument of the parameter with this position and name."""
+        if index < len(self.positional):
+            return self.positional[index]
+        return self.keywords.get(keyword, self.star_args)
 
     def name_of(self, key: int | str) -> str:
         """The argument's source text, if it is a plain or dotted name."""
         node = self.written.get(key)
-        return ast.unparse(node) if isinstance(node, ast.Name | ast.Attribute) else ""
+        if isinstance(node, ast.Name | ast.Attribute):
+            return ast.unparse(node)
+        return ""
 
     def after(self, count: int) -> Arguments:
-        return Arguments(self.positional[count:], self.keywords, self.rest, self.more)
+        return Arguments(self.positional[count:], self.keywords, self.star_args, self.star_kwargs)
 
     def prepend(self, *first: Values) -> Arguments:
-        return Arguments([*first, *self.positional], self.keywords, self.rest, self.more)
+        return Arguments([*first, *self.positional], self.keywords, self.star_args, self.star_kwargs)
 
     def everything(self) -> Values:
-        return union(*self.positional, *self.keywords.values(), self.rest, self.more)
+        return union(*self.positional, *self.keywords.values(), self.star_args, self.star_kwargs)
 
 
 SOMETHING = Obj()
+"""An object of which nothing is known."""
 UNKNOWN: Values = (SOMETHING,)
 ABSENT = Obj()
 """Among a slot's values: the slot may be unset."""
-REST = object()
+ANY_KEY = object()
 """The key of the items whose own key or index is unknown."""
-KEYS = object()
+COMPUTED_KEYS = object()
 """The key of a dict's keys that are not constants."""
 
 
 def union(*sets: Values) -> Values:
-    merged: Values = ()
+    """Join abstract values. Too many constants are widened to `SOMETHING`."""
+    joined: Values = ()
     for values in sets:
-        merged += values
-    if len(merged) < 2:
-        return merged
-    merged = tuple(dict.fromkeys(merged))
-    if len(merged) > MOST_CONSTANTS and sum(isinstance(obj, Const) for obj in merged) > MOST_CONSTANTS:
-        return tuple(dict.fromkeys(SOMETHING if isinstance(obj, Const) else obj for obj in merged))
-    return merged
+        joined += values
+    if len(joined) < 2:
+        return joined
+    joined = tuple(dict.fromkeys(joined))
+    if len(joined) > MOST_CONSTANTS and sum(isinstance(obj, Const) for obj in joined) > MOST_CONSTANTS:
+        return tuple(dict.fromkeys(SOMETHING if isinstance(obj, Const) else obj for obj in joined))
+    return joined
 
 
 def present(values: Values) -> Values:
-    return tuple(obj for obj in values if obj is not ABSENT) if ABSENT in values else values
+    """The values without `ABSENT`."""
+    if ABSENT not in values:
+        return values
+    return tuple(obj for obj in values if obj is not ABSENT)
 
 
 def constants(values: Values) -> list[object] | None:
     """The values, if each is a constant."""
     known = [obj.value for obj in values if isinstance(obj, Const)]
-    return known if known and len(known) == len(values) else None
+    if known and len(known) == len(values):
+        return known
+    return None
 
 
 def strings(values: Values) -> list[str]:
@@ -332,3 +435,20 @@ def wholes(values: Iterable[Obj]) -> list[Obj]:
             found += [whole for whole in obj.part_of if whole not in seen]
             seen.update(obj.part_of)
     return found
+
+
+def class_of(obj: Obj) -> Class | None:
+    """The class in which its attributes are looked up, if we have read that: its own, or itself."""
+    if isinstance(obj, Class):
+        return obj
+    if isinstance(obj, Instance):
+        return obj.cls
+    return None
+
+
+def is_enum(cls: Class) -> bool:
+    return any(base.startswith("enum.") for base in cls.library_bases)
+
+
+def is_container(obj: Obj) -> bool:
+    return isinstance(obj, Instance) and obj.kind != "object"

@@ -11,6 +11,7 @@ from typing import Any
 from jupyter_spawnsafe.analysis.values.abstract import Bound, Const, Definition, Instance, Obj, Values, constants
 
 LARGEST_FOLDED = 10**6
+LONGEST_FOLDED = 1000
 
 _ARITHMETIC: dict[type, Callable[[Any, Any], object]] = {
     ast.Add: operator.add,
@@ -35,7 +36,9 @@ _COMPARISONS: dict[type, Callable[[Any, Any], object]] = {
 def truth_of(obj: Obj) -> bool | None:
     if isinstance(obj, Const):
         return bool(obj.value)
-    return True if isinstance(obj, Definition | Bound) else None
+    if isinstance(obj, Definition | Bound):
+        return True
+    return None
 
 
 def truth(values: Values) -> bool | None:
@@ -54,14 +57,19 @@ def apply(function: Callable[..., object], *operands: Values) -> list[object] | 
 
 
 def arithmetic(op: ast.operator, left: Values, right: Values) -> list[object] | None:
+    """Fold an operator on small integers, or the concatenation of short strings."""
+    if type(op) not in _ARITHMETIC:
+        return None
     operands = [*(constants(left) or [None]), *(constants(right) or [None])]
-    numbers = all(isinstance(value, int) and abs(value) < LARGEST_FOLDED for value in operands)
-    words = isinstance(op, ast.Add) and all(isinstance(value, str) and len(value) < 1000 for value in operands)
-    return apply(_ARITHMETIC[type(op)], left, right) if type(op) in _ARITHMETIC and (numbers or words) else None
+    are_numbers = all(isinstance(value, int) and abs(value) < LARGEST_FOLDED for value in operands)
+    are_texts = all(isinstance(value, str) and len(value) < LONGEST_FOLDED for value in operands)
+    if are_numbers or (are_texts and isinstance(op, ast.Add)):
+        return apply(_ARITHMETIC[type(op)], left, right)
+    return None
 
 
 def compare(op: ast.cmpop, left: Values, right: Values, members: list[object] | None) -> list[object] | None:
-    """`members` are the elements of `right`, if it is a container of known constants."""
+    """Fold a comparison. `members` are the elements of `right`, if it is a container of known constants."""
     function = _COMPARISONS[type(op)]
     if isinstance(op, ast.In | ast.NotIn) and members is not None:
         return apply(lambda value: function(value, members), left)

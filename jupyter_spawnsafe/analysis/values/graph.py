@@ -4,7 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from jupyter_spawnsafe.analysis.values.abstract import Bound, Definition, Event, Frame, Function, Instance, Module, Obj
+from jupyter_spawnsafe.analysis.values.abstract import (
+    STORED,
+    Definition,
+    Event,
+    Frame,
+    Function,
+    Module,
+    Obj,
+)
 
 
 def parts_of(values: Iterable[Obj]) -> list[Obj]:
@@ -12,24 +20,32 @@ def parts_of(values: Iterable[Obj]) -> list[Obj]:
     found = [obj for obj in dict.fromkeys(values) if not isinstance(obj, Module)]
     seen = set(found)
     for obj in found:
-        inner = [*obj.attrs.everything(), *obj.held.everything()] if obj.born and not isinstance(obj, Frame) else []
-        if isinstance(obj, Instance):
-            inner += (*obj.items.everything(), *obj.speaks_for)
-        elif isinstance(obj, Bound):
-            inner += obj.receiver
-        elif isinstance(obj, Function):
-            inner += (part for default in obj.defaults.values() for part in default)
-            for name, frame in obj.captures():
-                inner += (frame, *frame.attrs.get(name, ()))
-        for part in inner:
-            if part not in seen and part.born and not isinstance(part, Module) and not _is_top_level(part):
+        for part in _inside(obj):
+            if part not in seen and part.allocated and not isinstance(part, Module) and not _is_top_level(part):
                 seen.add(part)
                 found.append(part)
     return found
 
 
+def _inside(obj: Obj) -> Iterable[Obj]:
+    # A frame counts for its changes only: a closure holds just the variables that it names.
+    if isinstance(obj, Frame):
+        return ()
+    if not obj.allocated:
+        return obj.targets("receiver")
+    if not isinstance(obj, Function):
+        return obj.targets("attribute", "retained", "item", "summarized")
+    inside = list(obj.targets(*STORED, "default"))
+    for name, frame in obj.captures():
+        inside += (frame, *frame.attrs.get(name, ()))
+    return inside
+
+
 def changes_to(values: Iterable[Obj], *, certain_only: bool = False) -> list[Event]:
-    """In order of time. Calling a library's method on a class does not count as changing the class."""
+    """The changes to the values and their parts, in order of time.
+
+    Calling a library's method on a class does not count as changing the class.
+    """
     events = []
     for part in parts_of(values):
         events += part.changes

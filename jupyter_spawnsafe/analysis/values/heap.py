@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from jupyter_spawnsafe.analysis.values.abstract import (
     ABSENT,
@@ -22,35 +22,45 @@ T = TypeVar("T")
 MOST_VALUES = 8
 UNSET: Values = (ABSENT,)
 _Outcome = dict[tuple[int, object], tuple[Slots, Values]]
+"""What a trial left in each slot that it wrote, by the identity of the `Slots` and the key."""
 
 
 class Heap:
+    """The clock of the abstract run, and the one way to write to `Slots`."""
+
     def __init__(self) -> None:
         self.time = 0
         self._journal: list[tuple[Slots, object, Values]] = []
-        self._open = 0
+        self._open_trials = 0
 
     def tick(self) -> int:
         self.time += 1
         return self.time
 
     def write(self, slots: Slots, key: object, values: Values) -> None:
-        if self._open:
+        """A strong update: replace what the slot held."""
+        if self._open_trials:
             self._journal.append((slots, key, slots.get(key, UNSET)))
-        self._put(slots, key, values)
+        self.write_for_good(slots, key, values)
+
+    def write_all(self, slots: Slots, entries: Mapping[Any, Values]) -> None:
+        for key, values in list(entries.items()):
+            self.write(slots, key, values)
 
     def add(self, slots: Slots, key: object, values: Values) -> None:
-        """Write without forgetting what was there."""
-        self.write(slots, key, self.merged(union(slots.get(key, UNSET), values)))
+        """A weak update: write without forgetting what was there."""
+        self.write(slots, key, self.widened(union(slots.get(key, UNSET), values)))
 
-    def merged(self, values: Values) -> Values:
-        """Let one stand-in speak for the many pieces of plain data that loops and branches pile up."""
-        plain = tuple(filter(is_plain_data, values)) if len(values) > MOST_VALUES else ()
+    def widened(self, values: Values) -> Values:
+        """Put one summary in the place of the many pieces of plain data that loops and branches pile up."""
+        if len(values) <= MOST_VALUES:
+            return values
+        plain = instances(filter(is_plain_data, values))
         if len(plain) < 2:
             return values
-        speaker = Instance(self.tick(), plain[-1].site, instances(plain)[-1].origin)
-        speaker.part_of = speaker.speaks_for = plain
-        return (*(obj for obj in values if not is_plain_data(obj)), speaker)
+        summary = Instance(self.tick(), plain[-1].site, plain[-1].origin)
+        summary.part_of = summary.summarizes = tuple(plain)
+        return (*(obj for obj in values if not is_plain_data(obj)), summary)
 
     def remove(self, slots: Slots, key: object) -> None:
         self.write(slots, key, UNSET)
@@ -66,10 +76,11 @@ class Heap:
         for address, slots in touched.items():
             before = slots.get(address[1], UNSET)
             after = (outcome[address][1] if address in outcome else before for outcome in outcomes)
-            self.write(slots, address[1], self.merged(union(*after)))
+            self.write(slots, address[1], self.widened(union(*after)))
         return results
 
     def perhaps(self, arm: Callable[[], T]) -> T:
+        """Run code that may not run, so that all its writes are weak."""
         with self.trial() as outcome:
             result = arm()
         for (_, key), (slots, values) in outcome.items():
@@ -81,27 +92,36 @@ class Heap:
         """Take back the block's writes to older objects. Those that it made keep their contents."""
         start, mark = self.tick(), len(self._journal)
         outcome: _Outcome = {}
-        self._open += 1
+        self._open_trials += 1
         yield outcome
-        self._open -= 1
-        written = [entry for entry in self._journal[mark:] if entry[0].born < start]
+        self._open_trials -= 1
+        written = [entry for entry in self._journal[mark:] if entry[0].allocated < start]
         del self._journal[mark:]
         for slots, key, _ in written:
             outcome[id(slots), key] = slots, slots.get(key, UNSET)
         for slots, key, before in reversed(written):
-            self._put(slots, key, before)
+            self.write_for_good(slots, key, before)
 
-    def _put(self, slots: Slots, key: object, values: Values) -> None:
+    def write_for_good(self, slots: Slots, key: object, values: Values) -> None:
+        """Write past the journal, so that no branch or worker takes it back."""
         if values == UNSET:
-            slots.pop(key, None)
+            dict.pop(slots, key, None)
         else:
-            slots[key] = values
+            dict.__setitem__(slots, key, values)
         if slots.history is not None:
             slots.history.setdefault(key, []).append((self.tick(), values))
 
 
 def value_at(variables: Slots, name: str, time: int) -> Values:
     """What a module's variable held at an earlier moment."""
-    history = (variables.history or {}).get(name, [])
+    history = history_of(variables, name)
     index = bisect_right(history, time, key=lambda entry: entry[0])
-    return present(history[index - 1][1]) if index else ()
+    if index == 0:
+        return ()
+    _, values = history[index - 1]
+    return present(values)
+
+
+def history_of(variables: Slots, name: str) -> list[tuple[int, Values]]:
+    """Every write of a module's variable, with its time."""
+    return (variables.history or {}).get(name, [])

@@ -1,6 +1,6 @@
 """What workers may run and read, which is both more and less than what is pickled for them.
 
-It goes by the text of the code, not by the paths that the imagined run took: a global that is missed here would
+It goes by the text of the code, not by the paths that the abstract run took: a global that is missed here would
 be missing from an exported script.
 """
 
@@ -9,9 +9,9 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from jupyter_spawnsafe.analysis.facts import GlobalRead, Launch, Remark, StateChange, Way
+from jupyter_spawnsafe.analysis.facts import GlobalRead, Launch, Remark, StateChange, Trail, Transfer
+from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.values.abstract import (
     Bound,
     Class,
@@ -27,24 +27,26 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 )
 from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.analysis.values.heap import value_at
-from jupyter_spawnsafe.analysis.workers.pickled import Packing
-from jupyter_spawnsafe.libraries.knowledge import BUILTINS, PLAIN_BASES, last_of, package_of
-
-if TYPE_CHECKING:
-    from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.workers.pickled import PickleWalk
+from jupyter_spawnsafe.libraries import UNPICKLERS
+from jupyter_spawnsafe.libraries.any_library import EXPRESSION_METHODS, FORWARD, LOADERS_OF_PICKLES, PLAIN_BASES
+from jupyter_spawnsafe.libraries.dotted import BUILTINS, last_of, package_of
 
 _CONSTRUCTING = frozenset({"__init__", "__post_init__", "__init_subclass__"})
 _UNPICKLING = frozenset({"__hash__", "__eq__", "__setstate__", "__new__", "__getattr__", "__setitem__"})
 _DYNAMIC = frozenset({"globals", "eval", "exec"})
-_LOADING = frozenset({"load", "loads", "read_pickle"})
-_PICKLERS = frozenset({"pickle", "pkl", "dill", "cloudpickle", "joblib", "torch", "pd", "pandas"})
-_PANDAS_VARIABLE = re.compile(r"@(\w+)")
+_VARIABLE_IN_EXPRESSION = re.compile(r"@(\w+)")
 _ANY_METHOD = frozenset({"getattr", "attrgetter", "methodcaller", "__getattribute__", "getmembers"})
 
 
-class Reach:
-    def __init__(self, run: Interpreter, launch: Launch, site: Site, *, all_methods: bool = False) -> None:
+class WorkerCode:
+    """One walk from what a launch is sent to all the code and globals that its workers may use."""
+
+    def __init__(
+        self, run: Interpreter, launch: Launch, site: Site, transfer: Transfer, *, all_methods: bool = False
+    ) -> None:
         self.run, self.launch, self.site = run, launch, site
+        self._transfer = transfer
         self._all_methods = all_methods or launch.api.kind == "manager"
         self._todo: list[Obj] = []
         self._seen: set[Obj] = set()
@@ -52,12 +54,10 @@ class Reach:
         self._names: set[tuple[Module, str]] = set()
         self._members: dict[tuple[Class | Module, str], None] = {}
         """Methods and module members that workers use if their code has the name."""
-        self._way: Way = "start"
 
-    def follow(self, roots: Values, way: Way) -> None:
-        self._way = way
+    def follow(self, roots: Values) -> None:
         self._todo += roots
-        self._offer(self.run.facts.out_of_sight)
+        self._offer(self.run.facts.escaped_classes)
         while self._todo:
             while self._todo:
                 obj = self._todo.pop()
@@ -71,25 +71,27 @@ class Reach:
                 else:
                     self._visit_class(owner)
                     self._todo += present(owner.attrs.get(name, ()))
-        self.launch.inherited |= dict.fromkeys(obj for obj in self._seen if isinstance(obj, Instance))
+        reached = [obj for obj in self._seen if isinstance(obj, Instance)]
+        self.launch.inherited.update(dict.fromkeys(sorted(reached, key=lambda obj: obj.allocated)))
 
     def _offer(self, classes: Iterable[Class]) -> None:
-        """Instances of these may turn up by a way that we do not follow."""
+        """Count these classes' methods as used if workers have their names: instances may turn up unfollowed."""
         self._members |= {(cls, str(name)): None for cls in classes for name in cls.attrs}
 
     def _is_used(self, owner: Class | Module, name: str) -> bool:
-        words = self.launch.words
-        if name in _CONSTRUCTING:
-            return owner in self._seen or (
-                owner in self._classes and not words.isdisjoint(("__class__", "type", name, "__reduce__"))
-            )
-        return name in words or not words.isdisjoint(_ANY_METHOD)
+        used = self.launch.names_used
+        if name not in _CONSTRUCTING:
+            return name in used or not used.isdisjoint(_ANY_METHOD)
+        # A worker makes instances of a class that it names, or that it can get from an instance.
+        if owner in self._seen:
+            return True
+        return owner in self._classes and not used.isdisjoint(("__class__", "type", name, "__reduce__"))
 
     def _visit(self, obj: Obj) -> None:
         launch = self.launch
         if isinstance(obj, External):
             launch.packages.add(package_of(obj.name))
-            launch.words.update(obj.name.split("."))
+            launch.names_used.update(obj.name.split("."))
             return
         if isinstance(obj, Module):
             self._visit_module(obj)
@@ -103,13 +105,13 @@ class Reach:
             self._todo += (obj.function, *obj.receiver)
         elif isinstance(obj, Instance):
             launch.packages.add(package_of(obj.origin))
-            launch.words.add(last_of(obj.origin))
-            self._todo += (*obj.items.everything(), *obj.speaks_for)
+            launch.names_used.add(last_of(obj.origin))
+            self._todo += obj.targets("item", "summarized")
             if obj.origin == "builtins.eval" and obj.site:
                 self._dynamic(obj.site, "what `eval` returns here reaches workers, and it may be any code")
             if obj.cls:
                 self._visit_class(obj.cls)
-        self._todo += (*obj.attrs.everything(), *obj.held.everything())
+        self._todo += obj.targets("attribute", "retained")
 
     def _visit_module(self, module: Module) -> None:
         if module is self.run.main:
@@ -121,31 +123,41 @@ class Reach:
             return
         self._classes.add(cls)
         self._note(cls)
-        self._todo += (*cls.metaclass, *cls.held.everything())
+        self._todo += (*cls.metaclass, *cls.targets("retained"))
         for base in cls.bases:
-            self._visit_class(base) if isinstance(base, Class) else self._todo.append(base)
-        called_by_library = self._all_methods or any(last_of(base) not in PLAIN_BASES for base in cls.library_bases)
-        for key, values in cls.attrs.items():
+            if isinstance(base, Class):
+                self._visit_class(base)
+            else:
+                self._todo.append(base)
+        for _, key, values in cls.edges("attribute"):
             name = str(key)
             is_method = any(isinstance(obj, Function) for obj in values)
-            # A method that the program never names can only be meant for a library.
-            always = (
-                called_by_library or name.startswith("__") or name == "forward" or name not in self.run.facts.mentioned
-            )
-            if is_method and (name in _CONSTRUCTING or not always):
+            if is_method and not self._is_called_unnamed(cls, name):
                 self._members[cls, name] = None
             else:
-                self._todo += present(values)
+                self._todo += values
+
+    def _is_called_unnamed(self, cls: Class, method: str) -> bool:
+        """Whether Python or a library may call a method in a worker, though no code of the worker's names it."""
+        if method in _CONSTRUCTING:
+            return False
+        if self._all_methods or method.startswith("__") or method == FORWARD:
+            return True
+        if any(last_of(base) not in PLAIN_BASES for base in cls.library_bases):
+            return True
+        # A method that the program never names can only be meant for a library.
+        return method not in self.run.facts.mentioned
 
     def _visit_function(self, function: Function) -> None:
         scope, launch = function.scope, self.launch
         self._note(function)
-        launch.words |= scope.attributes | scope.free.keys()
-        launch.packages |= scope.imports
-        for values in function.defaults.values():
-            self._todo += values
+        launch.names_used.update(scope.attributes, scope.free)
+        launch.packages.update(scope.imports)
+        self._todo += function.targets("default")
         for package in sorted(scope.imports):
-            if module := self.run.main if package == "__main__" else self.run.imports.modules.get(package):
+            if package == "__main__":
+                self._todo.append(self.run.main)
+            elif module := self.run.imports.modules.get(package):
                 self._todo.append(module)
         home = function.frame.module
         for name, use in (*scope.free.items(), *scope.global_reads.items()):
@@ -159,15 +171,15 @@ class Reach:
             self._visit_indirect_names(function)
 
     def _visit_indirect_names(self, function: Function) -> None:
-        """The ways in which code can use a global without naming it."""
+        """Follow the ways in which code can use a global without naming it."""
         scope = function.scope
-        if not _LOADING.isdisjoint(scope.attributes) and any(map(_is_unpickling, ast.walk(function.node))):
+        if not LOADERS_OF_PICKLES.isdisjoint(scope.attributes) and any(map(_is_unpickling, ast.walk(function.node))):
             classes = (made[-1] for made in self.run.facts.definitions.values())
             self._offer(cls for cls in classes if isinstance(cls, Class) and cls.module is self.run.main)
-        if not scope.attributes.isdisjoint(("query", "eval")):
+        if not scope.attributes.isdisjoint(EXPRESSION_METHODS):
             for node in ast.walk(function.node):
                 if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                    for name in sorted(set(_PANDAS_VARIABLE.findall(node.value)) - scope.bound.keys()):
+                    for name in sorted(set(_VARIABLE_IN_EXPRESSION.findall(node.value)) - scope.bound.keys()):
                         self._read_global(name, Site(function.site.cell, node), function)
         if "modules" in scope.attributes and {"sys", "__name__"} <= scope.free.keys():
             self._dynamic(function.site, "workers look names up in `sys.modules[__name__]`")
@@ -184,7 +196,9 @@ class Reach:
         run, launch = self.run, self.launch
         now = present(run.main.attrs.get(name, ()))
         # A task sees the globals as they were when its pool started.
-        earlier = value_at(run.main.attrs, name, launch.starts[-1].time) if launch.starts and not run.worker else now
+        earlier = now
+        if launch.starts and not run.worker:
+            earlier = value_at(run.main.attrs, name, launch.starts[-1].time)
         values = earlier or now
         if not values and name in _DYNAMIC:
             self._dynamic(site, f"workers use `{name}`, so any global may be needed")
@@ -193,7 +207,7 @@ class Reach:
         read = run.facts.reads.setdefault(name, GlobalRead(name, site))
         read.launches[launch] = None
         read.needed_to_unpickle |= getattr(reader.node, "name", "") in _UNPICKLING
-        read.changed_under_lambda |= "<" in reader.qualname and self._way == "message" and earlier != now
+        read.changed_under_lambda |= "<" in reader.qualname and self._transfer == "message" and earlier != now
         if (run.main, name) not in self._names:
             self._names.add((run.main, name))
             self._todo += values or run.imports.from_star(run.main, name)
@@ -208,10 +222,10 @@ class Reach:
             self._check_module_state(module, name, values)
 
     def _check_module_state(self, module: Module, name: str, values: Values) -> None:
-        """A worker imports the module afresh, without what the parent has done to it since."""
+        """Note what the parent has done to a module's member, which a worker's fresh import will lack."""
         if module is self.run.main or not module.loaded:
             return
-        own = tuple(obj for obj in values if obj.born < module.loaded)
+        own = tuple(obj for obj in values if obj.allocated < module.loaded)
         events = [module.reassigned.get(name) or module.reassigned.get("*"), *changes_to(own, certain_only=True)]
         for event in events:
             if event and event.time > module.loaded and event.statement and not event.in_worker:
@@ -223,12 +237,13 @@ class Reach:
 
 
 def _is_unpickling(node: ast.AST) -> bool:
-    return isinstance(node, ast.Attribute) and node.attr in _LOADING and getattr(node.value, "id", "") in _PICKLERS
+    if not isinstance(node, ast.Attribute) or node.attr not in LOADERS_OF_PICKLES:
+        return False
+    return isinstance(node.value, ast.Name) and node.value.id in UNPICKLERS
 
 
 def record_value(run: Interpreter, read: GlobalRead, values: Values, launch: Launch) -> None:
     """Note a value that the global has when a worker starts, and what would stop it from being sent."""
     read.values |= dict.fromkeys(values)
-    for crossing in Packing(run, launch, "start", read.site).walk([(read.name, values)]):
-        key: tuple[ast.AST, str] = crossing.site.node, crossing.fault
-        read.cargo.setdefault(key, crossing)
+    for culprit in PickleWalk(run, launch, "start", read.site).culprits([(Trail(read.name), values)]):
+        read.obstacles.setdefault((culprit.site.node, culprit.kind), culprit)

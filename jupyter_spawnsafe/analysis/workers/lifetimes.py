@@ -6,14 +6,10 @@ reference does, and the child then fails to open it. Under fork the child has it
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from jupyter_spawnsafe.analysis.facts import Launch, Remark
-from jupyter_spawnsafe.analysis.values.abstract import Bound, Function, Instance, Obj
-from jupyter_spawnsafe.libraries.knowledge import INHERITED_ONLY, short
-
-if TYPE_CHECKING:
-    from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.values.abstract import Obj, Values, union
+from jupyter_spawnsafe.libraries import INHERITED_ONLY
 
 _DROPPED_AT_START = ("target", "args", "kwargs")
 
@@ -25,44 +21,35 @@ class Lifetimes:
 
     def started(self, launch: Launch) -> None:
         if launch.spawns and self.run.statement:
-            self._lent |= {
-                obj: None for obj in launch.inherited if short(obj.origin) in INHERITED_ONLY and not obj.part_of
-            }
+            for obj in launch.inherited:
+                if obj.origin in INHERITED_ONLY and not obj.part_of:
+                    self._lent[obj] = None
 
     def waited(self) -> None:
-        """The parent waits for a worker, which therefore has loaded by now, or never will."""
-        run, missing = self.run, self._lent
-        if not missing or run.worker:
+        """Report what the parent has let go of. It waits for a worker, which has loaded by now or never will."""
+        if not self._lent or self.run.worker:
             return
-        self._lent = {}
-        level = [obj for holder in (run.main, *run.frames) for values in holder.attrs.values() for obj in values]
-        seen: set[Obj] = set()
-        while level and (missing := {obj: None for obj in missing if obj not in level}):
-            seen.update(level)
-            level = [
-                part
-                for obj in level
-                if obj.born or isinstance(obj, Bound)
-                for part in _kept_by(obj)
-                if part not in seen
-            ]
-            level = list(dict.fromkeys(level))
-        for obj in missing:
+        lent, self._lent = self._lent, {}
+        for obj in self._unreachable(list(lent)):
             if obj.site:
                 message = "the parent keeps no reference to this, so it may be gone before a spawned worker opens it"
-                run.facts.remark(Remark("released", obj.site, message))
+                self.run.facts.remark(Remark("released", obj.site, message))
 
+    def _unreachable(self, sought: list[Obj]) -> list[Obj]:
+        """Those of the objects to which no live variable leads."""
+        level = {obj for holder in (self.run.main, *self.run.frames) for obj in holder.targets("attribute")}
+        seen: set[Obj] = set()
+        while level and sought:
+            sought = [obj for obj in sought if obj not in level]
+            seen |= level
+            level = {part for obj in level for part in self._kept_by(obj)} - seen
+        return sought
 
-def _kept_by(obj: Obj) -> list[Obj]:
-    is_process = isinstance(obj, Instance) and obj.launch is not None and obj.launch.api.kind == "process"
-    kept = [
-        part for name, values in obj.attrs.items() if not (is_process and name in _DROPPED_AT_START) for part in values
-    ]
-    kept += obj.held.everything()
-    if isinstance(obj, Instance):
-        kept += obj.items.everything()
-    elif isinstance(obj, Bound):
-        kept += obj.receiver
-    elif isinstance(obj, Function):
-        kept += (part for name, frame in obj.captures() for part in frame.attrs.get(name, ()))
-    return kept
+    def _kept_by(self, obj: Obj) -> Values:
+        if not obj.allocated:
+            return obj.targets("receiver")
+        launch = self.run.facts.launch_of.get(obj)
+        if not launch or launch.api.kind != "process":
+            return obj.targets("attribute", "retained", "item", "capture")
+        attributes = (edge.values for edge in obj.edges("attribute") if edge.key not in _DROPPED_AT_START)
+        return union(*attributes, obj.targets("retained", "item"))

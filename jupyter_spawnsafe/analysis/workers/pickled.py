@@ -1,21 +1,22 @@
-"""Walks stand-in objects as stock pickle would walk the real ones, and lists what it refuses or sends by name."""
+"""Walks abstract values as stock pickle would walk the real ones, and lists what it refuses or sends by name."""
 
 from __future__ import annotations
 
 import ast
 from collections import deque
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from jupyter_spawnsafe.analysis.facts import Crossing, Fault, Launch, Way
+from jupyter_spawnsafe.analysis.facts import MODULE, Culprit, CulpritKind, Launch, Trail, Transfer
+from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.values.abstract import (
-    KEYS,
-    REST,
+    ANY_KEY,
+    COMPUTED_KEYS,
     UNKNOWN,
     Arguments,
     Bound,
     Class,
     Definition,
+    Edge,
     External,
     Function,
     Instance,
@@ -23,17 +24,37 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Obj,
     Site,
     Values,
-    present,
+    class_of,
     union,
 )
-from jupyter_spawnsafe.libraries.knowledge import INHERITED_ONLY, LOST_TO_REDUCERS, short
+from jupyter_spawnsafe.analysis.values.heap import history_of
+from jupyter_spawnsafe.libraries import INHERITED_ONLY
+from jupyter_spawnsafe.libraries.schema import Refused
 from jupyter_spawnsafe.syntax.scopes import own_nodes
 
-if TYPE_CHECKING:
-    from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+Roots = list[tuple[Trail, Values]]
 
-Roots = list[tuple[str, Values]]
-LONGEST_ROUTE = 300
+_LAMBDA = Refused("a lambda", reducers_send=True)
+_CLASS = Refused("a class", reducers_send=True)
+_FUNCTION = Refused("a function", reducers_send=True)
+_LOCAL_CLASS = Refused("a local class", reducers_send=True)
+_LOCAL_FUNCTION = Refused("a local function", reducers_send=True)
+_RENAMED_TYPE = Refused("a type that is not kept under its own name", reducers_send=True, has_clause=True)
+_RENAMED_METHOD = Refused(
+    "a method that its object does not have under the function's own name", reducers_send=True, has_clause=True
+)
+_TOO_LATE = Refused(
+    "a multiprocessing queue, lock or value, which only a starting worker can be given",
+    reducers_send=True,
+    has_clause=True,
+)
+_UNWILLING = Refused("an object that refuses to be pickled", reducers_send=True, has_clause=True)
+
+
+class _Trouble(NamedTuple):
+    kind: CulpritKind
+    refused: Refused
+    site: Site | None
 
 
 def is_importable(definition: Definition) -> bool:
@@ -44,129 +65,165 @@ def is_importable(definition: Definition) -> bool:
     return any(isinstance(obj, Definition) and obj.site == definition.site for obj in found)
 
 
-def name_fault(definition: Definition) -> tuple[Fault, str]:
-    is_class = isinstance(definition, Class)
-    if definition.qualname.endswith("<lambda>"):
-        return "lambda", "a lambda"
-    if is_importable(definition):
-        return "definition", "a class" if is_class else "a function"
-    if "<locals>" in definition.qualname or (isinstance(definition, Function) and definition.wraps):
-        return ("local-class", "a local class") if is_class else ("local-function", "a local function")
-    if isinstance(definition.site.node, ast.Call) and not _was_bound(definition):
-        return "local-class", "a type that is not kept under its own name"
-    return "shadowed", "a class" if is_class else "a function"
+class PickleWalk:
+    """One call of pickle, at `site`, for one launch."""
 
-
-def _was_bound(definition: Definition) -> bool:
-    history = (definition.module.attrs.history or {}).get(definition.qualname, [])
-    return any(definition in values for _, values in history)
-
-
-class Packing:
-    def __init__(self, run: Interpreter, launch: Launch, way: Way, site: Site) -> None:
-        self.run, self.launch, self.way, self.site = run, launch, way, site
+    def __init__(self, run: Interpreter, launch: Launch, transfer: Transfer, site: Site) -> None:
+        self.run = run
+        self.launch = launch
+        self.transfer = transfer
+        self.site = site
         self.seen: set[Obj] = set()
-        self._queue: deque[tuple[str, Values]] = deque()
+        self._queue: deque[tuple[Trail, Values]] = deque()
         self._captured: Roots = []
 
-    def walk(self, roots: Roots) -> list[Crossing]:
+    def culprits(self, roots: Roots) -> list[Culprit]:
         """First all that pickle itself would meet; then what the closures that it refuses hold."""
+        return [*self._walk(roots, direct=True), *self._walk(self._captured, direct=False)]
+
+    def _walk(self, roots: Roots, *, direct: bool) -> list[Culprit]:
         found = []
-        for direct in (True, False):
-            self._queue.extend(roots if direct else self._captured)
-            while self._queue:
-                route, values = self._queue.popleft()
-                for obj in values:
-                    if obj not in self.seen:
-                        self.seen.add(obj)
-                        for fault, what, site in self._visit(obj, route[-LONGEST_ROUTE:], direct):
-                            if self._matters(obj, fault, what):
-                                site = site or self.site
-                                found.append(
-                                    Crossing(obj, fault, site, what, route, self.launch, self.site, self.way, direct)
-                                )
+        self._queue.extend(roots)
+        while self._queue:
+            trail, values = self._queue.popleft()
+            for obj in values:
+                if obj in self.seen:
+                    continue
+                self.seen.add(obj)
+                trouble = self._visit(obj, trail, direct)
+                if trouble and self._matters(obj, trouble):
+                    kind, refused, site = trouble
+                    found.append(
+                        Culprit(
+                            obj, kind, site or self.site, refused, trail, self.launch, self.site, self.transfer, direct
+                        )
+                    )
         return found
 
-    def _matters(self, obj: Obj, fault: Fault, what: str) -> bool:
+    def _matters(self, obj: Obj, trouble: _Trouble) -> bool:
         if self.launch.api.by_value:
-            return what in LOST_TO_REDUCERS
-        if fault == "definition":
+            # dill is taken to send what our reducers do.
+            return not trouble.refused.reducers_send
+        if trouble.kind == "definition":
             assert isinstance(obj, Definition)
-            return obj.module is self.run.main and self.way != "save" and not self.launch.forks
+            return obj.module is self.run.main and self.transfer != "save" and not self.launch.forks
         return True
 
-    def _visit(self, obj: Obj, route: str, direct: bool) -> Iterator[tuple[Fault, str, Site | None]]:
+    def _visit(self, obj: Obj, trail: Trail, direct: bool) -> _Trouble | None:
+        """Queue what pickle would go on to, and say what is wrong with the object itself."""
         if isinstance(obj, Definition):
-            fault, what = name_fault(obj)
-            named = obj.wraps if isinstance(obj, Function) and obj.wraps and fault == "definition" else obj
-            yield fault, what, named.site
-            if isinstance(obj, Function) and fault in ("lambda", "local-function"):
-                held = [(f"{route}.<captured {name}>", frame.attrs.get(name, ())) for name, frame in obj.captures()]
-                held += [(f"{route}.<default {name}>", values) for name, values in obj.defaults.items()]
-                (self._captured if direct else self._queue).extend(held)
-        elif isinstance(obj, Bound):
-            owner, _, method = route.rpartition(".")
-            self._queue.append(
-                (owner if obj.function.qualname.endswith(f".{method}") else f"{route}.__self__", obj.receiver)
-            )
-            if not _found_by_name(obj):
-                yield "object", "a method that its object does not have under the function's own name", obj.site
+            trouble = _by_name(obj)
+            if trouble.kind in ("lambda", "local-function"):
+                closure = [(trail.then(_step(edge)), edge.values) for edge in obj.edges("capture", "default")]
+                later = self._captured if direct else self._queue
+                later.extend(closure)
+            return trouble
+        if isinstance(obj, Bound):
+            self._queue.append((_to_receiver(obj, trail), obj.receiver))
+            if not _is_found_by_name(obj):
+                return _Trouble("object", _RENAMED_METHOD, obj.site)
         elif isinstance(obj, Module) or (isinstance(obj, External) and obj.name in self.run.facts.library_modules):
-            yield "object", "a module", obj.site
+            return _Trouble("object", MODULE, obj.site)
         elif isinstance(obj, Instance):
-            if refusal := self._refusal(obj):
-                yield "object", refusal, obj.site
-            elif not (obj.launch and obj.launch.api.kind == "channel"):
-                self._follow_state(obj, route)
+            if refused := self._refusal(obj):
+                return _Trouble("object", refused, obj.site)
+            launch = self.run.facts.launch_of.get(obj)
+            # A channel's items are the messages that went through it, which it does not hold.
+            if not launch or launch.api.kind != "channel":
+                self._follow_state(obj, trail)
+        return None
 
-    def _refusal(self, obj: Instance) -> str:
-        if obj is self.launch.owner and self.way == "start":
-            return ""
-        if self.way != "start" and short(obj.origin) in INHERITED_ONLY and not obj.part_of:
-            return "a multiprocessing queue, lock or value, which only a starting worker can be given"
-        for hook in ("__reduce_ex__", "__reduce__", "__getstate__") if obj.cls else ():
-            for method in self.run.attributes.special(obj, hook, self.site):
-                return "an object that refuses to be pickled" if _always_raises(method) else ""
-        return obj.refusal
+    def _refusal(self, obj: Instance) -> Refused | None:
+        if self.transfer == "start":
+            if obj is self.launch.owner:
+                return None
+        elif obj.origin in INHERITED_ONLY and not obj.part_of:
+            return _TOO_LATE
+        for hook in ("__reduce_ex__", "__reduce__", "__getstate__"):
+            if methods := self.run.attributes.special(obj, hook, self.site):
+                return _UNWILLING if _always_raises(methods[0]) else None
+        return obj.refused
 
-    def _follow_state(self, obj: Instance, route: str) -> None:
-        run, queue = self.run, self._queue
+    def _follow_state(self, obj: Instance, trail: Trail) -> None:
+        queue = self._queue
         if obj.cls:
             if reduced := self._call_hook(obj, "__reduce_ex__") or self._call_hook(obj, "__reduce__"):
-                queue.append((f"{route}.__reduce__()", reduced))
+                queue.append((trail.then(".__reduce__()"), reduced))
                 return
-            queue.append((f"{route}.__class__", (obj.cls,)))
+            queue.append((trail, (obj.cls,)))
             if state := self._call_hook(obj, "__getstate__"):
-                queue.append((f"{route}.__getstate__()", state))
+                queue.append((trail.then(".__getstate__()"), state))
                 return
-        run.steps += 1
-        queue.append((route, obj.speaks_for))
-        queue.extend((f"{route}.{'*' if key is REST else key}", present(values)) for key, values in obj.attrs.items())
-        for key, values in obj.items.items():
-            step = ".keys()" if key is KEYS else "[*]" if key is REST else f"[{key!r}]"
-            queue.append((route + step, present(values)))
-        queue.extend((f"{route}{step}", present(values)) for step, values in obj.held.items())
+        self.run.steps += 1
+        for edge in obj.edges("summarized", "attribute", "item", "retained"):
+            queue.append((trail.then(_step(edge)), edge.values))
 
     def _call_hook(self, obj: Instance, name: str) -> Values:
         run = self.run
-        if not (method := run.attributes.special(obj, name, self.site)):
+        method = run.attributes.special(obj, name, self.site)
+        if not method:
             return ()
+        protocol = [UNKNOWN] if name == "__reduce_ex__" else []
         with run.unrecorded(), run.heap.trial():
-            state = run.calls.call(method, Arguments([UNKNOWN] if name == "__reduce_ex__" else []), self.site)
-        return state
+            return run.calls.call(method, Arguments(protocol), self.site)
+
+
+def _by_name(definition: Definition) -> _Trouble:
+    """How pickle fares when it looks a function or class up by its name."""
+    site = definition.site
+    is_class = isinstance(definition, Class)
+    wrapped = definition.wraps if isinstance(definition, Function) else None
+    if definition.qualname.endswith("<lambda>"):
+        return _Trouble("lambda", _LAMBDA, site)
+    if is_importable(definition):
+        return _Trouble("definition", _CLASS if is_class else _FUNCTION, (wrapped or definition).site)
+    if "<locals>" in definition.qualname or wrapped:
+        if is_class:
+            return _Trouble("local-class", _LOCAL_CLASS, site)
+        return _Trouble("local-function", _LOCAL_FUNCTION, site)
+    if isinstance(site.node, ast.Call) and not _was_bound(definition):
+        return _Trouble("local-class", _RENAMED_TYPE, site)
+    return _Trouble("shadowed", _CLASS if is_class else _FUNCTION, site)
+
+
+def _was_bound(definition: Definition) -> bool:
+    return any(definition in values for _, values in history_of(definition.module.attrs, definition.qualname))
+
+
+def _step(edge: Edge) -> str:
+    """How a route spells an edge."""
+    if edge.label == "attribute":
+        return ".*" if edge.key is ANY_KEY else f".{edge.key}"
+    if edge.label == "item":
+        if edge.key is COMPUTED_KEYS:
+            return ".keys()"
+        return "[*]" if edge.key is ANY_KEY else f"[{edge.key!r}]"
+    if edge.label == "capture":
+        return f".<captured {edge.key}>"
+    if edge.label == "default":
+        return f".<default {edge.key}>"
+    return str(edge.key)
+
+
+def _to_receiver(method: Bound, trail: Trail) -> Trail:
+    """The way to a method's object: back from `obj.method`, or else on through `__self__`."""
+    owner, _, name = trail.path.rpartition(".")
+    if owner and method.function.qualname.endswith(f".{name}"):
+        return trail._replace(path=owner)
+    return trail.then(".__self__")
 
 
 def _always_raises(method: Obj) -> bool:
-    node = method.function.node if isinstance(method, Bound) else None
-    if not isinstance(node, ast.FunctionDef):
+    if not isinstance(method, Bound) or not isinstance(method.function.node, ast.FunctionDef):
         return False
-    return isinstance(node.body[-1], ast.Raise) and not any(isinstance(n, ast.Return) for n in own_nodes(node.body))
+    body = method.function.node.body
+    return isinstance(body[-1], ast.Raise) and not any(isinstance(node, ast.Return) for node in own_nodes(body))
 
 
-def _found_by_name(method: Bound) -> bool:
-    """Pickle sends a method as `getattr(its object, the function's name)`, without mangling a private name."""
+def _is_found_by_name(method: Bound) -> bool:
+    """Whether `getattr(its object, the function's name)`, as pickle sends it, works. No private name is mangled."""
     name = method.function.qualname.rpartition(".")[2]
     if name.startswith("__") and not name.endswith("__"):
         return False
-    owners = [getattr(obj, "cls", obj) for obj in method.receiver]
-    return all(any(name in cls.attrs for cls in owner.lineage) for owner in owners if isinstance(owner, Class))
+    classes = filter(None, map(class_of, method.receiver))
+    return all(any(name in ancestor.attrs for ancestor in cls.lineage) for cls in classes)

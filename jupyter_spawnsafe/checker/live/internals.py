@@ -1,20 +1,26 @@
-"""Every private name of another library that the live checks use. tests/live/test_internals.py fails if one moves."""
+"""Reads CPython's and IPython's private names, and stack frames, for the live checks.
+
+Another library's private names stand in its file under `libraries`. tests/live/test_internals.py fails if one moves.
+"""
 
 from __future__ import annotations
 
 import copyreg
-import sys
 from collections.abc import Callable
-from multiprocessing.process import BaseProcess
 from multiprocessing.reduction import ForkingPickler
 from types import FrameType, TracebackType
 from typing import Any
 
-PROCESS_PARTS = {"target": "_target", "args": "_args", "kwargs": "_kwargs"}
-"""Where a Process keeps what it was given, until it has started."""
-POOL_PARTS = {"initializer": "_initializer", "initargs": "_initargs"}
-"""The same for a Pool and for an executor."""
-MANAGER_PARTS = {"register": "_registry"}
+from jupyter_spawnsafe.checker.live.launchers import LAUNCHERS, launcher_of, loaded_launchers
+from jupyter_spawnsafe.libraries import WORKER_APIS
+from jupyter_spawnsafe.libraries import loaded_class as loaded_class
+
+_STARTING = {call: variable for launcher in LAUNCHERS for call, variable in launcher.live.started_in.items()}
+_PICKLER_CALLS = {"multiprocessing.reduction.dump": "obj", "multiprocessing.reduction.dumps": "obj"}
+_PICKLING = _PICKLER_CALLS | {call: variable for api in WORKER_APIS for call, variable in api.pickled_in.items()}
+"""In these three: a function as `module.name`, with the local variable that holds its subject."""
+SAVES = {call: api.title for api in WORKER_APIS if api.kind == "save" for call in api.pickled_in}
+"""Those of the pickling functions that save, with the name by which users call them."""
 SUBMODULES = "_modules"
 """The dict behind a torch module's attributes and indices."""
 
@@ -36,72 +42,43 @@ def only_while_spawning(traceback: TracebackType | None) -> bool:
     return traceback is not None and traceback.tb_frame.f_code.co_name == "assert_spawning"
 
 
-def has_started(process: BaseProcess) -> bool:
-    """`pid` would raise once the process is closed."""
-    return vars(process).get("_popen") is not None or bool(vars(process).get("_closed"))
-
-
-def has_server_process(manager: object) -> bool:
-    """A manager that only connects, or serves in this process, sends nothing."""
-    return "_process" in vars(manager)
-
-
-def own_start_method(launcher: object) -> str | None:
-    """That of a loader, pool, manager or process, if it has one. A pool always has: the default when it was made."""
-    stored = vars(launcher)
-    for name in ("_DataLoader__multiprocessing_context", "_ctx", "_mp_context"):
-        if context := stored.get(name):
-            return str(context.get_start_method())
-    return getattr(type(launcher), "_start_method", None)
+def own_start_method(value: object) -> str | None:
+    """The start method of a loader, pool, manager or process that has one. A pool always has one."""
+    launcher = launcher_of(value, loaded_launchers())
+    if launcher is None:
+        return None
+    return launcher.live.start_method(value)
 
 
 def pickled_by(frame: FrameType) -> tuple[str, object] | None:
     """If this frame of a library pickles something: the call's name, and what it pickles."""
     call = _call(frame)
-    variable = {
-        "multiprocessing.reduction.dump": "obj",
-        "multiprocessing.reduction.dumps": "obj",
-        "multiprocessing.process.start": "self",
-        "multiprocessing.queues.put": "obj",
-        "multiprocessing.connection.send": "obj",
-        "torch.serialization.save": "obj",
-        "joblib.numpy_pickle.dump": "value",
-    }.get(call)
-    return (call, frame.f_locals[variable]) if variable and variable in frame.f_locals else None
+    if call in _PICKLING and _PICKLING[call] in frame.f_locals:
+        return call, frame.f_locals[_PICKLING[call]]
+    return None
 
 
 def is_pickling(frame: FrameType) -> bool:
-    return _call(frame) in ("multiprocessing.reduction.dump", "multiprocessing.reduction.dumps")
+    return _call(frame) in _PICKLER_CALLS
 
 
 def starter_in(frame: FrameType) -> object:
     """The loader, pool or manager whose workers this frame starts, or None."""
-    variable = {
-        "torch.utils.data.dataloader.__init__": "loader",
-        "multiprocessing.pool.__init__": "self",
-        "concurrent.futures.process._spawn_process": "self",
-        "multiprocessing.managers.start": "self",
-    }.get(_call(frame))
-    starter = frame.f_locals.get(variable) if variable else None
-    # fastai hands torch a stand-in for its own loader.
-    return getattr(starter, "d", None) if type(starter).__name__ == "_FakeLoader" else starter
+    variable = _STARTING.get(_call(frame))
+    if variable is None:
+        return None
+    starter = frame.f_locals.get(variable)
+    for launcher in LAUNCHERS:
+        real = launcher.live.behind(starter)
+        if real is not None:
+            return real
+    return starter
 
 
 def _call(frame: FrameType) -> str:
     return f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}"
 
 
-def fastai_workers(loader: Any) -> int:
-    """A fastai loader's own `num_workers` is always 1 in the parent."""
-    return int(loader.fake_l.num_workers)
-
-
 def stored_errors(history_manager: object) -> dict[int, dict[str, Any]]:
     """The errors of past cells, by execution count. IPython keeps them from version 9."""
     return dict(getattr(history_manager, "exceptions", {}))
-
-
-def loaded_class(module: str, name: str) -> type | tuple[()]:
-    """A library's class if the user's code has imported it, or else a value that nothing is a subclass of."""
-    found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
-    return found if isinstance(found, type) else ()

@@ -1,101 +1,77 @@
-"""The table of live objects that start workers, and of what each one sends."""
+"""Reads live loaders, pools and processes by the live halves of the libraries' worker APIs."""
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
-from jupyter_spawnsafe.checker.live import internals
 from jupyter_spawnsafe.checker.live.crossing import Crossing
+from jupyter_spawnsafe.libraries import WORKER_APIS, loaded_class
+from jupyter_spawnsafe.libraries.schema import WHOLE, LiveApi
 
 
-@dataclass(frozen=True)
-class Launcher:
-    module: str
-    name: str
+class Launcher(NamedTuple):
+    """A worker API that has a live half."""
+
     receiver: str
-    sends: Mapping[str, str]
-    """Each parameter that crosses, with the attribute that holds it. An empty attribute is the object itself."""
-    has_workers: Callable[[Any], bool] = field(default=lambda _: True)
-    uses_threads: Callable[[Any], bool] = field(default=lambda _: False)
+    """Ends the sentence "this is sent to ..."."""
+    live: LiveApi
+
+    @property
+    def name(self) -> str:
+        """What a route calls it."""
+        return self.live.name.removeprefix("Base")
+
+    def uses_threads(self, value: object) -> bool:
+        return self.live.uses_threads(value)
 
 
-def _same(*names: str) -> dict[str, str]:
-    return {name: name for name in names}
-
-
-def _threaded_loader(loader: Any) -> bool:
-    """MONAI's `use_thread_workers` passes a context whose processes are threads."""
-    return issubclass(getattr(loader.multiprocessing_context, "Process", object), threading.Thread)
-
-
-LAUNCHERS = (
-    Launcher(
-        "torch.utils.data",
-        "DataLoader",
-        "DataLoader workers",
-        _same("dataset", "collate_fn", "worker_init_fn"),
-        lambda loader: loader.num_workers > 0,
-        _threaded_loader,
-    ),
-    Launcher(
-        "fastai.data.load",
-        "DataLoader",
-        "fastai's loader workers",
-        {"self": ""},
-        lambda loader: internals.fastai_workers(loader) > 0,
-    ),
-    Launcher(
-        "transformers.trainer",
-        "Trainer",
-        "the Trainer's DataLoader workers",
-        _same("train_dataset", "eval_dataset", "data_collator"),
-        lambda trainer: trainer.args.dataloader_num_workers > 0,
-    ),
-    Launcher(
-        "multiprocessing.pool",
-        "Pool",
-        "Pool workers",
-        internals.POOL_PARTS,
-        uses_threads=lambda pool: isinstance(pool, internals.loaded_class("multiprocessing.pool", "ThreadPool")),
-    ),
-    Launcher("concurrent.futures.process", "ProcessPoolExecutor", "ProcessPoolExecutor workers", internals.POOL_PARTS),
-    Launcher(
-        "multiprocessing.managers",
-        "BaseManager",
-        "a manager's process",
-        internals.MANAGER_PARTS | {"self": "__class__"},
-        internals.has_server_process,
-    ),
-    Launcher("multiprocessing.process", "BaseProcess", "a Process", internals.PROCESS_PARTS | {"self": ""}),
-)
+LAUNCHERS = tuple(Launcher(api.title, api.live) for api in WORKER_APIS if api.live)
 
 
 def loaded_launchers() -> dict[type, Launcher]:
-    kinds = ((internals.loaded_class(row.module, row.name), row) for row in LAUNCHERS)
-    return {kind: row for kind, row in kinds if isinstance(kind, type)}
+    """By their classes, the launchers of the libraries that the user's code has imported."""
+    loaded = {}
+    for launcher in LAUNCHERS:
+        cls = loaded_class(launcher.live.module, launcher.live.name)
+        if isinstance(cls, type):
+            loaded[cls] = launcher
+    return loaded
 
 
 def launcher_of(value: object, loaded: Mapping[type, Launcher]) -> Launcher | None:
-    return next((row for kind, row in loaded.items() if issubclass(type(value), kind)), None)
+    return next((launcher for cls, launcher in loaded.items() if issubclass(type(value), cls)), None)
+
+
+def watched_methods() -> dict[type, list[str]]:
+    """For each loaded class of pools: the methods through which all its tasks pass."""
+    methods = {cls: launcher.live.watched_methods.split() for cls, launcher in loaded_launchers().items()}
+    return {cls: names for cls, names in methods.items() if names}
 
 
 def sent_by(value: Any, launcher: Launcher, path: str) -> Iterator[Crossing]:
+    """What stock pickle is given when this object starts workers. `path` is an expression for the object."""
+    live = launcher.live
     try:
-        if launcher.uses_threads(value):
+        if live.uses_threads(value) or live.by_value(value):
             return
-        idle = not launcher.has_workers(value)
+        idle = not live.has_workers(value)
     except Exception:  # Its `__init__` did not finish.
         return
-    sends, title = launcher.sends, launcher.name.removeprefix("Base")
-    if title == "Process" and internals.has_started(value):
+    sends = live.sends
+    if live.has_started(value):
         # What it holds now may have been added after the start, precisely to keep it at home.
-        sends = {"self": "__class__"}
+        sends = {WHOLE: "__class__"}
     for parameter, attribute in sends.items():
-        part = getattr(value, attribute, None) if attribute else value
+        part = _follow(value, attribute)
+        if part is None:
+            continue
         part_path = f"{path}.{attribute}" if path and attribute else path
-        entry = title if parameter == "self" else f"{title}({parameter})"
-        if part is not None:
-            yield Crossing(part, part_path, entry, launcher.receiver, idle=idle)
+        entry = launcher.name if parameter == WHOLE else f"{launcher.name}({parameter})"
+        yield Crossing(part, part_path, entry, launcher.receiver, idle=idle)
+
+
+def _follow(value: object, dotted_attribute: str) -> object:
+    for name in filter(None, dotted_attribute.split(".")):
+        value = getattr(value, name, None)
+    return value

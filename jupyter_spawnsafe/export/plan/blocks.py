@@ -13,6 +13,8 @@ from jupyter_spawnsafe.translate.result import PlainCell, Translation
 
 @dataclass(eq=False)
 class Block:
+    """One top-level statement."""
+
     cell: PlainCell
     node: ast.stmt
     span: Span
@@ -32,7 +34,7 @@ class Block:
 
 @dataclass
 class Outline:
-    """The body of a `__main__` guard counts as top-level, since it was for the notebook."""
+    """A document as blocks. The body of a `__main__` guard counts as top-level, since it was for the notebook."""
 
     opening: list[str]
     """The Markdown before any code."""
@@ -46,8 +48,8 @@ def outline(translation: Translation, texts: Texts) -> Outline:
     opening, blocks, waiting = list[str](), list[Block](), list[str]()
     for cell in translation.cells:
         if not cell.tree.body:
-            lines = cell.code.strip("\n").split("\n") if cell.code.strip() else []
-            (waiting if blocks else opening).extend([*(line.strip() for line in lines), ""] if lines else [])
+            prose = waiting if blocks else opening
+            prose += _paragraph(cell.code)
             continue
         own = _cut(cell, texts.of(cell))
         own[0].prose, own[0].spaced = waiting, True
@@ -58,20 +60,33 @@ def outline(translation: Translation, texts: Texts) -> Outline:
 
 
 def _flattened(body: list[ast.stmt]) -> list[ast.stmt]:
-    return [
-        inner
-        for node in body
-        for inner in (
-            _flattened(node.body) if isinstance(node, ast.If) and is_main_guard(node) and not node.orelse else [node]
-        )
-    ]
+    """The statements, with each plain guard replaced by its body."""
+    statements = []
+    for node in body:
+        if isinstance(node, ast.If) and is_main_guard(node) and not node.orelse:
+            statements += _flattened(node.body)
+        else:
+            statements.append(node)
+    return statements
+
+
+def _paragraph(comments: str) -> list[str]:
+    """The lines of a cell without code, and a blank one after them."""
+    if not comments.strip():
+        return []
+    lines = [line.strip() for line in comments.strip("\n").split("\n")]
+    return [*lines, ""]
 
 
 def _cut(cell: PlainCell, text: CellText) -> list[Block]:
-    blocks, position = [], 0
+    blocks: list[Block] = []
+    position = 0
     for node in _flattened(cell.tree.body):
         start, end = text.span(node)
-        gap = _comments(text.code[position:start].split("\n")[bool(position) : -1])
+        between = text.code[position:start].split("\n")[:-1]
+        if blocks:
+            between = between[1:]  # The rest of the last statement's line.
+        gap = _comments(between)
         position = _past_inner_comments(text, text.with_comment(end), len(text.margin(start)), node)
         blocks.append(Block(cell, node, (start, position), _without_leading_blanks(gap), spaced=gap[:1] == [""]))
     blocks[-1].below = _comments(text.code[position:].rstrip().split("\n")[1:])
@@ -79,13 +94,18 @@ def _cut(cell: PlainCell, text: CellText) -> list[Block]:
 
 
 def _comments(lines: list[str]) -> list[str]:
-    """Between statements stand only comments, blank lines, and the head of a guard that was opened up."""
-    kept = [line[line.index("#") :] if "#" in line else "" for line in lines if "#" in line or not line.strip()]
-    return [line for index, line in enumerate(kept) if line or not index or kept[index - 1]]
+    """The comments and single blank lines among the lines between statements, without the head of a guard."""
+    kept: list[str] = []
+    for line in lines:
+        if "#" in line:
+            kept.append(line[line.index("#") :])
+        elif not line.strip() and kept[-1:] != [""]:
+            kept.append("")
+    return kept
 
 
 def _past_inner_comments(text: CellText, end: int, margin: int, node: ast.stmt) -> int:
-    """Indented comments after a compound statement are the end of its body."""
+    """The end of a statement, with the indented comments that follow a compound one as part of its body."""
     position = end
     while hasattr(node, "body") and text.code[position : position + 1] == "\n":
         line = text.code[position + 1 : text.line_end(position + 1)]
@@ -93,7 +113,8 @@ def _past_inner_comments(text: CellText, end: int, margin: int, node: ast.stmt) 
         if content and not (content.startswith("#") and len(line) - len(content) > margin):
             break
         position += len(line) + 1
-        end = position if content else end
+        if content:
+            end = position
     return end
 
 

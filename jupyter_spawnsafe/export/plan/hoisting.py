@@ -5,12 +5,14 @@ from __future__ import annotations
 import ast
 from contextlib import suppress
 
-from jupyter_spawnsafe.analysis.reproduction import later_changes, values_ever
+from jupyter_spawnsafe.analysis.facts.queries import later_changes, values_ever
 from jupyter_spawnsafe.analysis.values.abstract import Instance, Obj
 from jupyter_spawnsafe.analysis.values.graph import parts_of
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.placement import Placement, is_star_import
-from jupyter_spawnsafe.libraries.knowledge import IMMUTABLE_PACKAGES, TYPE_MAKERS, last_of, package_of
+from jupyter_spawnsafe.libraries import DEVICES, IMMUTABLE
+from jupyter_spawnsafe.libraries.dotted import last_of
+from jupyter_spawnsafe.libraries.stdlib import TYPE_MAKERS
 from jupyter_spawnsafe.syntax.scopes import ComprehensionNode, DefinitionNode, ImportNode, own_nodes, own_statements
 
 _TYPE_CALLS = frozenset({"TypeVar", "NewType", "ParamSpec", *map(last_of, TYPE_MAKERS)})
@@ -40,30 +42,39 @@ def hoist_what_belongs(placement: Placement) -> None:
 
 
 def _belongs(placement: Placement, node: ast.stmt, read_by_definitions: set[str]) -> bool:
+    """Whether a person would put this statement at module level."""
     facts = placement.facts
-    effects, names = facts.effects[node], facts.scopes.of_statement(node).bound
-    if any(module.noise for module in effects.local_modules):
+    if any(module.import_effect for module in facts.effects[node].local_modules):
         return False
     if isinstance(node, ImportNode):
+        names = facts.scopes.of_statement(node).bound
         return is_star_import(node) or all(_is_first_meaning(placement, name, node) for name in names)
     if isinstance(node, DefinitionNode):
-        return placement.is_settled(node.name) and facts.bindings[node.name][-1][0] is node
+        last_binder, _ = facts.bindings[node.name][-1]
+        return placement.is_settled(node.name) and last_binder is node
     if isinstance(node, ast.If | ast.Try):
         statements = own_statements(node)
         declares = any(isinstance(part, ImportNode | DefinitionNode) for part in statements)
         return declares and all(isinstance(part, _DECLARATIVE) for part in statements) and _is_steady(placement, node)
-    if (
-        not (isinstance(node, ast.Assign | ast.AnnAssign) and node.value and names)
-        or effects.changed
-        or effects.impurity
-    ):
+    if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+        return _is_constant(placement, node, read_by_definitions)
+    return False
+
+
+def _is_constant(placement: Placement, node: ast.stmt, read_by_definitions: set[str]) -> bool:
+    """Whether an assignment makes a type or a constant: by its capitals, or as a literal that definitions read."""
+    facts = placement.facts
+    effects = facts.effects[node]
+    names = list(facts.scopes.of_statement(node).bound)
+    if not names or effects.changed or effects.impurity:
         return False
     callees = [part.func for part in own_nodes([node]) if isinstance(part, ast.Call)]
     makes_type = bool(callees) and all(last_of(ast.unparse(callee)) in _TYPE_CALLS for callee in callees)
-    wanted = makes_type or all(name.isupper() or (name in read_by_definitions and not callees) for name in names)
-    return (
-        wanted and all(map(_is_plain, parts_of(values_ever(facts, next(iter(names)))))) and _is_steady(placement, node)
-    )
+    looks_constant = all(name.isupper() or (name in read_by_definitions and not callees) for name in names)
+    if not (makes_type or looks_constant):
+        return False
+    parts = parts_of(values_ever(facts, names[0]))
+    return all(map(_is_plain, parts)) and _is_steady(placement, node)
 
 
 def _computes(placement: Placement, node: ast.stmt) -> bool:
@@ -79,21 +90,24 @@ def _is_plain(obj: Obj) -> bool:
     """Whether every change to it would be seen. An array or a library's object can change in too many ways."""
     if not isinstance(obj, Instance) or obj.kind in ("list", "tuple", "set", "dict"):
         return True
-    return package_of(obj.origin) in IMMUTABLE_PACKAGES or obj.origin in ("", "builtins.str", "torch.device")
+    return not obj.origin or obj.origin in IMMUTABLE or obj.origin in DEVICES
 
 
 def _is_library_name(placement: Placement, callee: ast.expr) -> bool:
     while isinstance(callee, ast.Attribute):
         callee = callee.value
-    binders = placement.facts.bindings.get(callee.id, ()) if isinstance(callee, ast.Name) else ()
+    if not isinstance(callee, ast.Name):
+        return False
+    binders = placement.facts.bindings.get(callee.id, ())
     return bool(binders) and all(isinstance(binder, ImportNode) for binder, _ in binders)
 
 
 def _is_first_meaning(placement: Placement, name: str, node: ast.stmt) -> bool:
-    facts = placement.facts
-    return placement.is_settled(name) or (
-        facts.bindings[name][0][0] is node and name not in facts.read_while_unbound and len(facts.bindings[name]) > 1
-    )
+    """Whether nothing reads the name before this statement binds it, so that binding it earlier changes nothing."""
+    if placement.is_settled(name):
+        return True
+    binders = [binder for binder, _ in placement.facts.bindings[name]]
+    return len(binders) > 1 and binders[0] is node and name not in placement.facts.read_while_unbound
 
 
 def _is_steady(placement: Placement, node: ast.AST) -> bool:
@@ -113,16 +127,18 @@ def _is_steady(placement: Placement, node: ast.AST) -> bool:
 
 
 def binds_only_here(placement: Placement, name: str, node: ast.stmt) -> bool:
-    own = placement.facts.scopes.of_statement(node).bound.get(name, [])
+    """Whether this statement alone gives a global its value, perhaps in several branches."""
+    facts = placement.facts
+    own = facts.scopes.of_statement(node).bound.get(name, [])
     if len(own) == 1:
         return placement.is_settled(name)
-    return len(own) == len(
-        placement.facts.bindings.get(name, ())
-    ) and name not in placement.facts.read_while_unbound - {*placement.facts.effects[node].reads}
+    if len(own) != len(facts.bindings.get(name, ())):
+        return False
+    return name not in facts.read_while_unbound or name in facts.effects[node].reads
 
 
 def _hoist_opening_settings(placement: Placement) -> None:
-    """Changes to the environment and `sys.path` among the opening imports stay among them.
+    """Keep the changes to the environment and `sys.path` that stand among the opening imports there.
 
     A worker runs them again, so there must be no later change of the same kind for that to undo.
     """

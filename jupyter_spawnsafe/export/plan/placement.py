@@ -10,18 +10,18 @@ from dataclasses import dataclass, field
 from typing import TypeGuard
 
 from jupyter_spawnsafe.analysis.facts import Effects, Facts, StateChange
-from jupyter_spawnsafe.analysis.reproduction import is_bound_once
+from jupyter_spawnsafe.analysis.facts.queries import is_bound_once, parent_writes
 from jupyter_spawnsafe.analysis.values.abstract import Event, Site
 from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.analysis.values.heap import value_at
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.blocks import Outline
-from jupyter_spawnsafe.libraries.distributions import DISTRIBUTIONS
-from jupyter_spawnsafe.libraries.knowledge import BUILTINS, is_well_known, last_of, package_of
+from jupyter_spawnsafe.libraries import NOTEBOOK_ONLY, UNREPEATABLE
+from jupyter_spawnsafe.libraries import is_installed as is_installed
+from jupyter_spawnsafe.libraries.dotted import BUILTINS, last_of
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, own_nodes, own_statements
 
 _NAMESPACES = frozenset({"globals", "locals", "dir", "vars", "eval"})
-_NOTEBOOK_ONLY = ("google.colab", "IPython", "ipywidgets")
 
 
 @dataclass
@@ -34,11 +34,10 @@ class Proof:
 
 
 def packages_of(node: ImportNode) -> list[str]:
-    return [node.module or ""] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
-
-
-def is_installed(module: str) -> bool:
-    return is_well_known(package_of(module)) or package_of(module) in DISTRIBUTIONS
+    """The dotted names of the modules that an import statement names."""
+    if isinstance(node, ast.ImportFrom):
+        return [node.module or ""]
+    return [alias.name for alias in node.names]
 
 
 def is_star_import(node: ast.AST) -> bool:
@@ -47,7 +46,9 @@ def is_star_import(node: ast.AST) -> bool:
 
 def is_dataclass_part(node: ast.expr) -> bool:
     """Whether it is `dataclass`, or a call of that or of `field`."""
-    return last_of(ast.unparse(node.func if isinstance(node, ast.Call) else node)) in ("dataclass", "field")
+    if isinstance(node, ast.Call):
+        node = node.func
+    return last_of(ast.unparse(node)) in ("dataclass", "field")
 
 
 def evaluated_names(node: ast.AST) -> Iterator[ast.Name]:
@@ -62,40 +63,46 @@ def evaluated_names(node: ast.AST) -> Iterator[ast.Name]:
 
 class Placement:
     def __init__(self, facts: Facts, outline: Outline) -> None:
-        self.facts, self.outline = facts, outline
+        self.facts = facts
+        self.outline = outline
         self.chosen: dict[ast.AST, Proof] = {}
         """The statements that stand at module level."""
         self.awaits = any(facts.scopes.of_statement(block.node).awaits for block in outline.blocks)
         """Whether the document has a top-level `await`."""
         self._proofs: dict[ast.AST, Proof | Blocker] = {}
         self._start_times = sorted(start.time for start in facts.starts)
-        self.first_start = self._start_times[0] if self._start_times else float("inf")
-        self._first_use: dict[str, int] = {}
-        self._probed: set[str] = set()
-        """Names that the program may look up by a string, to see whether they are set yet."""
-        self._last_binding: dict[str, int] = {}
+        self.first_start = min(self._start_times, default=float("inf"))
+        self._stars = [block.node for block in outline.blocks if is_star_import(block.node)]
         self._assigned_unseen = {
-            name for name, events in facts.writes.items() if any(isinstance(e.site.node, ast.Call) for e in events)
+            name
+            for name, events in facts.writes.items()
+            if any(isinstance(event.site.node, ast.Call) for event in events)
         }
         """Globals that `globals().update(...)` assigns, as `%run` does."""
-        self._stars = [block.node for block in outline.blocks if is_star_import(block.node)]
         self._state_changes: dict[ast.AST, list[StateChange]] = {}
         for change in facts.state_changes:
             assert change.event.statement
             self._state_changes.setdefault(change.event.statement.node, []).append(change)
+        self._first_use: dict[str, int] = {}
+        self._last_binding: dict[str, int] = {}
+        """For each global, in these two: the number of a block."""
+        self._probed: set[str] = set()
+        """Names that the program may look up by a string, to see whether they are set yet."""
         for index, block in enumerate(outline.blocks):
-            scope = facts.scopes.of_statement(block.node)
-            self._last_binding |= dict.fromkeys(scope.bound, index)
-            recursive = (
-                {block.node.name} - facts.effects[block.node].reads.keys() if self._defines(block.node) else set()
-            )
-            for name in (scope.free.keys() | scope.global_reads.keys()) - recursive:
-                self._first_use.setdefault(name, index)
-            if not _NAMESPACES.isdisjoint(scope.free):
-                texts = (part.value for part in ast.walk(block.node) if isinstance(part, ast.Constant))
-                self._probed.update(
-                    word for text in texts if isinstance(text, str) for word in re.findall(r"\w+", text)
-                )
+            self._index_names(index, block.node)
+
+    def _index_names(self, index: int, node: ast.stmt) -> None:
+        scope = self.facts.scopes.of_statement(node)
+        self._last_binding |= dict.fromkeys(scope.bound, index)
+        used = scope.free.keys() | scope.global_reads.keys()
+        if self._defines(node) and node.name not in self.facts.effects[node].reads:
+            used.discard(node.name)  # It only calls itself.
+        for name in used:
+            self._first_use.setdefault(name, index)
+        if not _NAMESPACES.isdisjoint(scope.free):
+            for part in ast.walk(node):
+                if isinstance(part, ast.Constant) and isinstance(part.value, str):
+                    self._probed.update(re.findall(r"\w+", part.value))
 
     def _defines(self, node: ast.AST) -> TypeGuard[DefinitionNode]:
         return isinstance(node, DefinitionNode) and node in self.facts.effects
@@ -106,26 +113,37 @@ class Placement:
 
     def is_settled(self, name: str) -> bool:
         """Whether a global has one meaning for all the code that reads it. Dead definitions do not count."""
-        last = self._last_binding.get(name, 0)
-        read_early = self._first_use.get(name, last + 1) <= last
+        facts = self.facts
         if name in self._assigned_unseen:
             return False
-        if is_bound_once(self.facts, name):
-            inherited = (name in BUILTINS and read_early) or (self._stars and name in self.facts.read_while_unbound)
-            return not (inherited or name in self.facts.read_before_binding or name in self._probed)
-        owner = self.outline.owner
-        # Workers that start in between keep the earlier definition, and tasks can name it.
-        times = [event.time for event in self.facts.writes.get(name, ())] or [0]
-        index = bisect_right(self._start_times, times[0])
-        inherited_early = index < len(self._start_times) and self._start_times[index] < times[-1]
-        return not (read_early or inherited_early) and all(
-            self._defines(node) and node in owner and owner[node].node is node for node, _ in self.facts.bindings[name]
-        )
+        last_binding = self._last_binding.get(name, 0)
+        read_early = name in self._first_use and self._first_use[name] <= last_binding
+        if is_bound_once(facts, name):
+            was_builtin = name in BUILTINS and read_early
+            came_from_star = bool(self._stars) and name in facts.read_while_unbound
+            return not (was_builtin or came_from_star or name in facts.read_before_binding or name in self._probed)
+        if read_early or self._starts_between_writes(name):
+            return False
+        return all(self._defines(node) and self._is_block(node) for node, _ in facts.bindings[name])
+
+    def _starts_between_writes(self, name: str) -> bool:
+        """Whether workers start before a global's last assignment. They keep an earlier value, which tasks can name."""
+        writes = self.facts.writes.get(name)
+        if not writes:
+            return False
+        index = bisect_right(self._start_times, writes[0].time)
+        return index < len(self._start_times) and self._start_times[index] < writes[-1].time
+
+    def _is_block(self, node: ast.AST) -> bool:
+        """Whether a statement stands at the top of its cell, and not inside another."""
+        block = self.outline.owner.get(node)
+        return block is not None and block.node is node
 
     def is_read_as_global(self, name: str) -> bool:
         return name in self._first_use
 
     def is_versioned(self, node: ast.AST) -> bool:
+        """Whether it is a definition that needs a new name at module level, since its own has several meanings."""
         return isinstance(node, DefinitionNode) and not self.is_settled(node.name)
 
     def demand(self, node: ast.AST) -> None:
@@ -134,14 +152,14 @@ class Placement:
             self.chosen[needed] = self.prove(needed)
 
     def closure(self, node: ast.AST) -> list[ast.AST]:
+        """A statement with all that it needs and that is not at module level yet; or raise why one cannot be there."""
         found = {node: None}
         todo = [node]
         while todo:
-            new = [
-                needed for needed in self.prove(todo.pop()).needs if needed not in found and needed not in self.chosen
-            ]
-            found |= dict.fromkeys(new)
-            todo += new
+            for needed in self.prove(todo.pop()).needs:
+                if needed not in found and needed not in self.chosen:
+                    found[needed] = None
+                    todo.append(needed)
         return list(found)
 
     def is_hoisted(self, node: ast.AST) -> bool:
@@ -162,6 +180,7 @@ class Placement:
         return block.node
 
     def prove(self, node: ast.AST) -> Proof:
+        """What a statement needs in order to stand at module level; or raise why it cannot."""
         if node not in self._proofs:
             self._proofs[node] = Blocker(self.site(node), "this depends on itself")
             try:
@@ -178,7 +197,7 @@ class Placement:
         effects, proof = self.facts.effects.get(node), Proof()
         if effects is None:
             raise Blocker(site, "this is never reached")
-        if self.outline.owner[node].node is not node:
+        if not self._is_block(node):
             self._check_extractable(node, site)
         for part in own_nodes([node]):
             if isinstance(part, ImportNode):
@@ -196,6 +215,7 @@ class Placement:
         return proof
 
     def _check_extractable(self, node: ast.stmt, site: Site) -> None:
+        """Raise unless a statement can be taken out of the compound statement that holds it."""
         parts = own_statements(self.outline.owner[node].node)
         around = [part for part in parts if part is not node and node in own_statements(part)]
         if isinstance(node, ImportNode) and not all(isinstance(part, ast.With) for part in around):
@@ -209,18 +229,19 @@ class Placement:
             raise Blocker(site, "this class is made anew in a loop")
 
     def _check_import(self, node: ImportNode, site: Site) -> None:
-        effects = self.facts.effects.get(node) or Effects(0)
         modules = packages_of(node)
-        if (
-            any(module.startswith(_NOTEBOOK_ONLY) for module in modules)
-            or ast.unparse(node) == "from google import colab"
-        ):
+        imported = modules
+        if isinstance(node, ast.ImportFrom):
+            imported = [f"{node.module}.{alias.name}" for alias in node.names]
+        if any(name.startswith(NOTEBOOK_ONLY) for name in imported):
             raise Blocker(site, "this import is for notebooks")
-        if (effects.local_modules or not all(map(is_installed, modules))) and effects.began > self.first_start:
-            prepared = (
-                e for e in self.facts.effects.values() if e.prepares and self.first_start < e.ended < effects.began
-            )
-            if any(prepared):
+        effects = self.facts.effects.get(node) or Effects(0)
+        if effects.began <= self.first_start:
+            return
+        if not effects.local_modules and all(map(is_installed, modules)):
+            return
+        for earlier in self.facts.effects.values():
+            if earlier.prepares and self.first_start < earlier.ended < effects.began:
                 raise Blocker(site, "workers start before the files or settings that this import may need are there")
 
     def _check_definition(self, node: DefinitionNode, site: Site, proof: Proof) -> None:
@@ -246,12 +267,13 @@ class Placement:
 
     def need_name(self, name: str, node: ast.AST, effects: Effects, proof: Proof) -> None:
         """Add the statements that give a global the value which it has when `node` runs."""
-        writes = [e for e in self.facts.writes.get(name, ()) if e.time < effects.began and not e.in_worker]
+        writes = [event for event in parent_writes(self.facts, name) if event.time < effects.began]
         if not writes:
             proof.needs |= {star: None for star in self._stars if self.facts.effects[star].began < effects.began}
         if self._is_import_name(name) and is_bound_once(self.facts, name):
             # All the imports of it mean the same, and the later ones may be dropped.
-            writes = [event for event in writes if self.is_hoisted(event.site.node)][:1] or writes[-1:]
+            hoisted = [event for event in writes if self.is_hoisted(event.site.node)]
+            writes = hoisted[:1] or writes[-1:]
         for event in reversed(writes):
             if event.site.cell is self.facts.prelude:
                 break
@@ -259,7 +281,7 @@ class Placement:
             proof.needs[provider] = None
             if self.is_versioned(provider):
                 uses = [use for use in evaluated_names(node) if use.id == name]
-                if not uses or provider is not self.outline.owner[provider].node:
+                if not uses or not self._is_block(provider):
                     raise Blocker(self.site(provider), f"`{name}` has several meanings")
                 proof.versions += [(use, provider) for use in uses]
             surely_binds = name in self.facts.scopes.of_statement(self.site(provider).node).bound
@@ -272,21 +294,26 @@ class Placement:
     def is_setting(self, node: ast.AST) -> bool:
         """Whether it sets one thing in a library, to a constant, once, and before any worker starts."""
         changes = self._state_changes.get(node, [])
-        if len(changes) != 1 or not isinstance(node, ast.Assign | ast.Expr) or changes[0].event.time > self.first_start:
+        if len(changes) != 1 or not isinstance(node, ast.Assign | ast.Expr):
             return False
-        change, calls = changes[0], [part for part in ast.walk(node) if isinstance(part, ast.Call)]
-        if calls != ([node.value] if isinstance(node, ast.Expr) else []) or change.event.site.node not in ast.walk(
-            node
-        ):
+        change = changes[0]
+        if change.event.time > self.first_start or change.event.site.node not in ast.walk(node):
             return False
-        if any(isinstance(part, ast.Lambda) for part in ast.walk(node)) or not all(
-            self._is_import_name(use.id) for use in evaluated_names(node)
-        ):
+        if not self._uses_only_constants(node):
             return False
         if change.kind in ("environment", "path"):
-            return change.name != "os.chdir" and not change.name.startswith("dotenv.")
-        alone = sum(other.name == change.name for other in self.facts.state_changes) == 1
-        return alone and (change.kind == "attribute" or (change.kind == "call" and last_of(change.name)[:3] == "set"))
+            return change.name not in UNREPEATABLE
+        if sum(other.name == change.name for other in self.facts.state_changes) > 1:
+            return False
+        return change.kind == "attribute" or (change.kind == "call" and last_of(change.name).startswith("set"))
+
+    def _uses_only_constants(self, node: ast.Assign | ast.Expr) -> bool:
+        """Whether it is one call, or one assignment without calls, of literals and imported names."""
+        calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
+        expected = [node.value] if isinstance(node, ast.Expr) else []
+        if calls != expected or any(isinstance(part, ast.Lambda) for part in ast.walk(node)):
+            return False
+        return all(self._is_import_name(use.id) for use in evaluated_names(node))
 
     def _is_import_name(self, name: str) -> bool:
         return all(isinstance(binder, ImportNode) for binder, _ in self.facts.bindings.get(name, ()))

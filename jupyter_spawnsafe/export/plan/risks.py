@@ -6,7 +6,8 @@ import ast
 from collections.abc import Iterator
 
 from jupyter_spawnsafe.analysis.facts import Facts, GlobalRead, Launch
-from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Event, Function, Instance, constants
+from jupyter_spawnsafe.analysis.facts.queries import parent_writes
+from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Event, Function, constants
 from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 
@@ -16,49 +17,55 @@ _PICKLING_HOOKS = ("__reduce__", "__reduce_ex__")
 
 def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
     launches = [launch for launch in facts.launches if launch.spawns and launch.starts]
+    blocking = {"out-of-budget"}
+    if launches:
+        blocking |= {"gave-up", "shared-tensor", "dynamic-globals", "released"}
+    if launches and facts.reads:
+        blocking.add("assigned-by-name")
     for remark in facts.remarks.values():
-        needs_workers = remark.kind in ("gave-up", "shared-tensor", "dynamic-globals", "released") or (
-            remark.kind == "assigned-by-name" and facts.reads
-        )
-        if remark.kind == "out-of-budget" or (needs_workers and launches):
+        if remark.kind in blocking:
             yield Blocker(remark.site, remark.message)
     if not launches:
         return
     if read := facts.reads.get("__name__"):
         yield Blocker(read.site, "workers read `__name__`, which is `__mp_main__` in a spawned one")
-    if facts.shows_module:
-        yield Blocker(facts.shows_module, "this shows `__main__` under fork, and `__mp_main__` in a spawned worker")
+    for site in facts.module_displays[-1:]:
+        yield Blocker(site, "this shows `__main__` under fork, and `__mp_main__` in a spawned worker")
     yield from _warm_caches(facts, sent)
     yield from _late_values(facts, sent)
     yield from _redefinitions(facts)
     yield from _environment(facts, launches)
-    yield from _failures_on_load(facts, sent)
+    yield from _failures_on_load(facts)
     for launch in launches:
-        for module in launch.modules:
-            if module.name == "__main__":
-                yield Blocker(launch.made.site, "these workers use what `%run` defined, which they cannot import")
-        for obj in launch.inherited:
-            if obj.origin.startswith("itertools.") and not obj.part_of and obj.site:
-                yield Blocker(obj.site, "workers get this iterator, and Python 3.14 cannot pickle those of itertools")
-        if launch.setup_may_fail:
-            yield Blocker(launch.setup_may_fail, "if the initializer fails here, a stock Pool starts workers for ever")
+        yield from _of_launch(launch)
+
+
+def _of_launch(launch: Launch) -> Iterator[Blocker]:
+    if any(module.name == "__main__" for module in launch.modules):
+        yield Blocker(launch.made.site, "these workers use what `%run` defined, which they cannot import")
+    for obj in launch.inherited:
+        if obj.origin.startswith("itertools.") and not obj.part_of and obj.site:
+            yield Blocker(obj.site, "workers get this iterator, and Python 3.14 cannot pickle those of itertools")
+    for site in launch.setup_risks:
+        yield Blocker(site, "if the initializer fails here, a stock Pool starts workers for ever")
 
 
 def _warm_caches(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
-    """A forked worker inherits what an `lru_cache` holds. That shows unless the function always gives the same."""
+    """Caches that a forked worker inherits full. That shows unless the function always gives the same."""
     changing = {read.name for read in sent}
+    last_start = max(start.time for start in facts.starts)
     for function, launch in facts.worker_definitions.items():
-        if isinstance(function, Function) and function.cached and function.first_call and launch.starts:
-            varies = (
-                function.is_impure or not changing.isdisjoint(function.globals_read) or "cache_info" in launch.words
-            )
-            if varies and function.first_call.time < max(start.time for start in facts.starts):
-                yield Blocker(
-                    function.first_call.site, f"this fills the cache of `{function.qualname}`, which workers inherit"
-                )
+        if not (isinstance(function, Function) and function.cached and function.first_call and launch.starts):
+            continue
+        varies = function.is_impure or not changing.isdisjoint(function.globals_read)
+        would_show = varies or "cache_info" in launch.names_used
+        if would_show and function.first_call.time < last_start:
+            reason = f"this fills the cache of `{function.qualname}`, which workers inherit"
+            yield Blocker(function.first_call.site, reason)
 
 
 def _late_values(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
+    """Sent globals that would reach a worker at another moment than under fork, or not at all."""
     for read in sent:
         if read.changed_under_lambda:
             yield Blocker(read.site, f"`{read.name}` changes after the workers that this is sent to have started")
@@ -73,19 +80,19 @@ def _late_values(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
 
 
 def _redefinitions(facts: Facts) -> Iterator[Blocker]:
-    """Under fork, a name in a message means what each side now calls so. A version would mean the sender's."""
-    for crossing in facts.crossings.values():
-        launch, obj = crossing.launch, crossing.obj
-        if crossing.way in ("message", "result") and isinstance(obj, Definition) and obj.qualname.isidentifier():
+    """Names in messages that are redefined meanwhile. Under fork, each side takes them for what it now calls so."""
+    for culprit in facts.culprits.values():
+        launch, obj = culprit.launch, culprit.obj
+        if culprit.transfer in ("message", "result") and isinstance(obj, Definition) and obj.qualname.isidentifier():
             started = min((start.time for start in launch.starts or facts.starts), default=0)
-            writes = [event for event in facts.writes.get(obj.qualname, ()) if not event.in_worker]
-            for event in writes[1:]:
+            for event in parent_writes(facts, obj.qualname)[1:]:
                 if started < event.time < launch.busy_until:
                     yield Blocker(event.site, f"`{obj.qualname}` is redefined while workers that know the old one run")
 
 
 def _starts_one_by_one(launch: Launch) -> bool:
-    return launch.api.on_demand and constants(launch.owner.attrs.get("max_workers", ())) != [1]
+    size = launch.api.grows_to
+    return bool(size) and constants(launch.owner.attrs.get(size, ())) != [1]
 
 
 def _between(event: Event, starts: list[Event]) -> bool:
@@ -93,23 +100,24 @@ def _between(event: Event, starts: list[Event]) -> bool:
 
 
 def _environment(facts: Facts, launches: list[Launch]) -> Iterator[Blocker]:
-    """A fork server keeps the environment of the first start, and a module sees that of its own import."""
+    """Changes that come too late. A fork server keeps the first start's environment, and a module its import's."""
     starts = sorted(facts.starts, key=lambda start: start.time)
-    loaded = [module.loaded for launch in launches for module in launch.modules if module.reads_environment]
-    read = any(not _READS_ENVIRONMENT.isdisjoint(launch.words) for launch in launches)
+    import_times = [module.loaded for launch in launches for module in launch.modules if module.reads_environment]
+    is_read = any(not _READS_ENVIRONMENT.isdisjoint(launch.names_used) for launch in launches)
+    growing = list(filter(_starts_one_by_one, launches))
     for change in facts.state_changes:
         event = change.event
         if change.kind == "environment" and event.time < starts[-1].time:
-            if (read and _between(event, starts)) or any(time < event.time for time in loaded):
+            after_an_import = any(time < event.time for time in import_times)
+            if after_an_import or (is_read and _between(event, starts)):
                 yield Blocker(event.site, "the environment changes while workers that read it may still start")
-        elif change.kind == "path" and any(
-            _starts_one_by_one(each) and _between(event, each.starts) for each in launches
-        ):
+        elif change.kind == "path" and any(_between(event, launch.starts) for launch in growing):
             yield Blocker(event.site, "the folder or `sys.path` changes while an executor may still start workers")
 
 
-def _failures_on_load(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
-    copied = {obj.cls for launch in facts.launches for obj in launch.inherited if isinstance(obj, Instance)}
+def _failures_on_load(facts: Facts) -> Iterator[Blocker]:
+    """Classes whose instances pickle well, and then cannot be loaded."""
+    copied = {obj.cls for launch in facts.launches for obj in launch.inherited}
     for cls in facts.worker_definitions:
         if not isinstance(cls, Class) or _has(cls, *_PICKLING_HOOKS):
             continue
@@ -124,13 +132,17 @@ def _has(cls: Class, *names: str) -> bool:
 
 
 def _rebuilds_from_args(cls: Class) -> bool:
-    """Pickle calls an exception's class with what its `__init__` passed to the base class."""
+    """Whether an exception's class takes what its `__init__` passes to the base class, as pickle requires."""
     for function in cls.attrs.get("__init__", ()):
-        if isinstance(function, Function):
-            signature = function.node.args
-            most = len(signature.posonlyargs) + len(signature.args) - 1
-            for call in ast.walk(function.node):
-                if isinstance(call, ast.Call) and ast.unparse(call.func).endswith(".__init__"):
-                    passed = len(call.args) - (not ast.unparse(call.func).startswith("super("))
-                    return bool(signature.vararg) or most - len(signature.defaults) <= passed <= most
+        if not isinstance(function, Function):
+            continue
+        signature = function.node.args
+        most = len(signature.posonlyargs) + len(signature.args) - 1
+        least = most - len(signature.defaults)
+        for call in ast.walk(function.node):
+            if isinstance(call, ast.Call) and ast.unparse(call.func).endswith(".__init__"):
+                passed = len(call.args)
+                if not ast.unparse(call.func).startswith("super("):
+                    passed -= 1  # `Base.__init__(self, ...)`
+                return bool(signature.vararg) or least <= passed <= most
     return True

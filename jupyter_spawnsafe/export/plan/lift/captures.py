@@ -28,14 +28,8 @@ def ancestors(site: Site) -> list[ast.AST]:
 
 def check_capture(name: str, site: Site, around: list[ast.AST], scopes: Scopes) -> None:
     """Raise unless `name` has its last value when the closure at `site` is made."""
-    owner = next(
-        (
-            node
-            for node in around
-            if isinstance(node, FunctionNode | ComprehensionNode) and name in scopes.inside(node).bound
-        ),
-        None,
-    )
+    enclosing = (node for node in around if isinstance(node, FunctionNode | ComprehensionNode))
+    owner = next((node for node in enclosing if name in scopes.inside(node).bound), None)
     if not isinstance(owner, FunctionNode):
         raise Blocker(site, f"this reads `{name}` when it is called, and the comprehension moves on")
     scope, inner = scopes.inside(owner), around[: around.index(owner)]
@@ -55,6 +49,7 @@ def check_capture(name: str, site: Site, around: list[ast.AST], scopes: Scopes) 
 
 
 def _is_set_before(name: str, chain: list[ast.AST], scopes: Scopes) -> bool:
+    """Whether the name is surely assigned before the first node of `chain`, each of which stands in the next."""
     for child, parent in pairwise(chain):
         if isinstance(parent, ast.With) and any(_binds(item, name) for item in parent.items):
             return True
@@ -76,9 +71,8 @@ def _sets(suite: list[ast.stmt], name: str, scopes: Scopes) -> bool:
         if isinstance(node, ast.If):
             done = _sets(node.body, name, scopes) and _sets(node.orelse, name, scopes)
         elif isinstance(node, ast.Try):
-            done = all(
-                _sets(part, name, scopes) for part in (node.body + node.orelse, *(h.body for h in node.handlers))
-            )
+            ways = [node.body + node.orelse, *(handler.body for handler in node.handlers)]
+            done = all(_sets(way, name, scopes) for way in ways)
         elif isinstance(node, ast.With):
             done = any(_binds(item, name) for item in node.items) or _sets(node.body, name, scopes)
         elif isinstance(node, _LOOPS | ast.Match | ast.Delete):

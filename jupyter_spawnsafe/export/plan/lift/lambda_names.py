@@ -5,17 +5,22 @@ from __future__ import annotations
 import ast
 
 from jupyter_spawnsafe.export.names import snake_case
+from jupyter_spawnsafe.libraries.any_library import NAMESPACES
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode
 
-_LIBRARIES = frozenset({"torch", "numpy", "math", "self"})
 _SAYS_NOTHING = frozenset({"", "target", "func", "fn", "f", "function", "callable", "args", "op", "key", "lambd"})
 
 
 def candidates(node: ast.Lambda, around: list[ast.AST]) -> list[str]:
-    role, deed, owner = _role(node, around), _deed(node), owner_name(around)
-    role = "" if role in _SAYS_NOTHING else role
-    first = [deed, role] if isinstance(node.body, ast.Call) else [role, deed]
-    names = [*first, *(f"{owner}_{name}" for name in first if owner and name)]
+    """Names from what it is for and what it does. `around` has the nodes around it, from the innermost out."""
+    role = _role(node, around)
+    if role in _SAYS_NOTHING:
+        role = ""
+    names = [role, _action(node)]
+    if isinstance(node.body, ast.Call):
+        names.reverse()
+    if owner := owner_name(around):
+        names += [f"{owner}_{name}" for name in names if name]
     return [name for name in names if name.isidentifier()] or ["function"]
 
 
@@ -32,6 +37,7 @@ def _word(node: ast.AST | None) -> str:
 
 
 def _role(node: ast.Lambda, around: list[ast.AST]) -> str:
+    """A name from the keyword, variable or key that it is given to."""
     parent = around[0]
     if isinstance(parent, ast.keyword):
         return snake_case(parent.arg or "")
@@ -44,7 +50,8 @@ def _role(node: ast.Lambda, around: list[ast.AST]) -> str:
     return ""
 
 
-def _deed(node: ast.Lambda) -> str:
+def _action(node: ast.Lambda) -> str:
+    """A name for what the body does."""
     subject = next((snake_case(parameter.arg) for parameter in (*node.args.posonlyargs, *node.args.args)), "")
     body = node.body
     if isinstance(body, ast.Name) and body.id == subject:
@@ -52,7 +59,7 @@ def _deed(node: ast.Lambda) -> str:
     if isinstance(body, ast.Call) and _word(body.func):
         # One letter says nothing: `Image.open(x)` gives `open_image`, and `x.to(float32)` gives `to_float32`.
         words = [subject, _word(getattr(body.func, "value", None)), *map(_word, body.args)]
-        telling = [word for word in words if len(word) > 2 and word not in _LIBRARIES]
+        telling = [word for word in words if len(word) > 2 and word not in NAMESPACES]
         return f"{_word(body.func)}_{(telling or ['value'])[0]}"
     if not subject:
         return "make_value" if not node.args.args else "transform"
@@ -60,11 +67,14 @@ def _deed(node: ast.Lambda) -> str:
 
 
 def _verb(body: ast.expr) -> str:
+    if isinstance(body, ast.Compare):
+        return "check"
+    first_operand = body.left if isinstance(body, ast.BinOp) else body
+    if isinstance(first_operand, ast.Subscript):
+        return "select"
     operators = {type(part.op) for part in ast.walk(body) if isinstance(part, ast.BinOp)}
-    if isinstance(body, ast.BinOp) and isinstance(body.left, ast.Subscript):
-        body = body.left
-    if isinstance(body, ast.Subscript | ast.Compare):
-        return "select" if isinstance(body, ast.Subscript) else "check"
     if ast.Sub in operators and operators & {ast.Div, ast.Mult}:
         return "normalize"
-    return "scale" if operators and operators <= {ast.Mult, ast.Div} else "transform"
+    if operators and operators <= {ast.Mult, ast.Div}:
+        return "scale"
+    return "transform"

@@ -68,11 +68,11 @@ class Lifter:
             raise Blocker(site, "this type is made by a call, and pickle cannot find it by its name")
         around = ancestors(site)
         block = next(self.placement.outline.owner[node] for node in around if node in self.placement.outline.owner)
-        for copy_ in self.facts.definitions[site.node]:
-            if copy_.inspected:
-                raise Blocker(copy_.inspected, f"this could tell if the definition at {site.place} were moved")
-            if copy_.changes:
-                raise Blocker(copy_.changes[0].site, f"this changes the local definition at {site.place}")
+        for made in self.facts.definitions[site.node]:
+            if made.inspected:
+                raise Blocker(made.inspected, f"this could tell if the definition at {site.place} were moved")
+            if made.changes:
+                raise Blocker(made.changes[0].site, f"this changes the local definition at {site.place}")
         self._check_context(site, around)
         if isinstance(definition, Function):
             self._lift_function(definition, around, block)
@@ -87,43 +87,52 @@ class Lifter:
             raise Blocker(site, "this stands inside an f-string")
         if any(isinstance(node, ast.ClassDef) for node in around) and not isinstance(site.node, ast.ClassDef):
             words = (getattr(node, "attr", None) or getattr(node, "id", "") for node in ast.walk(site.node))
-            if any(word in ("super", "__class__") or (word[:2] == "__" != word[-2:]) for word in words):
+            if any(word in ("super", "__class__") or _is_private(word) for word in words):
                 raise Blocker(site, "this uses `super()` or a private name, which work only inside their class")
 
     def _lift_function(self, function: Function, around: list[ast.AST], block: Block) -> None:
+        """Make a top-level function, which a `partial` gives the captured variables and the computed defaults."""
         node, text = function.node, self.texts.of(function.site.cell)
         captured = self._still_local(function, function.scope.free)
-        given = defaults(node.args)
-        passed = {} if all(map(_is_immutable, given.values())) else given
+        passed = defaults(node.args)
+        if all(map(_is_immutable, passed.values())):
+            passed = {}
         if captured == [getattr(node, "name", "")] and not passed and self._keeps_name(node, around):
             captured = []  # It only calls itself.
         self._check_function(function, captured, passed, around)
-        if isinstance(node, ast.Lambda) and not (captured or passed) and self._rewrite_assignment(node, block, text):
+        needs_partial = bool(captured or passed)
+        if isinstance(node, ast.Lambda) and not needs_partial and self._rewrite_assignment(node, block, text):
             return
+        partial = self.names.imported("functools", "partial") if needs_partial else ""
 
         def reference(name: str) -> str:
-            keywords = (f"{key}={argument_text(text, value)}" for key, value in passed.items())
-            return f"{partial}({', '.join([name, *captured, *keywords])})" if partial else name
+            if not needs_partial:
+                return name
+            keywords = [f"{key}={argument_text(text, value)}" for key, value in passed.items()]
+            return f"{partial}({', '.join([name, *captured, *keywords])})"
 
-        partial = self.names.imported("functools", "partial") if captured or passed else ""
         if isinstance(node, ast.Lambda):
-            # The same lambda is often written out for a training set and again for a test set.
-            twin = ast.dump(node), tuple(captured), id(block.cell)
-            if (
-                (earlier := self._twins.get(twin))
-                and earlier[1].span <= block.span
-                and "#" not in text.render(text.span(node))
-            ):
-                name = earlier[0]
-            else:
-                name = self.names.fresh(*lambda_names.candidates(node, around))
-                self._twins[twin] = name, block
-                self.lifted.append(Lifted(block, lambda: def_of_lambda(text, node, name, captured, bool(passed))))
+            name = self._define_lambda(node, around, block, captured, no_defaults=bool(passed))
             text.replace(text.span(node), lambda: reference(name))
         else:
-            name = self._move(node, around, text, reference if partial else None)
+            self._move(node, around, text, reference if needs_partial else None)
             rewrite_signature(self.names, node, text, captured, passed)
             self.lifted.append(Lifted(block, lambda: text.statement(_whole(text, node), moved=True)))
+
+    def _define_lambda(
+        self, node: ast.Lambda, around: list[ast.AST], block: Block, captured: list[str], *, no_defaults: bool
+    ) -> str:
+        """Give the name of a `def` for the lambda. One that is written twice, as for training and test, gets one."""
+        text = self.texts.of(block.cell)
+        twin = ast.dump(node), tuple(captured), id(block.cell)
+        if twin in self._twins:
+            name, earlier_block = self._twins[twin]
+            if earlier_block.span <= block.span and "#" not in text.render(text.span(node)):
+                return name
+        name = self.names.fresh(*lambda_names.candidates(node, around))
+        self._twins[twin] = name, block
+        self.lifted.append(Lifted(block, lambda: def_of_lambda(text, node, name, captured, no_defaults)))
+        return name
 
     def _still_local(self, user: Definition, names: Iterable[str]) -> list[str]:
         """Those of the names that it captures, once the definitions among them have been lifted where they can be."""
@@ -157,6 +166,7 @@ class Lifter:
                 raise Blocker(site, "this has a computed default that a caller may give by position")
 
     def _rewrite_assignment(self, node: ast.Lambda, block: Block, text: CellText) -> bool:
+        """Turn a top-level `name = lambda ...` into a `def` of that name, and say whether it was one."""
         statement = block.node
         if not (isinstance(statement, ast.Assign) and statement.value is node and len(statement.targets) == 1):
             return False
@@ -176,9 +186,10 @@ class Lifter:
         owner = next((part for part in around if isinstance(part, FunctionNode | ast.ClassDef)), None)
         if not (isinstance(node, DefinitionNode) and isinstance(owner, FunctionNode)):
             return False
-        unique = len(self.names.uses(node.name)) == 1 and not self.placement.is_read_as_global(node.name)
-        suite = next(body for part in ("body", "orelse", "finalbody") if node in (body := getattr(around[0], part, [])))
-        return unique and any(other is not node and other not in self._removed for other in suite)
+        is_unique = len(self.names.uses(node.name)) == 1 and not self.placement.is_read_as_global(node.name)
+        suites = (getattr(around[0], field, []) for field in ("body", "orelse", "finalbody"))
+        suite = next(suite for suite in suites if node in suite)
+        return is_unique and any(other is not node and other not in self._removed for other in suite)
 
     def _move(
         self, node: DefinitionNode, around: list[ast.AST], text: CellText, reference: Callable[[str], str] | None
@@ -211,28 +222,37 @@ class Lifter:
         if changes := changes_to(self.facts.definitions[node]):
             raise Blocker(changes[0].site, f"this changes the local class `{node.name}`")
         proof = Proof()
-        for name in dict.fromkeys(
-            use.id for use in evaluated_names(node) if use.id in outside and not cls.frame.owner_of(use.id)
-        ):
+        evaluated = dict.fromkeys(use.id for use in evaluated_names(node))
+        for name in evaluated:
+            if name not in outside or cls.frame.owner_of(name):
+                continue
             if name in self.facts.bindings and not self.placement.is_settled(name):
                 raise Blocker(site, f"the local class `{node.name}` needs `{name}`, which has several meanings")
-            self.placement.need_name(name, node, Effects(cls.born), proof)
+            self.placement.need_name(name, node, Effects(cls.allocated), proof)
         for needed in proof.needs:
             self.placement.demand(needed)
         for earlier in self.lifted:
             if earlier.block is block:  # It may derive from a class that was lifted just before.
                 proof.needs |= dict.fromkeys(earlier.needs)
         name = self._move(node, around, text, None)
-        suffix = "" if name == node.name else f"\n\n\n{name}.__name__ = {literal(node.name)}"
-        for use in ast.walk(node) if name != node.name else ():
-            if isinstance(use, ast.Name) and use.id == node.name:
-                text.replace(text.span(use), name)
+        suffix = ""
+        if name != node.name:
+            suffix = f"\n\n\n{name}.__name__ = {literal(node.name)}"
+            for use in ast.walk(node):
+                if isinstance(use, ast.Name) and use.id == node.name:
+                    text.replace(text.span(use), name)
         self.lifted.append(
             Lifted(block, lambda: text.statement(_whole(text, node), moved=True) + suffix, tuple(proof.needs))
         )
 
 
+def _is_private(name: str) -> bool:
+    """Whether Python mangles it inside a class."""
+    return name.startswith("__") and not name.endswith("__")
+
+
 def _whole(text: CellText, node: ast.stmt) -> Span:
+    """A statement with the comment that ends its last line."""
     return text.start(node), text.with_comment(text.end(node))
 
 

@@ -19,10 +19,15 @@ def rewrite_signature(
     captured: list[str],
     passed: dict[str, ast.expr],
 ) -> None:
+    """Put the `captured` variables first among the parameters, and drop the defaults that are `passed` instead."""
     if captured:
         opening = text.find("(", text.name_span(node)[1]) + 1
-        leading = [*captured, *([] if node.args.posonlyargs else ["/"])]
-        text.replace((opening, opening), ", ".join(leading) + (", " if parameters(node.args) else ""))
+        leading = ", ".join(captured)
+        if not node.args.posonlyargs:
+            leading += ", /"
+        if parameters(node.args):
+            leading += ", "
+        text.replace((opening, opening), leading)
     for parameter in parameters(node.args):
         if default := passed.get(parameter.arg):
             closing = text.code[text.end(parameter) : text.start(default)].count("(")
@@ -44,6 +49,7 @@ def argument_text(text: CellText, node: ast.expr) -> str:
 def def_of_lambda(
     text: CellText, node: ast.Lambda, name: str, captured: list[str], no_defaults: bool, margin: str = ""
 ) -> str:
+    """The text of a `def` that does what the lambda does, with the `captured` variables as its first parameters."""
     signature = copy.copy(node.args)
     signature.posonlyargs = [*(ast.arg(capture) for capture in captured), *signature.posonlyargs]
     if no_defaults:
@@ -58,16 +64,18 @@ def def_of_lambda(
             # Its later lines keep their depth relative to the line on which the lambda began.
             line = text.code[text.line_start(colon) : colon]
             body = dedent(line[: len(line) - len(line.lstrip())] + body)
-    first, _, rest = f"def {name}({ast.unparse(signature)}):\n{indent(f'return {body}', '    ')}".partition("\n")
-    return f"{first}\n{indent(rest, margin)}"
+    statement = indent(f"return {body}", "    ")
+    return f"def {name}({ast.unparse(signature)}):\n{indent(statement, margin)}"
 
 
 def _aligned(body: str) -> str:
-    """Bring the lines of an expression to one depth, unless one of them is inside a string."""
-    inside = lines_inside_strings(f"({body})")
-    return "\n".join(
-        line if index in inside else "    " * bool(index) + line.lstrip() for index, line in enumerate(body.split("\n"))
-    )
+    """Bring the lines of an expression to one depth, but for those inside a string."""
+    inside_strings = lines_inside_strings(f"({body})")
+    first, *others = body.split("\n")
+    lines = [first.lstrip()]
+    for index, line in enumerate(others, start=1):
+        lines.append(line if index in inside_strings else f"    {line.lstrip()}")
+    return "\n".join(lines)
 
 
 def _is_one_statement(body: str) -> bool:

@@ -1,46 +1,57 @@
-"""What the analysis finds out. The checker and the exporter read nothing else."""
+"""What the analysis finds out, for the checker and the exporter. The records refer to abstract values.
+
+They are frozen: no field is bound twice. Their collections fill during the run, and are only read after it.
+"""
 
 from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Event, Instance, Module, Obj, Site
-from jupyter_spawnsafe.libraries.worker_apis import WorkerApi
+from jupyter_spawnsafe.libraries.schema import Refused, WorkerApi
 from jupyter_spawnsafe.syntax.scopes import Scopes
 from jupyter_spawnsafe.translate.result import PlainCell
 
-Fault = Literal["lambda", "local-function", "local-class", "object", "definition", "shadowed"]
+CulpritKind = Literal["lambda", "local-function", "local-class", "object", "definition", "shadowed"]
 """Why pickle cannot send it. A `definition` can be sent if the worker can import it."""
 StateKind = Literal["environment", "path", "attribute", "call", "seed"]
-Way = Literal["start", "message", "result", "save"]
+Transfer = Literal["start", "message", "result", "save"]
+"""When something is pickled: as a worker starts, in a task or message, on its way back, or into a file."""
+RemarkKind = Literal[
+    "released", "gave-up", "out-of-budget", "dynamic-globals", "assigned-by-name", "launcher", "device", "shared-tensor"
+]
+
+LONGEST_PATH = 300
+MODULE = Refused("a module", reducers_send=True)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Launch:
     """A group of workers, a channel to them, or a save."""
 
     api: WorkerApi
     made: Event
     owner: Instance
+    """The loader, pool or the like. Its attributes are the call's arguments."""
     written: dict[str, str]
     """The source text of the arguments that are plain names."""
-    has_workers: bool = True
-    certain: bool = True
-    """False if the worker count may be 0."""
-    forks: bool = False
+    has_workers: bool
+    forks: bool
     """Whether the program asks for fork by name."""
+    doubts: list[Literal["count", "abandoned"]]
+    """Why it may start no workers after all: their count may be 0, or it is replaced before any use that we saw."""
     starts: list[Event] = field(default_factory=list)
-    busy_until: int = 0
-    """The last moment at which its workers are known to be at work."""
+    busy_times: list[int] = field(default_factory=list)
+    """The moments at which its workers are known to be at work."""
     packages: set[str] = field(default_factory=set)
     """The libraries that its workers use."""
-    words: set[str] = field(default_factory=set)
+    names_used: set[str] = field(default_factory=set)
     """The attribute and library names in the code that its workers run."""
     inherited: dict[Instance, None] = field(default_factory=dict)
     """All that its workers can reach."""
-    setup_may_fail: Site | None = None
+    setup_risks: list[Site] = field(default_factory=list)
     """Where a Pool's initializer does something that can raise."""
     initializes: set[str] = field(default_factory=set)
     """The globals that its initializer sets without reading them."""
@@ -53,25 +64,48 @@ class Launch:
     def spawns(self) -> bool:
         return self.has_workers and not self.forks and self.api.kind not in ("save", "channel")
 
+    @property
+    def certain(self) -> bool:
+        return not self.doubts
 
-@dataclass(frozen=True)
-class Crossing:
+    @property
+    def busy_until(self) -> int:
+        return self.busy_times[-1] if self.busy_times else 0
+
+    @property
+    def words(self) -> set[str]:
+        return self.names_used
+
+
+class Trail(NamedTuple):
+    """The way from a worker API, or from a global, to an object."""
+
+    path: str
+    """An expression, such as `train_set.loader`."""
+    call: str = ""
+    parameter: str = ""
+    """Where the path's first object enters the API, such as `DataLoader` and `dataset`."""
+
+    def then(self, step: str) -> Trail:
+        return Trail((self.path + step)[-LONGEST_PATH:], self.call, self.parameter)
+
+
+class Culprit(NamedTuple):
     """Something that is pickled, and that stock pickle refuses or sends by name."""
 
     obj: Obj
-    fault: Fault
+    kind: CulpritKind
     site: Site
-    what: str
-    """Such as "an open file"."""
-    route: str
+    refused: Refused
+    trail: Trail
     launch: Launch
     sent_at: Site
-    way: Way
+    transfer: Transfer
     direct: bool
     """False if it is reached only through another culprit's closure."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class GlobalRead:
     """A global of the document that worker code reads."""
 
@@ -79,14 +113,14 @@ class GlobalRead:
     site: Site
     launches: dict[Launch, None] = field(default_factory=dict)
     values: dict[Obj, None] = field(default_factory=dict)
-    cargo: dict[tuple[ast.AST, str], Crossing] = field(default_factory=dict)
+    obstacles: dict[tuple[ast.AST, CulpritKind], Culprit] = field(default_factory=dict)
     """What would be in the way of sending it."""
     needed_to_unpickle: bool = False
     changed_under_lambda: bool = False
     """Whether a lambda sent to running workers reads it, and it has changed since they started."""
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Effects:
     """What one top-level statement did, through whatever it called."""
 
@@ -105,8 +139,7 @@ class Effects:
     local_modules: dict[Module, None] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class StateChange:
+class StateChange(NamedTuple):
     """An assignment or a call that changes a library's state."""
 
     name: str
@@ -114,28 +147,27 @@ class StateChange:
     kind: StateKind
 
 
-@dataclass(frozen=True)
-class Remark:
+class Remark(NamedTuple):
     """Something at one place that a rule reports or that stops a proof."""
 
-    kind: Literal[
-        "released",
-        "gave-up",
-        "out-of-budget",
-        "dynamic-globals",
-        "assigned-by-name",
-        "launcher",
-        "device",
-        "shared-tensor",
-    ]
+    kind: RemarkKind
     site: Site
     message: str
     certain: bool = False
     kernel_only: bool = False
 
 
-@dataclass
+class Enabling(NamedTuple):
+    """A call of `jupyter_spawnsafe.enable`."""
+
+    site: Site
+    saves: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Facts:
+    """The result of analysing one document."""
+
     scopes: Scopes
     main: Module
     prelude: PlainCell
@@ -143,13 +175,15 @@ class Facts:
     bindings: dict[str, list[tuple[ast.AST, Site]]] = field(default_factory=dict)
     """For each global: every node that binds or deletes it, run or not, with its top-level statement."""
     launches: list[Launch] = field(default_factory=list)
-    crossings: dict[tuple[ast.AST, Fault, bool, Launch, Way], Crossing] = field(default_factory=dict)
+    launch_of: dict[Obj, Launch] = field(default_factory=dict)
+    """The same, by their owners."""
+    culprits: dict[tuple[ast.AST, CulpritKind, bool, Launch, Transfer], Culprit] = field(default_factory=dict)
     pickled: set[Obj] = field(default_factory=set)
     """All that is pickled as a worker starts, and that fork would not copy."""
     in_messages: set[Obj] = field(default_factory=set)
     """All that is sent in tasks and messages, which fork pickles too."""
-    compares_identity: bool = False
-    """Whether a worker asks if one object `is` another."""
+    identity_tests: list[Site] = field(default_factory=list)
+    """Where a worker asks if one object `is` another."""
     reads: dict[str, GlobalRead] = field(default_factory=dict)
     worker_definitions: dict[Definition, Launch] = field(default_factory=dict)
     definitions: dict[ast.AST, list[Definition]] = field(default_factory=dict)
@@ -169,17 +203,25 @@ class Facts:
     """Every attribute name in the document."""
     library_modules: set[str] = field(default_factory=set)
     """Library names that are known to be modules."""
-    out_of_sight: dict[Class, None] = field(default_factory=dict)
+    escaped_classes: dict[Class, None] = field(default_factory=dict)
     """Classes whose instances went into an array, a table or a file, from where they may reach any worker."""
-    shows_module: Site | None = None
+    module_displays: list[Site] = field(default_factory=list)
     """Where a worker prints which module a class is in."""
-    enables_reducers: Site | None = None
-    reducers_save: bool = False
+    enablings: list[Enabling] = field(default_factory=list)
 
     def remark(self, remark: Remark) -> None:
         self.remarks.setdefault((remark.site.node, remark.kind), remark)
 
     @property
+    def spawns(self) -> bool:
+        return any(launch.spawns for launch in self.launches)
+
+    @property
     def starts(self) -> list[Event]:
         """Every moment at which a worker may be spawned."""
         return [start for launch in self.launches if launch.spawns for start in launch.starts]
+
+    @property
+    def enables_reducers(self) -> Site | None:
+        """Where the document last turns the reducers on by a call."""
+        return self.enablings[-1].site if self.enablings else None

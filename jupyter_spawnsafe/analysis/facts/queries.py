@@ -1,0 +1,61 @@
+"""Questions about globals that the checker and the exporter both put to the facts."""
+
+from __future__ import annotations
+
+import ast
+
+from jupyter_spawnsafe.analysis.facts import Facts
+from jupyter_spawnsafe.analysis.values.abstract import Event, Obj, union
+from jupyter_spawnsafe.analysis.values.graph import changes_to
+from jupyter_spawnsafe.analysis.values.heap import history_of
+from jupyter_spawnsafe.syntax.scopes import ImportNode, imported_name, is_main_guard, own_nodes, own_statements
+from jupyter_spawnsafe.translate.result import Translation
+
+SENDER = "send_to_workers"
+"""The function with which an exported script names the globals that it sends."""
+
+
+def names_sent_by_script(translation: Translation) -> set[str]:
+    """The globals that an exported script sends to its workers."""
+    guards = [node for cell in translation.cells for node in cell.tree.body if is_main_guard(node)]
+    names: set[str] = set()
+    for node in own_nodes(guards):
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id.startswith(SENDER):
+            names.update(str(argument.value) for argument in node.args if isinstance(argument, ast.Constant))
+    return names
+
+
+def import_target(node: ImportNode, alias: ast.alias) -> str:
+    """What an import binds, so that `import a.b as b` and `from a import b` come out the same."""
+    if isinstance(node, ast.ImportFrom):
+        return f"{'.' * node.level}{node.module or ''}.{alias.name}"
+    return alias.name if alias.asname else alias.name.partition(".")[0]
+
+
+def is_bound_once(facts: Facts, name: str) -> bool:
+    """Whether one statement gives a global its meaning. Importing the same thing twice counts as once."""
+    meanings: set[object] = set()
+    for node, _ in facts.bindings.get(name, ()):
+        if isinstance(node, ImportNode):
+            alias = next(alias for alias in node.names if imported_name(node, alias) == name)
+            meanings.add(import_target(node, alias))
+        else:
+            meanings.add(node)
+    return len(meanings) <= 1
+
+
+def values_ever(facts: Facts, name: str) -> tuple[Obj, ...]:
+    """All that a global has been at any time."""
+    return union(*(values for _, values in history_of(facts.main.attrs, name)))
+
+
+def parent_writes(facts: Facts, name: str) -> list[Event]:
+    """The assignments to a global that are not a worker's."""
+    return [event for event in facts.writes.get(name, ()) if not event.in_worker]
+
+
+def later_changes(facts: Facts, name: str, *, certain_only: bool = False) -> list[Event]:
+    """Changes to a global's value by other statements than those that bind it."""
+    own = {node for _, site in facts.bindings.get(name, ()) for node in own_statements(site.node)}
+    events = changes_to(values_ever(facts, name), certain_only=certain_only)
+    return [event for event in events if not (event.statement and event.statement.node in own and not event.in_worker)]

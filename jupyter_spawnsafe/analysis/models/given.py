@@ -1,0 +1,89 @@
+"""What unread code is assumed to do with its arguments: keep them, call them, iterate them and change them."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from jupyter_spawnsafe import libraries
+from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.values.abstract import (
+    ANY_KEY,
+    UNKNOWN,
+    Arguments,
+    Bound,
+    Function,
+    Instance,
+    Obj,
+    Site,
+    Values,
+    instances,
+    is_container,
+    union,
+)
+from jupyter_spawnsafe.analysis.values.graph import parts_of
+from jupyter_spawnsafe.libraries.any_library import CHANGES_ARGUMENT, KEPT_AS
+from jupyter_spawnsafe.libraries.dotted import last_of
+
+
+def keep(run: Interpreter, keeper: Obj, maker: str, arguments: Arguments) -> None:
+    """Store the arguments of a constructor, under their names where those are known."""
+    names = KEPT_AS.get(maker, "").split()
+    named = [*zip(names, arguments.positional, strict=False), *arguments.keywords.items()]
+    for name, values in named:
+        if name not in libraries.USED_ONCE.get(maker, ()):
+            run.heap.write(keeper.attrs, name, _without_read_once(values) or UNKNOWN)
+    if arguments.star_kwargs:
+        run.heap.add(keeper.attrs, ANY_KEY, arguments.star_kwargs)
+
+    unnamed = union(*arguments.positional[len(names) :], arguments.star_args)
+    what_was_read = run.containers.contents(tuple(filter(_is_read_once, unnamed)))
+    if kept := union(_without_read_once(unnamed), what_was_read):
+        step = f".<{maker} argument>" if maker else ""
+        run.heap.add(keeper.retained, step, kept)
+
+
+def expose(run: Interpreter, name: str, arguments: Arguments, site: Site) -> None:
+    """Do all that the library call `name` may do with what it is given, apart from keeping it."""
+    if libraries.is_pure(name) and name not in libraries.USES_ARGUMENTS:
+        return
+    given = arguments.everything()
+    last = last_of(name)
+    is_constructor = last[:1].isupper()
+    changes_argument = last in CHANGES_ARGUMENT
+    if not is_constructor:
+        call_back(run, arguments, site)
+        run.observer.handed_over(given, site)
+    if changes_argument or not libraries.returns_data(name):
+        run.change(tuple(instances(given)), site, certain=changes_argument)
+    if callables(given):
+        # The library may pass any of the rest to the function, which was followed without them.
+        containers = filter(is_container, parts_of(instances(given)))
+        run.change(tuple(containers), site, certain=False)
+    if changes_argument:
+        for obj in instances(arguments.at(0)):
+            run.containers.put(obj, UNKNOWN, arguments.at(1) or UNKNOWN)
+    if last.endswith("_") or "out" in arguments.keywords:
+        run.observer.written_in_place(arguments.keywords.get("out") or arguments.at(0), site)
+
+
+def call_back(run: Interpreter, arguments: Arguments, site: Site) -> None:
+    """Perhaps call the functions among the arguments, with arguments that we do not see."""
+    if functions := callables(arguments.everything()):
+        run.heap.perhaps(partial(run.calls.call, functions, Arguments(guessed=True), site))
+
+
+def callables(values: Values) -> Values:
+    """The functions, bound methods and partials."""
+    return tuple(obj for obj in values if isinstance(obj, Function | Bound) or _is_partial(obj))
+
+
+def _is_partial(obj: Obj) -> bool:
+    return isinstance(obj, Instance) and obj.origin == "functools.partial"
+
+
+def _is_read_once(obj: Obj) -> bool:
+    return isinstance(obj, Instance) and obj.refused is not None and obj.refused.read_once
+
+
+def _without_read_once(values: Values) -> Values:
+    return tuple(obj for obj in values if not _is_read_once(obj))

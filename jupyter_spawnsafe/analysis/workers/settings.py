@@ -1,0 +1,133 @@
+"""Reads a worker API's arguments: whether there will be workers, how they start, and what pickles for them."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from jupyter_spawnsafe.analysis.facts import Launch, Remark
+from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.values.abstract import (
+    ABSENT,
+    ANY_KEY,
+    UNKNOWN,
+    Arguments,
+    External,
+    Instance,
+    Site,
+    Slots,
+    Values,
+    constants,
+    instances,
+    present,
+    strings,
+    union,
+)
+from jupyter_spawnsafe.analysis.values.folding import truth, truth_of
+from jupyter_spawnsafe.analysis.values.heap import UNSET
+from jupyter_spawnsafe.libraries.any_library import UNKNOWN_LIBRARY
+from jupyter_spawnsafe.libraries.schema import WorkerApi
+
+# A context from `get_context` is its module with one of these after it, so that its calls are found by name.
+_FORK_CONTEXT = "<fork context>"
+_OTHER_CONTEXT = "<context>"
+_NO_FORK = "fork does not exist on Windows"
+
+
+class LaunchSettings:
+    """Holds what the program has chosen for all later launches, and applies it to each."""
+
+    def __init__(self, run: Interpreter) -> None:
+        self.run = run
+        self.defaults = Slots(0)
+        """The default start method, under `"method"`; and each `DelayedCalls` runner's backend, under its name."""
+
+    def get_context(self, module: str, arguments: Arguments, site: Site) -> Values:
+        forks = self._asks_for_fork(arguments.at(0, "method"), site)
+        return self.run.external(f"{module}.{_FORK_CONTEXT if forks else _OTHER_CONTEXT}")
+
+    def set_start_method(self, arguments: Arguments, site: Site) -> Values:
+        method = arguments.at(0, "method")
+        self._asks_for_fork(method, site)
+        self.run.heap.write(self.defaults, "method", method)
+        if not truth(arguments.at(1, "force")):
+            self.run.facts.start_method_calls.append(self.run.event(site))
+        return UNKNOWN
+
+    def launch(
+        self, api: WorkerApi, owner: Instance, given: dict[str, Values], arguments: Arguments, site: Site
+    ) -> Launch:
+        """Describe one call. `given` has its arguments by their parameters' names."""
+        chosen = given.get(api.context, ())
+        has_workers, certain = self._count_workers(api, given, arguments.star_kwargs)
+        forks = False
+        if api.strategy:
+            has_workers = self._strategy_spawns(api, chosen, site)
+        elif api.thread_context and constants(chosen) == [api.thread_context]:
+            has_workers = False
+        else:
+            forks = self._asks_for_fork(chosen, site) or self._forks_unasked(api, owner, chosen)
+            if api.always_spawns and chosen and constants(chosen) != ["spawn"]:
+                api = replace(api, always_spawns=False)
+        pickler = given.get(api.by_value_if)
+        if pickler and pickler != self.run.external("pickle") and truth(pickler) is not False:
+            api = replace(api, by_value=True)
+        written = {
+            name: arguments.name_of(index) or arguments.name_of(name)
+            for index, name in enumerate(api.parameters.split())
+        }
+        return Launch(api, self.run.event(site), owner, written, has_workers, forks, [] if certain else ["count"])
+
+    def unusable(self, site: Site, message: str, *, certain: bool = True, kernel_only: bool = False) -> None:
+        self.run.facts.remark(Remark("launcher", site, message, certain, kernel_only))
+
+    def _count_workers(self, api: WorkerApi, given: dict[str, Values], star_kwargs: Values) -> tuple[bool, bool]:
+        """Whether there may be workers, and whether that is certain."""
+        false = self.run.const(False)
+        has_workers = True
+        certain = api is not UNKNOWN_LIBRARY
+        if api.count:
+            counts = self._counts(api, given, star_kwargs)
+            has_workers = truth(counts) is not False
+            outcomes = {truth_of(obj) for obj in counts}
+            # In a function that nothing calls, an unknown count is only a parameter.
+            only_a_parameter = None in outcomes and not self.run.statement
+            certain = False not in outcomes and not only_a_parameter
+        if api.only_if and truth(given.get(api.only_if, false)) is False:
+            has_workers = False
+        if api.unless and truth(given.get(api.unless, false)):
+            has_workers = False
+        return has_workers, certain
+
+    def _counts(self, api: WorkerApi, given: dict[str, Values], star_kwargs: Values) -> Values:
+        name, _, attribute = api.count.partition(".")
+        counts = given.get(name, UNSET)
+        if attribute:
+            counts = union(*(obj.attrs.get(attribute) or union(obj.attrs.get(ANY_KEY, ()), UNSET) for obj in counts))
+        if ABSENT in counts:
+            counts = union(present(counts), star_kwargs, self.run.const(int(api.starts_by_default)))
+        return counts
+
+    def _strategy_spawns(self, api: WorkerApi, chosen: Values, site: Site) -> bool:
+        assert api.strategy
+        of_strategy_objects = (obj.attrs.get("start_method", ()) for obj in instances(chosen))
+        strategies = [api.strategy(name) for name in strings(union(chosen, *of_strategy_objects))]
+        for strategy in strategies:
+            if strategy.problem:
+                self.unusable(site, strategy.problem, kernel_only=strategy.kernel_only)
+        return any(strategy.spawns for strategy in strategies)
+
+    def _asks_for_fork(self, method: Values, site: Site) -> bool:
+        """Whether a start method is surely "fork". If so, that is reported."""
+        forks = constants(method) == ["fork"]
+        if forks:
+            self.unusable(site, _NO_FORK, certain=False)
+        return forks
+
+    def _forks_unasked(self, api: WorkerApi, owner: Instance, chosen: Values) -> bool:
+        """Whether a context, or the default that the program has set, makes it fork."""
+        contexts = [owner.origin, *(obj.name for obj in chosen if isinstance(obj, External))]
+        if any(_FORK_CONTEXT in name for name in contexts):
+            return True
+        if chosen or api.always_spawns or api.ignores_default_method or _OTHER_CONTEXT in owner.origin:
+            return False
+        return self.defaults.get("method") == self.run.const("fork")
