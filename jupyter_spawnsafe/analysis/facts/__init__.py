@@ -19,6 +19,7 @@ CulpritKind = Literal["lambda", "local-function", "local-class", "object", "defi
 StateKind = Literal["environment", "path", "attribute", "call", "seed"]
 Transfer = Literal["start", "message", "result", "save"]
 """When something is pickled: as a worker starts, in a task or message, on its way back, or into a file."""
+Way = Transfer
 RemarkKind = Literal[
     "released", "gave-up", "out-of-budget", "dynamic-globals", "assigned-by-name", "launcher", "device", "shared-tensor"
 ]

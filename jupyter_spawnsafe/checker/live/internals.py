@@ -13,16 +13,11 @@ from typing import Any
 
 from jupyter_spawnsafe.checker.live.launchers import LAUNCHERS, launcher_of, loaded_launchers
 from jupyter_spawnsafe.libraries import WORKER_APIS
-from jupyter_spawnsafe.libraries import loaded_class as loaded_class
 
 _STARTING = {call: variable for launcher in LAUNCHERS for call, variable in launcher.live.started_in.items()}
 _PICKLER_CALLS = {"multiprocessing.reduction.dump": "obj", "multiprocessing.reduction.dumps": "obj"}
 _PICKLING = _PICKLER_CALLS | {call: variable for api in WORKER_APIS for call, variable in api.pickled_in.items()}
 """In these three: a function as `module.name`, with the local variable that holds its subject."""
-SAVES = {call: api.title for api in WORKER_APIS if api.kind == "save" for call in api.pickled_in}
-"""Those of the pickling functions that save, with the name by which users call them."""
-SUBMODULES = "_modules"
-"""The dict behind a torch module's attributes and indices."""
 
 
 def stock_reducers() -> dict[type, Callable[[Any], Any]]:

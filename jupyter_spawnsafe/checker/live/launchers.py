@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from jupyter_spawnsafe.checker.live.crossing import Crossing
+from jupyter_spawnsafe.checker.live.payload import Payload
 from jupyter_spawnsafe.libraries import WORKER_APIS, loaded_class
 from jupyter_spawnsafe.libraries.schema import WHOLE, LiveApi
 
@@ -21,9 +21,6 @@ class Launcher(NamedTuple):
     def name(self) -> str:
         """What a route calls it."""
         return self.live.name.removeprefix("Base")
-
-    def uses_threads(self, value: object) -> bool:
-        return self.live.uses_threads(value)
 
 
 LAUNCHERS = tuple(Launcher(api.title, api.live) for api in WORKER_APIS if api.live)
@@ -43,13 +40,7 @@ def launcher_of(value: object, loaded: Mapping[type, Launcher]) -> Launcher | No
     return next((launcher for cls, launcher in loaded.items() if issubclass(type(value), cls)), None)
 
 
-def watched_methods() -> dict[type, list[str]]:
-    """For each loaded class of pools: the methods through which all its tasks pass."""
-    methods = {cls: launcher.live.watched_methods.split() for cls, launcher in loaded_launchers().items()}
-    return {cls: names for cls, names in methods.items() if names}
-
-
-def sent_by(value: Any, launcher: Launcher, path: str) -> Iterator[Crossing]:
+def sent_by(value: Any, launcher: Launcher, path: str) -> Iterator[Payload]:
     """What stock pickle is given when this object starts workers. `path` is an expression for the object."""
     live = launcher.live
     try:
@@ -68,7 +59,7 @@ def sent_by(value: Any, launcher: Launcher, path: str) -> Iterator[Crossing]:
             continue
         part_path = f"{path}.{attribute}" if path and attribute else path
         entry = launcher.name if parameter == WHOLE else f"{launcher.name}({parameter})"
-        yield Crossing(part, part_path, entry, launcher.receiver, idle=idle)
+        yield Payload(part, part_path, entry, launcher.receiver, idle=idle)
 
 
 def _follow(value: object, dotted_attribute: str) -> object:
