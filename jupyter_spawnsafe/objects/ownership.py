@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 FRONT_END_PACKAGES = ("IPython", "ipykernel")
+HOST_PACKAGES = (*FRONT_END_PACKAGES, "traitlets", "tornado", "_pytest")
+"""The packages that run the user's code, and install logging handlers of their own around it."""
 
 _NUMBERED_HISTORY = ("_", "__", "___", "_i", "_ii", "_iii")  # `_7` is the output of cell 7, and `_i7` its input.
 _OTHER_HISTORY = ("In", "Out", "_ih", "_oh", "_dh", "__builtin__")

@@ -2,13 +2,15 @@
 
 `missing()` lets the reducers refuse a Python that has moved one, before they change anything. A third-party library's
 private names are in that library's own file, and what leans on how CPython lays an object out is in
-`runtime/process/layout.py`. A `package` here is `multiprocessing`, or a copy of it with the same internals.
+`runtime/process/cpython_layout.py`. A `package` here is `multiprocessing`, or a copy with the same internals.
 """
 
 from __future__ import annotations
 
 import sys
 from importlib import import_module
+
+from jupyter_spawnsafe.objects.contents import instance_dict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -270,7 +272,8 @@ def logging_level_names(logging: ModuleType) -> dict[int, str]:
 
 
 def is_being_imported(module: object) -> bool:
-    return bool(getattr(vars(module).get("__spec__"), "_initializing", False))
+    spec = (instance_dict(module) or {}).get("__spec__")
+    return bool(getattr(spec, "_initializing", False))
 
 
 def is_lazy_module(module: object) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from pickle import PicklingError, UnpicklingError
 
 
@@ -29,7 +30,7 @@ class SaveError(SpawnSafeError, PicklingError, AttributeError):
 
 
 class UnsupportedPythonError(SpawnSafeError):
-    """This release of Python has moved a private name that the reducers hook."""
+    """This release of Python has changed something private that the reducers rely on."""
 
 
 class SpawnSafeWarning(UserWarning):
@@ -46,3 +47,8 @@ class SavedByValueWarning(SpawnSafeWarning):
 
 def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
+
+
+def warn(text: str, category: type[SpawnSafeWarning] = SpawnSafeWarning) -> None:
+    """Warn from this one place, so that Python's default filter shows each text once."""
+    warnings.warn(text, category, stacklevel=1)

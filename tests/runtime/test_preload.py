@@ -4,7 +4,7 @@ from tests.runtime.programs import printed
 
 READY = """
         import psutil, time
-        from jupyter_spawnsafe.runtime.start import spares
+        from jupyter_spawnsafe.runtime.launch.preload import spares
         def spare_pids(count=2):
             while spares.count() < count: time.sleep(0.05)
             return {child.pid for child in psutil.Process().children(recursive=True)}

@@ -1,0 +1,5 @@
+"""Pillow is slow to import."""
+
+from jupyter_spawnsafe.runtime.process import tables
+
+tables.preloaded.add("PIL.Image")

@@ -1,0 +1,5 @@
+"""SciPy is slow to import."""
+
+from jupyter_spawnsafe.runtime.process import tables
+
+tables.preloaded.add("scipy")

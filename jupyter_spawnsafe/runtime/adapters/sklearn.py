@@ -1,0 +1,7 @@
+"""scikit-learn's configuration."""
+
+from jupyter_spawnsafe.runtime.library_state.call_settings import keywords_setting
+from jupyter_spawnsafe.runtime.process import tables
+
+tables.settings.append(keywords_setting("sklearn", "get_config", "set_config"))
+tables.preloaded.add("sklearn")

@@ -1,0 +1,5 @@
+"""Hugging Face's transformers is slow to import."""
+
+from jupyter_spawnsafe.runtime.process import tables
+
+tables.preloaded.add("transformers")

@@ -1,0 +1,1 @@
+"""Starting a worker, in the parent and in the worker itself."""

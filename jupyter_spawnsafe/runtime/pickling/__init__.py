@@ -1,0 +1,1 @@
+"""Pickling that copies what fork copies, and explains what it cannot."""
