@@ -116,12 +116,6 @@ def route_of(finding: Finding) -> Route:
     """The parts of a finding's route. A plain string counts as an entry with no steps."""
     if isinstance(finding.route, Route):
         return finding.route
-    # `static.py` still spells its routes itself, with the line that sends at their end.
-    spelt = re.fullmatch(r"(.*)  \((?:cell (\d+), )?line (\d+)\)", finding.route, re.S)
-    if spelt:
-        from jupyter_spawnsafe.documents.document import Place
-
-        return Route(spelt[1], (), Place(finding.path, int(spelt[2]) if spelt[2] else None, int(spelt[3])))
     return Route(finding.route)
 
 

@@ -102,7 +102,7 @@ class Watch:
         signature = api.task_methods[method]
         function = args[0] if args else kwargs.get(signature.parameters.split()[0])
         key = _task_key(function)
-        if key in self._tasks or api.live.uses_threads(pool):
+        if key in self._tasks or api.live.uses_threads(pool) or api.live.by_value(pool):
             return
         self._tasks.add(key)
         if signature.spread == "direct":

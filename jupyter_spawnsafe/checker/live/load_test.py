@@ -39,7 +39,7 @@ _START = (
 )
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _PlaceholderPickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Pickles without multiprocessing's reducers, which would move the user's tensors to shared memory."""
 
     def __init__(self, file: IO[bytes], left_out: set[int]) -> None:
@@ -129,7 +129,7 @@ def _append(payload: Payload, walk: Walk, pickles: IO[bytes]) -> str:
     try:
         with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
             warnings.simplefilter("ignore")
-            _Pickler(pickles, walk.inherited | refused).dump(payload.value)
+            _PlaceholderPickler(pickles, walk.inherited | refused).dump(payload.value)
     except Exception as error:
         pickles.seek(header)
         pickles.truncate()

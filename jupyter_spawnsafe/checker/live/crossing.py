@@ -1,5 +1,0 @@
-"""The name under which `launchers` imports `Payload`."""
-
-from jupyter_spawnsafe.checker.live.payload import Payload
-
-Crossing = Payload
