@@ -35,7 +35,7 @@ def explain_error(error: BaseException, shell: InteractiveShell, *, reducers_are
     if payloads or not history.cells:
         findings = check_payloads(payloads, SourceIndex(history), names)
         checked = "what this cell failed to pickle"
-        is_save = any(payload.way == "save" for payload in payloads)
+        is_save = any(payload.transfer == "save" for payload in payloads)
     else:
         # The objects are out of reach: pickle's C code has no frame, and a worker's result never arrived.
         from jupyter_spawnsafe.checker.kernel.session import check_session

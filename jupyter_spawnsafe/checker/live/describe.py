@@ -130,7 +130,7 @@ def _message(obstacle: Obstacle, verdict: _Verdict) -> str:
 def _fate(payload: Payload) -> str:
     if payload.idle:
         return f"would be sent to {payload.receiver}, if there were any"
-    if payload.way == "save":
+    if payload.transfer == "save":
         return f"is saved by {payload.receiver}"
     if payload.receiver:
         return f"is sent to {payload.receiver}"
@@ -139,7 +139,7 @@ def _fate(payload: Payload) -> str:
 
 def _help(obstacle: Obstacle, verdict: _Verdict) -> str:
     payload = obstacle.payload
-    if obstacle.kind == "unnamed" and payload.way == "save":
+    if obstacle.kind == "unnamed" and payload.transfer == "save":
         return _SAVE_HELP
     if obstacle.kind == "unnamed" and home_package(obstacle.link.value):
         if payload.receiver:

@@ -21,7 +21,7 @@ from jupyter_spawnsafe.objects.contents import CONTAINERS, is_class, loaded_clas
 from jupyter_spawnsafe.objects.private import only_while_spawning
 
 if TYPE_CHECKING:
-    from jupyter_spawnsafe.analysis.facts import Way
+    from jupyter_spawnsafe.analysis.facts import Transfer
 
 PROTOCOL = 4
 CLASS_STEP = ".__class__"
@@ -66,45 +66,45 @@ class PartFinder:
         )
         self._ordinary: dict[type, bool] = {}
 
-    def parts(self, value: Any, way: Way) -> Parts:
+    def parts(self, value: Any, transfer: Transfer) -> Parts:
         """The parts of an object. An error in our own code is raised, not taken for pickle's refusal."""
         if type(value) is dict:
             return Parts(items=(iter(value), iter(value.values())))
         if type(value) in _CONTAINERS:
             return Parts(items=(iter(value),))
         try:
-            return self._of_object(value, way)
+            return self._of_object(value, transfer)
         except BaseException as error:
             if isinstance(error, KeyboardInterrupt) or not raised_by_user_code(error):
                 raise
-            return _refusal(value, way, error)
+            return _refusal(value, transfer, error)
 
-    def _of_object(self, value: Any, way: Way) -> Parts:
+    def _of_object(self, value: Any, transfer: Transfer) -> Parts:
         # Never `isinstance`, which asks the object for its `__class__`.
         kind = type(value)
         reducer = self._reducers.get(kind)
         if kind is FunctionType or (is_class(value) and not reducer):
-            return _by_name(value, way)
+            return _by_name(value, transfer)
         if issubclass(kind, self._tensors):
-            return _tensor(value, way, has_reducer=reducer is not None)
+            return _tensor(value, transfer, has_reducer=reducer is not None)
         if issubclass(kind, self._arrays) and not _has_object_fields(value):
             items = [value.flat] if value.dtype.kind == "O" else []
             return Parts([(CLASS_STEP, kind)], items)
         if issubclass(kind, self._bulk):
             return Parts([(CLASS_STEP, kind)])
         if kind in self._handles or _passes_a_handle(reducer):
-            return Parts(obstacle="refused" if way == "save" else None, is_inherited=True)
+            return Parts(obstacle="refused" if transfer == "save" else None, is_inherited=True)
 
         try:
             reduced = reducer(value) if reducer else value.__reduce_ex__(PROTOCOL)
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # A hook may even call `sys.exit`.
-            return _refusal(value, way, error)
+            return _refusal(value, transfer, error)
         if kind is MethodType:
             return _method(value)
         if isinstance(reduced, str):
-            return _by_name(value, way)
+            return _by_name(value, transfer)
         if not (isinstance(reduced, tuple) and 2 <= len(reduced) <= len(_REDUCE_STEPS) and callable(reduced[0])):
             return Parts(obstacle="refused", detail="its `__reduce__` returns no recipe")
         if not isinstance(reduced[1], tuple):
@@ -182,13 +182,13 @@ def _has_object_fields(records: Any) -> bool:
     return bool(records.dtype.names and records.dtype.hasobject)
 
 
-def _by_name(value: Any, way: Way) -> Parts:
+def _by_name(value: Any, transfer: Transfer) -> Parts:
     """Try an object that is pickled as its name. That is cheap, and runs none of its code."""
     try:
         pickle.dumps(value, PROTOCOL)
     except Exception:
         return Parts(obstacle="unnamed")
-    if way != "save" and getattr(value, "__module__", None) == "__main__" and not _main_has_a_file():
+    if transfer != "save" and getattr(value, "__module__", None) == "__main__" and not _main_has_a_file():
         return Parts(obstacle="in-main")
     return Parts()
 
@@ -210,9 +210,9 @@ def _method(method: MethodType) -> Parts:
     return Parts(fields, obstacle="renamed-method")
 
 
-def _tensor(tensor: Any, way: Way, *, has_reducer: bool) -> Parts:
+def _tensor(tensor: Any, transfer: Transfer, *, has_reducer: bool) -> Parts:
     """multiprocessing's reducer sends a plain tensor's data alone. A subclass, or a save, takes its attributes too."""
-    is_sent = way != "save"
+    is_sent = transfer != "save"
     fields: list[tuple[str, Any]] = []
     if not (has_reducer and is_sent):
         fields = [(CLASS_STEP, type(tensor)), (".__dict__", vars(tensor))]
@@ -223,14 +223,14 @@ def _tensor(tensor: Any, way: Way, *, has_reducer: bool) -> Parts:
     return Parts(fields)
 
 
-def _refusal(value: Any, way: Way, error: BaseException) -> Parts:
+def _refusal(value: Any, transfer: Transfer, error: BaseException) -> Parts:
     """What it means that reducing an object raised."""
     if not only_while_spawning(error.__traceback__):
         return Parts(obstacle="refused", detail=_hook_that_raised(error))
     # The class of a shared ctypes array is made again from that of its elements.
     element = getattr(type(value), "_type_", None)
     kind = element if isinstance(element, type) else type(value)
-    obstacle: ObstacleKind | None = None if way == "start" else "inherit-only"
+    obstacle: ObstacleKind | None = None if transfer == "start" else "inherit-only"
     return Parts([(CLASS_STEP, kind)], obstacle=obstacle, is_inherited=True)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from jupyter_spawnsafe.analysis.facts import Way
+    from jupyter_spawnsafe.analysis.facts import Transfer
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,7 +20,7 @@ class Payload:
     """Where it enters a worker API, such as `DataLoader(dataset)`."""
     receiver: str = ""
     """Ends the sentence "this is sent to ...". Empty for an object that was only asked about."""
-    way: Way = "start"
+    transfer: Transfer = "start"
     """When it is pickled: as a worker starts, on its way to a running one, or into a file."""
     idle: bool = False
     """Whether it would be sent only with a worker count above 0."""

@@ -36,13 +36,13 @@ class Walk:
         self.seconds = seconds
         self.deadline = time.monotonic() + seconds
         finder = PartFinder()
-        seen_by_way: dict[str, dict[int, object]] = {}
+        seen_by_transfer: dict[str, dict[int, object]] = {}
         # A `__getstate__` that prints would break a JSON report.
         with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
             warnings.simplefilter("ignore")
             # Idle payloads come last, so that an object that is also really sent is an error.
             for payload in sorted(payloads, key=lambda payload: payload.idle):
-                seen = seen_by_way.setdefault(payload.way, {})
+                seen = seen_by_transfer.setdefault(payload.transfer, {})
                 _Search(self, payload, finder, seen).run()
 
 
@@ -97,7 +97,7 @@ class _Search:
             self._is_too_deep = True
             walk.obstacles.append(Obstacle("too-deep", payload, link.chain()[0]))
 
-        parts = self._finder.parts(link.value, payload.way)
+        parts = self._finder.parts(link.value, payload.transfer)
         if parts.obstacle:
             walk.obstacles.append(Obstacle(parts.obstacle, payload, link, parts.detail))
         elif parts.is_inherited:

@@ -299,7 +299,7 @@ def test_what_multiprocessing_sends_passes_and_no_descriptor_is_duplicated():
     assert not check(process)
     assert (count(), threading.active_count()) == before
     assert process.pid is None
-    (obstacle,) = Walk([Payload(shared[0], "obj", way="message")]).obstacles
+    (obstacle,) = Walk([Payload(shared[0], "obj", transfer="message")]).obstacles
     assert obstacle.kind == "inherit-only"
 
 
