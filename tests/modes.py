@@ -37,7 +37,7 @@ def live(case, folder, method, option):
         assert case.header["names"] in last.shown
 
 
-def export(case, folder, method, strategy, *, then_import):
+def export(case, folder, method, strategy, *, then_import, seconds):
     """Export the notebook, and run the script on a machine without Jupyter."""
     from nbconvert import get_exporter
     from nbconvert.utils.exceptions import ConversionException
@@ -63,7 +63,7 @@ def export(case, folder, method, strategy, *, then_import):
         hidden.append("jupyter_spawnsafe")
     env = case.machine(method, hidden)
 
-    result = harness.run([sys.executable, SCRIPT], folder, env)
+    result = harness.run([sys.executable, SCRIPT], folder, env, seconds=seconds)
     told = result.err + _left_for_you(text)
     if result.status and case.header["expect"] == "unfixable":
         return

@@ -54,7 +54,10 @@ def test_live(case, variant, tmp_path):
 
 def test_export(case, variant, tmp_path, pytestconfig):
     then_import = "import" in chosen_modes(case, pytestconfig)
-    modes.export(case, tmp_path, *variant.split("-"), then_import=then_import)
+    seconds = harness.SECONDS
+    if expected_failures(case, "export", variant):
+        seconds = 20  # Some of these hang.
+    modes.export(case, tmp_path, *variant.split("-"), then_import=then_import, seconds=seconds)
 
 
 def test_check(case, variant, tmp_path):
@@ -160,6 +163,6 @@ def expected_failures(case, mode, variant):
 
 
 def names_of_run(mode, variant):
-    """What an `xfail` header may call a run: `export`, `export-spawn` or `export-spawn-auto`."""
-    words = [mode, *variant.split("-")]
-    return {"-".join(words[:length]) for length in range(1, len(words) + 1)}
+    """What an `xfail` header may call a run: `export`, `export-spawn`, `export-auto` or `export-spawn-auto`."""
+    by_one_word = [f"{mode}-{word}" for word in variant.split("-")]
+    return {mode, *by_one_word, f"{mode}-{variant}"}
