@@ -17,11 +17,14 @@ class SourceError(Exception):
         return cls(printable(f"{name}: {cause}").replace("\n", "\\n"))
 
 
+CellKind = Literal["code", "markdown", "raw"]
+
+
 @dataclass(frozen=True)
 class Cell:
     number: int | None
     """Its position in a notebook, from 1; its execution count in a kernel; None in a script."""
-    kind: Literal["code", "markdown", "raw"]
+    kind: CellKind
     text: str
     """As typed, with `\\n` line ends."""
     first_line: int = 1
@@ -57,4 +60,6 @@ class Place:
     """The whole line."""
 
     def __str__(self) -> str:
-        return f"line {self.line}" if self.cell is None else f"cell {self.cell}, line {self.line}"
+        if self.cell is None:
+            return f"line {self.line}"
+        return f"cell {self.cell}, line {self.line}"

@@ -1,4 +1,9 @@
-"""How much input is accepted, and the stack that walking it takes."""
+"""Run recursive walks of deep syntax trees without overflowing the stack.
+
+Generated code has chains of thousands of `+` or `elif`, and each link is a level of the tree. To walk that, two limits
+have to give way: Python's on recursion, and the size of the C stack, past which the process dies without a message.
+Both belong to the whole process, which may be a kernel or the Jupyter server, so each is put back afterwards.
+"""
 
 from __future__ import annotations
 
@@ -10,13 +15,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
-MAX_FILE_BYTES = 1024 * 2**20
-MAX_TEXT_CHARACTERS = 10_000_000
-MAX_CELLS = 50_000
 MAX_DEPTH = 2_500
-"""Levels of a syntax tree. Each `+` or `elif` of a chain is one."""
+"""The levels that a syntax tree may have."""
 
+# The analysis takes several frames for each level of a tree.
 _FRAMES = 16 * MAX_DEPTH
+# About 3 kB a frame. It is address space: only the pages that are touched take memory.
 _STACK_BYTES = 128 * 2**20
 
 P = ParamSpec("P")
@@ -24,15 +28,15 @@ R = TypeVar("R")
 
 _lock = threading.Lock()
 _this_thread = threading.local()
-_running = 0
+_running = 0  # Calls in progress, from all threads. The last one to end puts the recursion limit back.
 _usual_limit = 0
 
 
 def deep_stack(function: Callable[P, R]) -> Callable[P, R]:
     """Run `function` where a recursive walk of any accepted tree fits.
 
-    Raising the recursion limit is not enough, because the C stack would overflow. Only a new thread can have a larger
-    one, so the call runs in a thread while the caller waits.
+    Only a new thread can have a larger C stack, so the call runs in one while the caller waits. A call from such a
+    thread stays in it.
     """
 
     @functools.wraps(function)
@@ -55,6 +59,7 @@ def deep_stack(function: Callable[P, R]) -> Callable[P, R]:
 
         _run_thread(work, finished)
         if errors:
+            # Popped, since its traceback holds the list, and the cycle would keep every frame alive.
             raise errors.pop()
         return results.pop()
 
@@ -79,9 +84,12 @@ def _raised_recursion_limit() -> Iterator[None]:
 
 
 def _run_thread(work: Callable[[], None], finished: threading.Event) -> None:
+    """Run `work` on a large stack, and wait until it sets `finished`."""
+    # The caller's context goes along, because a kernel routes output and warnings by it.
     thread = threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True)
     try:
         with _lock:
+            # There is no size for one thread, only one for all that start from now on.
             usual_size = threading.stack_size(_STACK_BYTES)
             try:
                 thread.start()
@@ -99,7 +107,10 @@ def _run_thread(work: Callable[[], None], finished: threading.Event) -> None:
 
 
 def _interrupt(thread_id: int) -> None:
-    """Pass Ctrl-C on, so that the work does not go on unseen in a kernel."""
+    """Raise KeyboardInterrupt in a thread, so that the work does not go on unseen after Ctrl-C.
+
+    Signals reach only the main thread, and `threading` cannot stop another. This function of the C API can.
+    """
     import ctypes
 
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread_id), ctypes.py_object(KeyboardInterrupt))

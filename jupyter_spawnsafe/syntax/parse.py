@@ -1,4 +1,4 @@
-"""Parse a cell as IPython would compile it, and explain why one does not parse."""
+"""Parse code as an interactive shell would compile it, and explain why some does not parse."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class TooDeep(Exception):
 
 
 def parse(code: str) -> ast.Module:
-    """The tree of code that a kernel would compile. Raises SyntaxError or TooDeep."""
+    """The tree of code that compiles statement by statement, with top-level `await`. Raises SyntaxError or TooDeep."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -50,7 +50,7 @@ def _compiled_tree(code: str) -> ast.Module:
         # First, because the compiler checks its depth, and `ast.parse` of Python 3.10 does not.
         compile(code, "<cell>", "exec", flags, dont_inherit=True)
     except SyntaxError:
-        # A kernel compiles statement by statement, and so accepts a late `__future__` import or `global`.
+        # Compiled one at a time, a late `__future__` import or `global` is no error.
         tree = ast.parse(code, "<cell>")
         for statement in tree.body:
             compile(ast.Module([statement], []), "<cell>", "exec", flags, dont_inherit=True)
@@ -71,9 +71,11 @@ def _is_too_deep(tree: ast.Module) -> bool:
 
 
 def explain(error: SyntaxError, code: str, written_for: tuple[int, int] | None) -> str:
-    """The cause of a syntax error, in a clause."""
+    """The cause of a syntax error, in a clause. `written_for` is the version of Python that the code last ran on."""
     lines = code.split("\n")
-    line = lines[min(error.lineno or 1, len(lines)) - 1][:500]
+    number = min(error.lineno or 1, len(lines))
+    # Cut short, because the patterns are slow on a very long line.
+    line = lines[number - 1][:500]
     this = "this is Python {}.{}".format(*sys.version_info)
     if conflict_line(code) or re.match(r"`?(<{7}|={7}|>{7})", line):
         return "it has merge conflict markers"

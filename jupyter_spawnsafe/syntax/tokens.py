@@ -1,6 +1,6 @@
 """Find the strings and statements in text that may not be Python yet.
 
-`tokenize` gives up on IPython's syntax, in ways that differ from version to version, and is several times slower.
+`tokenize` gives up on other syntax, in ways that differ from version to version, and is several times slower.
 """
 
 from __future__ import annotations
@@ -11,22 +11,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 _QUOTE = r"(?P<quote>\"\"\"|'''|\"|')"
-_IN_STATEMENT = re.compile(_QUOTE + r"|#[^\n]*|\\\n|[\n()\[\]{}]|(?<![=!<>+\-*/%&|^@:])=[ \t]*(?=!(?!=)|%[^\W\d])")
-_IN_FIELD = re.compile(_QUOTE + r"|[()\[\]{}:]")
+
+# What the scanner has to stop at, in each of its states.
 _IN_CODE = re.compile(_QUOTE + r"|#[^\n]*")
-_PREFIX = re.compile(r"(?<!\w)[rRbBuUfFtT]{1,2}\Z")
+_IN_STATEMENT = re.compile(_QUOTE + r"|#[^\n]*|\\\n|[\n()\[\]{}]|(?<![=!<>+\-*/%&|^@:])=(?!=)")
+_IN_FIELD = re.compile(_QUOTE + r"|[()\[\]{}:]")
 _IN_STRING = {
-    quote: re.compile(r"\\[^{}]|\{\{|\{|" + quote + ("" if len(quote) == 3 else r"|\n"))
-    for quote in ("'", '"', "'''", '"""')
+    "'": re.compile(r"\\[^{}]|\{\{|\{|'|\n"),
+    '"': re.compile(r'\\[^{}]|\{\{|\{|"|\n'),
+    "'''": re.compile(r"\\[^{}]|\{\{|\{|'''"),
+    '"""': re.compile(r'\\[^{}]|\{\{|\{|"""'),
 }
-_ESCAPE = re.compile(r"[ \t\f]*(?=[!%?])")
+
+_PREFIX = re.compile(r"(?<!\w)[rRbBuUfFtT]{1,2}\Z")
 _MAX_NESTED_STRINGS = 150
 
 
 @dataclass(frozen=True)
 class StringToken:
+    """A string literal, by its offsets in the text."""
+
     start: int
-    """Of its prefix."""
+    """Where its prefix starts."""
     body: int
     """Just after its opening quotes."""
     end: int
@@ -35,14 +41,13 @@ class StringToken:
     """Where the replacement fields of an f-string start and end."""
 
 
-@dataclass(frozen=True)
-class Statement:
-    """A logical line, without its last line end. Comments and blank lines are logical lines too."""
+def has_code(line: str) -> bool:
+    """Whether a line is neither blank nor a comment."""
+    return line.lstrip()[:1] not in ("", "#")
 
-    start: int
-    end: int
-    escape: int | None = None
-    """Where its `!`, `%` or `?` stands, if it is IPython's."""
+
+def indentation(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t\f"))]
 
 
 def strings(text: str) -> Iterator[StringToken]:
@@ -61,58 +66,59 @@ def lines_inside_strings(text: str) -> set[int]:
     inside: set[int] = set()
     line = position = 0
     for token in strings(text):
-        if count := text.count("\n", token.start, token.end):
+        count = text.count("\n", token.start, token.end)
+        if count:
             line += text.count("\n", position, token.start)
             position = token.start
             inside.update(range(line + 1, line + count + 1))
     return inside
 
 
-def statements(text: str) -> Iterator[Statement]:
+def logical_lines(text: str) -> Iterator[tuple[int, int]]:
+    """The start and the end of each logical line. Comments and blank lines are logical lines too."""
     start = 0
     while start <= len(text):
-        found = statement_at(text, start)
-        yield found
-        start = found.end + 1
+        *_, end = assignments_and_end(text, start)
+        yield start, end
+        start = end + 1
 
 
-def statement_at(text: str, start: int) -> Statement:
-    if escape := _ESCAPE.match(text, start):
-        return Statement(start, end_of_command(text, start), escape.end())
-    depth, position = 0, start
+def assignments_and_end(text: str, start: int) -> Iterator[int]:
+    """Scan one logical line: yield the offset of each `=` outside brackets, and last that of the line's end."""
+    depth = 0
+    position = start
     while match := _IN_STATEMENT.search(text, position):
-        position, first = match.end(), match[0][0]
+        position = match.end()
+        token = match[0]
         if match["quote"]:
             position = _string(text, match).end
-        elif first in "([{":
+        elif token in ("(", "[", "{"):
             depth += 1
-        elif first in ")]}":
+        elif token in (")", "]", "}"):
             depth = max(depth - 1, 0)
-        elif first == "=" and not depth:
-            return Statement(start, end_of_command(text, position), position)
-        elif first == "\n" and not depth:
-            return Statement(start, match.start())
-    return Statement(start, len(text))
-
-
-def end_of_command(text: str, start: int) -> int:
-    """A magic or a shell line ends with its line, whatever quotes it holds, unless a backslash continues it."""
-    end = text.find("\n", start)
-    while end > start and text[end - 1] == "\\":
-        end = text.find("\n", end + 1)
-    return len(text) if end < 0 else end
+        elif token in ("=", "\n") and not depth:
+            yield match.start()
+            if token == "\n":
+                return
+    yield len(text)
 
 
 def _string(text: str, opening: re.Match[str], nesting: int = 0) -> StringToken:
+    """Scan a string from its opening quotes. One that is never closed ends with its line, or with the text."""
     before = _PREFIX.search(text, max(opening.start() - 2, 0), opening.start())
     prefix = before[0] if before else ""
     has_fields = bool(set(prefix) & set("fFtT")) and nesting < _MAX_NESTED_STRINGS
-    quote, position, end = opening["quote"], opening.end(), len(text)
+    quote = opening["quote"]
+    position = opening.end()
+    end = len(text)
     fields = []
     while match := _IN_STRING[quote].search(text, position):
         position = match.end()
-        if match[0] in (quote, "\n"):
-            end = position if match[0] == quote else match.start()
+        if match[0] == quote:
+            end = match.end()
+            break
+        if match[0] == "\n":
+            end = match.start()
             break
         if match[0] == "{" and has_fields:
             position = _end_of_field(text, position, quote, nesting)
@@ -121,20 +127,23 @@ def _string(text: str, opening: re.Match[str], nesting: int = 0) -> StringToken:
 
 
 def _end_of_field(text: str, position: int, quote: str, nesting: int) -> int:
-    depth, in_format = 1, False
+    """Scan a replacement field from just after its `{`. `quote` is that of the string which holds it."""
+    depth = 1
+    in_format_spec = False
     while match := _IN_FIELD.search(text, position):
         position = match.end()
+        token = match[0]
         if match["quote"]:
-            is_text = in_format and depth == 1
+            is_plain_text = in_format_spec and depth == 1
             # Since Python 3.12 a field may hold the quotes of its own string.
-            if text.startswith(quote, match.start()) and (is_text or sys.version_info < (3, 12)):
+            if text.startswith(quote, match.start()) and (is_plain_text or sys.version_info < (3, 12)):
                 return match.start()
-            if not is_text:
+            if not is_plain_text:
                 position = _string(text, match, nesting + 1).end
-        elif match[0] == ":":
-            in_format = in_format or depth == 1
-        elif match[0] in "{}" or not in_format:
-            depth += 1 if match[0] in "([{" else -1
+        elif token == ":":
+            in_format_spec = in_format_spec or depth == 1
+        elif token in "{}" or not in_format_spec:
+            depth += 1 if token in "([{" else -1
             if not depth:
                 return position
     return len(text)

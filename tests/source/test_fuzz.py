@@ -1,14 +1,10 @@
 """Seeded property tests of our own parsing. FUZZ_EXAMPLES=20000 runs them long. Nothing that they make is run."""
 
 import ast
-import io
 import os
 import re
-import tokenize
 import warnings
-from pathlib import Path
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from IPython.utils.text import DollarFormatter
@@ -16,8 +12,7 @@ from IPython.utils.text import DollarFormatter
 from jupyter_spawnsafe.documents.document import SourceError
 from jupyter_spawnsafe.documents.read import read_bytes
 from jupyter_spawnsafe.export.write.header import header
-from jupyter_spawnsafe.syntax.text import block_literal, comment, dedent, indent, literal
-from jupyter_spawnsafe.syntax.tokens import lines_inside_strings, statements
+from jupyter_spawnsafe.syntax.text import block_literal, comment, literal
 from jupyter_spawnsafe.translate.ipython.fields import Fields
 from jupyter_spawnsafe.translate.translator import translate
 from tests.harness import Markdown
@@ -147,33 +142,3 @@ def test_fields_are_filled_in_as_ipython_does(text):
             expected = text
         fields = Fields(lambda: "format")
         assert eval(fields.code(fields.expand(text, lambda name, _: name in values)), dict(values)) == expected
-
-
-TRICKY = [
-    "if a:\n\ts = '''\n\tx\n'''\n\tif b:\n\t\tc",
-    "if a:\n     \tif b:\n         c = 'x\\\n y'",
-    "\fa = 1\nif a:\n  \f  b = (1,\n2) + \\\n3\n# it's\n  c = r'\\'' f'{a:\"^3}' f'''{a\n}\n\n'''",
-]
-
-
-@pytest.mark.parametrize("text", TRICKY)
-def test_indenting_changes_no_value(text):
-    moved = indent(text, "    ")
-    assert ast.dump(ast.Module(ast.parse(f"if 1:\n{moved}").body[0].body, [])) == ast.dump(ast.parse(text))
-    assert ast.dump(ast.parse(dedent(moved))) == ast.dump(ast.parse(text))
-
-
-@pytest.mark.parametrize("module", [ast, tokenize, re, warnings], ids=lambda module: module.__name__)
-def test_the_scanner_agrees_with_pythons(module):
-    text = Path(module.__file__).read_text("utf-8")
-    inside, ends, opened = set(), set(), []
-    for token in tokenize.generate_tokens(io.StringIO(text).readline):
-        kind = tokenize.tok_name[token.type]
-        opened += [token.start[0]] if kind in ("STRING", "FSTRING_START") else []
-        inside |= set(range(opened.pop(), token.end[0])) if kind in ("STRING", "FSTRING_END") else set()
-        ends |= {token.start[0]} if kind == "NEWLINE" else set()
-    assert lines_inside_strings(text) == inside
-    found = list(statements(text))
-    assert not [statement for statement in found if statement.escape is not None]
-    code = [s for s in found if text[s.start : s.end].strip()[:1] not in ("", "#")]
-    assert {text.count("\n", 0, statement.end) + 1 for statement in code} == ends

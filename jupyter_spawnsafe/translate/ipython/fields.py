@@ -1,37 +1,45 @@
-"""IPython's `{expression}` and `$name`, and the Python string that fills them in."""
+"""IPython's `{expression}` and `$name` in a magic or a shell line, and the Python string that fills them in.
+
+While such a line is lexed and rewritten, each of these fields is one character, its "mark".
+"""
 
 from __future__ import annotations
 
 import ast
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from jupyter_spawnsafe.syntax.parse import parse
+from jupyter_spawnsafe.syntax.scopes import names_bound_by
 from jupyter_spawnsafe.syntax.text import block_literal, literal
 
-# In a template, each field is one lone surrogate. No source text holds one, and a shell lexer takes it for a letter.
+# A mark is a lone surrogate. No source text holds one, and a shell lexer takes it for a letter.
 FIELD = re.compile("[\ud800-\udfff]")
-_FIRST_MARK, _MARKS = 0xD800, 0x800
-_DOLLAR = re.compile(r"\$(\$?[\w.]+)|'")
+_FIRST_MARK = 0xD800
+_MARK_COUNT = 0x800
+_DOLLAR_OR_QUOTE = re.compile(r"\$(\$?[\w.]+)|'")
 _FILE_SUFFIX = re.compile(r".*\.(txt|csv|tsv|zip|gz|tar|json|py|sh|log|png|jpg|pt|pth|npy|yaml|bak|out)\Z")
 
 
 class Untranslatable(Exception):
-    """The message says why, in a clause."""
+    """A magic or a shell line has no translation. The message says why, in a clause."""
 
 
 class Fields:
     """The expressions that the marks in one magic's text stand for."""
 
     def __init__(self, format_function: Callable[[], str]) -> None:
+        """`format_function` spells the builtin `format`. It is called only if that is needed."""
         self._expressions: list[str] = []
         self._format_function = format_function
 
     def mark(self, expression: str) -> str:
+        """The mark for an expression."""
         if expression not in self._expressions:
             self._expressions.append(expression)
-        if len(self._expressions) > _MARKS:
+        if len(self._expressions) > _MARK_COUNT:
             raise Untranslatable("it has too many fields")
         return chr(_FIRST_MARK + self._expressions.index(expression))
 
@@ -44,86 +52,115 @@ class Fields:
         `is_defined` is asked about each name, and told whether the shell could mean it too.
         """
         try:
-            parts = _split(text)
+            parts = list(_split(text))
         except ValueError:
             return text
-        if not all(_would_work(field, is_dollar, is_defined) for _, field, is_dollar in parts if field is not None):
+        if not all(_would_work(part, is_defined) for part in parts if isinstance(part, _Field)):
             return text
-        return "".join(before + ("" if field is None else self.mark(field.strip())) for before, field, _ in parts)
+        return "".join(self.mark(part.expression.strip()) if isinstance(part, _Field) else part for part in parts)
 
     def code(self, text: str) -> str:
         """A Python expression for the text."""
         expressions = [self.expression(mark) for mark in FIELD.findall(text)]
-        pieces = FIELD.split(text)
         if not expressions:
             return literal(text)
+        pieces = FIELD.split(text)
         # Before Python 3.12 a field cannot hold a backslash, a `#` or the quotes of its string.
         quotes = [quote for quote in "\"'" if not re.search(rf"[{quote}\\#\n]", "".join(expressions))]
-        if not quotes:
-            calls = [f"{self._format_function()}(({expression}))" for expression in expressions]
-            terms = [term for pair in zip(map(literal, pieces), [*calls, '""'], strict=True) for term in pair]
-            return "(" + " + ".join(term for term in terms if term != '""') + ")"
-        quote = min(quotes, key=text.count)
-        escaped = [_in_f_string(piece, quote) for piece in pieces]
-        fields = [
-            f"{{({field})}}" if re.search(r"[:!=,]|^\{", _outline(field)) else f"{{{field}}}" for field in expressions
-        ]
-        return f"f{quote}" + "".join(piece + field for piece, field in zip(escaped, [*fields, ""], strict=True)) + quote
+        if quotes:
+            return _f_string(pieces, expressions, min(quotes, key=text.count))
+        return _concatenation(pieces, expressions, self._format_function())
 
     def block_code(self, text: str) -> str:
         """A Python expression for text of several lines, whose fields are plain names."""
         if not FIELD.search(text):
             return block_literal(text)
-        doubled = text.replace("{", "{{").replace("}", "}}")
-        return "f" + block_literal(FIELD.sub(lambda mark: f"{{{self.expression(mark[0])}}}", doubled))
+        template = FIELD.sub(lambda mark: "{" + self.expression(mark[0]) + "}", _with_braces_doubled(text))
+        return "f" + block_literal(template)
 
 
-def _in_f_string(text: str, quote: str) -> str:
-    escaped = "".join("\\" + quote if character == quote else repr(character)[1:-1] for character in text)
-    return escaped.replace("{", "{{").replace("}", "}}")
+def _f_string(pieces: list[str], expressions: list[str], quote: str) -> str:
+    """`pieces` are the texts around the expressions, so there is one more of them."""
+    body = _escaped(pieces[0], quote)
+    for expression, piece in zip(expressions, pieces[1:], strict=True):
+        # Bare, these would be taken for a format, a conversion or a doubled brace.
+        if re.search(r"[:!=,]|^\{", _without_inner_brackets(expression)):
+            expression = f"({expression})"
+        body += "{" + expression + "}" + _escaped(piece, quote)
+    return f"f{quote}{body}{quote}"
 
 
-def _outline(expression: str) -> str:
-    """An expression without what stands in its innermost brackets."""
+def _concatenation(pieces: list[str], expressions: list[str], format_function: str) -> str:
+    terms = [literal(pieces[0])]
+    for expression, piece in zip(expressions, pieces[1:], strict=True):
+        terms += [f"{format_function}(({expression}))", literal(piece)]
+    return "(" + " + ".join(term for term in terms if term != '""') + ")"
+
+
+def _escaped(text: str, quote: str) -> str:
+    """Text as it has to be written inside an f-string."""
+    escaped = "".join(repr(character)[1:-1] for character in text)
+    return _with_braces_doubled(escaped.replace(quote, "\\" + quote))
+
+
+def _with_braces_doubled(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def _without_inner_brackets(expression: str) -> str:
     return re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", expression)
 
 
-def _split(text: str) -> list[tuple[str, str | None, bool]]:
-    """Text, the field after it, and whether that was written with `$`, by the rules of IPython's DollarFormatter."""
-    parts: list[tuple[str, str | None, bool]] = []
-    for plain, field, specification, conversion in string.Formatter().parse(text):
-        position, quotes_left, before = 0, plain.count("'"), ""
-        for match in _DOLLAR.finditer(plain):
-            if match[0] == "'":
-                quotes_left -= 1
-            elif quotes_left % 2 == 0:
-                before += plain[position : match.start()]
-                position = match.end()
-                if match[1].startswith("$"):
-                    before += match[1]
-                else:
-                    parts.append((before, match[1], True))
-                    before = ""
-        if field is not None:
-            field += f":{specification}" if specification else ""
-            field = f"({field}).__repr__()" if conversion in ("r", "a") else field
-        parts.append((before + plain[position:], field, plain.endswith("$")))
-    return parts
+class _Field(NamedTuple):
+    expression: str
+    has_dollar: bool
+    """Whether it was written with `$`, so that the shell could mean it too."""
 
 
-def _would_work(field: str, is_dollar: bool, is_defined: Callable[[str, bool], bool]) -> bool:
+def _split(text: str) -> Iterator[str | _Field]:
+    """Plain text and fields, by the rules of IPython's DollarFormatter. Raises ValueError for a stray brace."""
+    for plain, expression, format_spec, conversion in string.Formatter().parse(text):
+        yield from _split_at_dollars(plain)
+        if expression is None:
+            continue
+        if format_spec:
+            # For IPython the colon is a part of the expression, as in a slice.
+            expression += f":{format_spec}"
+        if conversion in ("r", "a"):
+            expression = f"({expression}).__repr__()"
+        yield _Field(expression, has_dollar=plain.endswith("$"))
+
+
+def _split_at_dollars(text: str) -> Iterator[str | _Field]:
+    """`$name` is a field and `$$name` is the shell's `$name`, unless an odd number of single quotes follows."""
+    position = 0
+    quotes_left = text.count("'")
+    for match in _DOLLAR_OR_QUOTE.finditer(text):
+        if match[0] == "'":
+            quotes_left -= 1
+        elif quotes_left % 2 == 0:
+            yield text[position : match.start()]
+            position = match.end()
+            if match[1].startswith("$"):
+                yield match[1]
+            else:
+                yield _Field(match[1], has_dollar=True)
+    yield text[position:]
+
+
+def _would_work(field: _Field, is_defined: Callable[[str, bool], bool]) -> bool:
+    """Whether IPython could evaluate a field, as far as that can be told without running it."""
     try:
-        parse(f"lambda: ({field}\n)")
-        tree = ast.parse(field.strip(), mode="eval")
+        # First, because only this guards against code that is too deep or does not compile.
+        parse(f"lambda: ({field.expression}\n)")
+        tree = ast.parse(field.expression.strip(), mode="eval")
     except SyntaxError:
         return False
-    names = [node for node in ast.walk(tree) if isinstance(node, (ast.Name, ast.arg))]
-    own = {node.arg if isinstance(node, ast.arg) else node.id for node in names if not _is_read(node)}
-    read = {node.id for node in names if isinstance(node, ast.Name)} - own
     # `$name.txt` asks for an attribute that a string lacks.
-    asks_for_suffix = is_dollar and _FILE_SUFFIX.match(field)
-    return not asks_for_suffix and "#" not in _outline(field) and all(is_defined(name, is_dollar) for name in read)
-
-
-def _is_read(node: ast.Name | ast.arg) -> bool:
-    return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+    if field.has_dollar and _FILE_SUFFIX.match(field.expression):
+        return False
+    if "#" in _without_inner_brackets(field.expression):
+        return False
+    mentioned = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    bound = {name for node in ast.walk(tree) for name in names_bound_by(node)}
+    return all(is_defined(name, field.has_dollar) for name in mentioned - bound)

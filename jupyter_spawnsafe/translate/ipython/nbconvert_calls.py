@@ -13,12 +13,15 @@ _SHELL_METHODS = {"system": "!", "system_raw": "!", "system_piped": "!", "getout
 
 @dataclass(frozen=True)
 class MagicCall:
+    """A call, in the parts that it would have as a magic."""
+
     target: str
     """`x = `, if the result is assigned."""
     name: str
     arguments: str
     body: str
     comment: str
+    """The comments on its lines, joined."""
 
 
 def magic_of_call(source: str) -> MagicCall | None:
@@ -27,42 +30,58 @@ def magic_of_call(source: str) -> MagicCall | None:
         statements = parse(source).body
     except SyntaxError:
         return None
-    match statements:
-        case [
-            ast.Expr(value=ast.Call() as call) | ast.Assign(value=ast.Call() as call) as statement,
-        ] if is_shell_method(call.func) and not call.keywords:
-            texts = [_text(argument) for argument in call.args]
-        case _:
-            return None
-    known = [text for text in texts if text is not None]
-    if len(known) < len(texts) or call.lineno > 1 or not isinstance(call.func, ast.Attribute):
+    if len(statements) != 1 or not isinstance(statements[0], (ast.Expr, ast.Assign)):
         return None
-    match call.func.attr, known:
-        case method, [command] if method in _SHELL_METHODS:
-            name, arguments, body = _SHELL_METHODS[method], command, ""
-        case "magic", [command]:
-            name, _, arguments = ("%" + command.lstrip("%")).partition(" ")
-            body = ""
-        case "run_line_magic", [magic, arguments]:
-            name, body = f"%{magic}", ""
-        case "run_cell_magic", [magic, arguments, body] if isinstance(statement, ast.Expr):
-            name = f"%%{magic}"
-        case _:
+    statement = statements[0]
+    call = statement.value
+    if not isinstance(call, ast.Call) or call.keywords or call.lineno > 1:
+        return None
+    if not isinstance(call.func, ast.Attribute) or not is_shell_method(call.func):
+        return None
+    texts = []
+    for argument in call.args:
+        text = _text(argument)
+        if text is None or _cannot_be_typed(text):
             return None
+        texts.append(text)
+    parts = _magic_parts(call.func.attr, texts, is_assigned=isinstance(statement, ast.Assign))
+    # The columns of `ast` count bytes.
     lines = source.encode().split(b"\n")
-    remarks = [b"#" + line.partition(b"  #")[2] for line in lines[:-1] if b"  #" in line]
-    remarks.append(lines[-1][statement.end_col_offset :].strip(b" ;"))
     target = lines[0][: call.col_offset].decode()
-    if target.count("(") != target.count(")") or any(map(_cannot_be_typed, known)):
+    is_in_parentheses = target.count("(") != target.count(")")
+    if parts is None or is_in_parentheses:
         return None
-    return MagicCall(target, name, arguments.strip(), body, b" ".join(remarks).decode().strip())
+    name, arguments, body = parts
+    return MagicCall(target, name, arguments.strip(), body, _comments(lines, statement))
 
 
 def is_shell_method(node: ast.AST) -> bool:
+    """Whether this is `get_ipython().something`."""
     match node:
         case ast.Attribute(value=ast.Call(func=ast.Name(id="get_ipython"), args=[])):
             return True
     return False
+
+
+def _magic_parts(method: str, texts: list[str], is_assigned: bool) -> tuple[str, str, str] | None:
+    """The name, the arguments and the body of the magic that a method of the shell runs."""
+    match method, texts:
+        case _, [command] if method in _SHELL_METHODS:
+            return _SHELL_METHODS[method], command, ""
+        case "magic", [command]:
+            name, _, arguments = command.lstrip("%").partition(" ")
+            return f"%{name}", arguments, ""
+        case "run_line_magic", [name, arguments]:
+            return f"%{name}", arguments, ""
+        case "run_cell_magic", [name, arguments, body] if not is_assigned:
+            return f"%%{name}", arguments, body
+    return None
+
+
+def _comments(lines: list[bytes], statement: ast.stmt) -> str:
+    comments = [b"#" + line.partition(b"  #")[2] for line in lines[:-1] if b"  #" in line]
+    comments.append(lines[-1][statement.end_col_offset :].strip(b" ;"))
+    return b" ".join(comments).decode().strip()
 
 
 def _cannot_be_typed(text: str) -> bool:
@@ -70,7 +89,7 @@ def _cannot_be_typed(text: str) -> bool:
 
 
 def _text(node: ast.expr) -> str | None:
-    """A string, with the fields of an f-string as IPython would take them."""
+    """The value of a string, with the fields of an f-string written as IPython's. None for anything else."""
     if not isinstance(node, ast.JoinedStr):
         return string_value(node)
     parts = []

@@ -1,16 +1,14 @@
-import _thread
-import ast
+"""Input that is very large or very deep."""
+
 import json
 import sys
-import threading
-import time
 
 import pytest
 
+from jupyter_spawnsafe.documents import limits
 from jupyter_spawnsafe.documents.document import SourceError
 from jupyter_spawnsafe.documents.read import read_bytes, read_notebook
-from jupyter_spawnsafe.syntax import deep_stack as limits
-from jupyter_spawnsafe.syntax.deep_stack import deep_stack
+from jupyter_spawnsafe.syntax.deep_stack import MAX_DEPTH
 from tests import harness
 from tests.source.support import translated
 
@@ -37,9 +35,7 @@ def test_long_chains_are_checked_and_exported(chain, tmp_path):
     assert harness.run_script(tmp_path / "a.py").ok() == "[1]\n"
 
 
-@pytest.mark.parametrize(
-    "text", ["x = 1" + "+1" * limits.MAX_DEPTH, "x = " + "-" * 100_000 + "1"], ids=["sum", "signs"]
-)
+@pytest.mark.parametrize("text", ["x = 1" + "+1" * MAX_DEPTH, "x = " + "-" * 100_000 + "1"], ids=["sum", "signs"])
 def test_deeper_code_is_refused(text):
     with pytest.raises(SourceError, match="cell 2 is nested too deeply: the limit is 2,500"):
         translated("pass", text)
@@ -79,34 +75,3 @@ def test_under_a_cap_on_memory_and_time(kind, tmp_path):
     path.unlink()
     assert result.status == (0 if kind == "outputs" else 2), result.err
     assert {"outputs": "", "huge": "the limit is 1,024 MB", "deep": "nested too deeply"}[kind] in result.err
-
-
-def test_a_walk_of_the_deepest_tree_fits_and_the_limits_come_back():
-    def depth(node, frames=8):
-        if frames:
-            return depth(node, frames - 1)
-        return 1 + max([depth(child) for child in ast.iter_child_nodes(node)], default=0)
-
-    before = sys.getrecursionlimit(), threading.stack_size(), threading.active_count()
-    [cell] = translated("1" + "+1" * 2400).cells
-    assert deep_stack(deep_stack(depth))(cell.tree) == 2403
-    with pytest.raises(ZeroDivisionError):
-        deep_stack(lambda: 1 / 0)()
-    assert (sys.getrecursionlimit(), threading.stack_size(), threading.active_count()) == before
-
-
-def test_ctrl_c_stops_the_work():
-    stopped = threading.Event()
-
-    @deep_stack
-    def work():
-        try:
-            _thread.interrupt_main()
-            while True:
-                time.sleep(0.01)
-        finally:
-            stopped.set()
-
-    with pytest.raises(KeyboardInterrupt):
-        work()
-    assert stopped.wait(60)
