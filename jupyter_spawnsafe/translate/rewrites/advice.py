@@ -1,4 +1,4 @@
-"""What a script cannot settle for its owner."""
+"""Note what only a person can put right: a hard-coded GPU, a login, the kernel's history, the order of cells."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from jupyter_spawnsafe.documents.document import Document
+from jupyter_spawnsafe.syntax.scopes import names_bound_by
 from jupyter_spawnsafe.syntax.tree import dotted, string_value
 from jupyter_spawnsafe.translate.context import Context, place_of
 from jupyter_spawnsafe.translate.result import Note
@@ -23,31 +24,41 @@ _CALLS = (
         "this asks for a login",
     ),
 )
-_MENTION = re.compile(r"""\.cuda\(|["']cuda|\.show\(|login\(""")
+# Code without any of these needs no advice, and is not walked.
+_CLUE = re.compile(r"""\.cuda\(|["']cuda|\.show\(|login\(""")
+_DEVICE_TEST = re.compile(r"(?i)cuda|gpu|device")
+# `_`, `__`, `___`, `_3` and `Out[`, but not in what looks like a tuple of targets.
 _HISTORY = re.compile(r"(_(?<!\w_)(?:_{0,2}|\d+)|Out(?=\[))(?!\w|,.*(?:=| in ))")
-_ASKS_FIRST = re.compile(r"(?i)cuda|gpu|device")
 
 
 def advise(context: Context) -> None:
+    """Note the calls that wait for a person, and the uses of CUDA that no test for it stands around."""
     code = context.skeleton.code
-    if not _MENTION.search(code):
+    if not _CLUE.search(code):
         return
-    lines = [0]
-    for line in code.split("\n"):
-        lines.append(lines[-1] + bool(_MENTION.search(line)))
+    has_clue = [bool(_CLUE.search(line)) for line in code.split("\n")]
+    clues_up_to_line = [0, *itertools.accumulate(has_clue)]
     found = []
     waiting: list[tuple[ast.AST, bool]] = [(context.skeleton.tree, False)]
     while waiting:
-        node, has_asked = waiting.pop()
+        node, tests_device = waiting.pop()
         if isinstance(node, (ast.stmt, ast.expr)):
-            if lines[node.end_lineno or node.lineno] == lines[node.lineno - 1]:
+            if clues_up_to_line[node.end_lineno or node.lineno] == clues_up_to_line[node.lineno - 1]:
                 continue
-            found += [(node, message) for message in _advice(node) if not (has_asked and message == _CUDA)]
-        if isinstance(node, (ast.If, ast.IfExp)):
-            has_asked = has_asked or bool(_ASKS_FIRST.search(context.editor.source(node.test)))
-        waiting += [(child, has_asked or isinstance(node, ast.Compare)) for child in ast.iter_child_nodes(node)]
+            for message in _advice(node):
+                if not (tests_device and message is _CUDA):
+                    found.append((node, message))
+        tests_device = tests_device or _may_test_device(node, context)
+        waiting += [(child, tests_device) for child in ast.iter_child_nodes(node)]
+    # The walk went from the last node to the first.
     for node, message in reversed(found):
         context.note("manual", message, node)
+
+
+def _may_test_device(node: ast.AST, context: Context) -> bool:
+    if isinstance(node, (ast.If, ast.IfExp)):
+        return bool(_DEVICE_TEST.search(context.editor.source(node.test)))
+    return isinstance(node, ast.Compare)
 
 
 def _advice(node: ast.AST) -> Iterator[str]:
@@ -56,26 +67,32 @@ def _advice(node: ast.AST) -> Iterator[str]:
     elif isinstance(node, ast.Call):
         if isinstance(node.func, ast.Attribute) and node.func.attr == "cuda":
             yield _CUDA
-        yield from (message for pattern, message in _CALLS if re.fullmatch(pattern, dotted(node.func)))
+        for pattern, message in _CALLS:
+            if re.fullmatch(pattern, dotted(node.func)):
+                yield message
 
 
 def note_history_names(context: Context) -> None:
-    """A script has no `Out`, and its `_` is not the last result."""
-    suspects = {name for name in _HISTORY.findall(context.skeleton.code) if name not in context.progress.names.bindings}
-    if not suspects or "*" in context.progress.names.bindings:
+    """Note the uses of `Out` and of `_` as the last result, which a script does not have."""
+    bindings = context.progress.names.bindings
+    suspects = {name for name in _HISTORY.findall(context.skeleton.code) if name not in bindings}
+    if not suspects or "*" in bindings:
         return
-    names = [node for node in ast.walk(context.skeleton.tree) if isinstance(node, (ast.Name, ast.arg))]
-    reads = [node for node in names if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
-    suspects -= {node.arg if isinstance(node, ast.arg) else node.id for node in set(names) - set(reads)}
-    for node in reads:
-        if node.id in suspects:
+    nodes = list(ast.walk(context.skeleton.tree))
+    # `bindings` lacks the variables of lambdas and comprehensions.
+    for node in nodes:
+        suspects.difference_update(names_bound_by(node))
+    for node in nodes:
+        if isinstance(node, ast.Name) and node.id in suspects:
             context.note("manual", f"`{node.id}` is the kernel's history, which a script lacks; use a variable", node)
 
 
 def order_notes(document: Document) -> Iterator[Note]:
-    """Cells that were last run before the one above them."""
-    run = [cell for cell in document.cells if cell.execution_count and cell.text.strip()]
-    for above, cell in itertools.pairwise(run):
-        if document.kind == "notebook" and (cell.execution_count or 0) < (above.execution_count or 0):
+    """A note for each cell of a notebook that was last run before the one above it."""
+    if document.kind != "notebook":
+        return
+    cells = [cell for cell in document.cells if cell.execution_count and cell.text.strip()]
+    for above, cell in itertools.pairwise(cells):
+        if (cell.execution_count or 0) < (above.execution_count or 0):
             place = place_of(document.name, cell, cell.text.split("\n", 1), 1)
             yield Note("manual", place, "was run out of order, before the cell above it; the script runs top to bottom")

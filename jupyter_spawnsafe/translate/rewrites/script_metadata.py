@@ -1,24 +1,48 @@
-"""A PEP 723 block in a cell. A script may have only one, so it is merged into the header's."""
+"""Merge a PEP 723 block in a cell into the header's, since a script may have only one."""
 
 from __future__ import annotations
 
 import re
+import sys
 
 from jupyter_spawnsafe.syntax.tokens import lines_inside_strings
 from jupyter_spawnsafe.translate.context import Context
 from jupyter_spawnsafe.translate.shell.pip import requested
 
 _BLOCK = re.compile(r"^# /// script\n((?:#(?: .*)?\n)*?)# ///$", re.M)
-_DEPENDENCIES = re.compile(r"""^# dependencies *= *\[((?:"[^"]*"|'[^']*'|[^\]"'])*)\]""", re.M)
 
 
 def take_metadata(context: Context) -> None:
     code = context.skeleton.code
     block = _BLOCK.search(code) if "# ///" in code else None
-    if not block or code.count("\n", 0, block.start()) in lines_inside_strings(code):
+    if not block:
         return
+    index = code.count("\n", 0, block.start())
+    if index in lines_inside_strings(code):
+        return
+    # With a second `#` it is an ordinary comment.
     context.editor.replace_span(block.start(), block.start(), "#")
-    if listed := _DEPENDENCIES.search(block[1]):
-        named, others = requested([double or single for double, single in re.findall("\"(.*?)\"|'(.*?)'", listed[1])])
-        context.progress.requirements += named
-        context.progress.unnamed_requirements += others
+    try:
+        dependencies = _dependencies(block[1])
+    except (ValueError, RecursionError) as error:
+        message = f"add this block's dependencies to the header; they cannot be read: {error}"
+        context.note_line("manual", message, context.skeleton.typed_lines[index])
+        return
+    named, others = requested(dependencies)
+    context.progress.requirements += named
+    context.progress.unnamed_requirements += others
+
+
+def _dependencies(comments: str) -> list[str]:
+    """What the commented TOML of a block lists. Raises ValueError."""
+    # Imported here, since few notebooks have a block.
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    toml = "\n".join(line[len("# ") :] for line in comments.split("\n"))
+    dependencies = tomllib.loads(toml).get("dependencies", [])
+    if not isinstance(dependencies, list) or not all(isinstance(each, str) for each in dependencies):
+        raise ValueError("`dependencies` is not a list of strings")
+    return dependencies

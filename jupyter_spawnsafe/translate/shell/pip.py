@@ -1,21 +1,28 @@
-"""Read what a `pip install` line asks for."""
+"""Read what a `pip install` line asks for.
+
+`packaging` is slow to import, and only the header of a script needs it. So it is imported where it is used.
+"""
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+from urllib.parse import parse_qs, urlsplit
 
 from jupyter_spawnsafe.libraries.distributions import DISTRIBUTIONS, OUR_NAME, distribution_name
 from jupyter_spawnsafe.translate.shell.commands import sort_arguments
 
-_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
-_EXTRAS = rf"(?:\[ *{_NAME}(?: *, *{_NAME})* *\])?"
-_VERSION = r"v?\d+(?:\.\d+)*(?:[.-]?(?:a|b|rc|post|dev)\d*)*"
-_CLAUSE = rf" *(?:(?:==|!=) *{_VERSION}(?:\.\*|\+[a-z0-9.]+)?|(?:~=|<=|>=|<|>) *{_VERSION})"
-_ADDRESS = r"(?:git\+)?(?:https?|ssh)://[\w.~:/@%+=&?#-]+"
-_MARKER = r"""(?: *; *[a-z_]+ *[<>=!]=? *(?:'[\w. ]*'|"[\w. ]*"))?"""
-_REQUIREMENT = re.compile(rf"{_NAME}{_EXTRAS}(?:(?:{_CLAUSE}(?: *,{_CLAUSE})*)?{_MARKER}| *@ *{_ADDRESS})", re.ASCII)
-_ARCHIVE = re.compile(r"\.(whl|zip|tar\.gz|tgz|txt)$")
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+
+_MAX_REQUIREMENT_LENGTH = 500
+# Signs of a field or a shell variable that is filled in only when the line runs, and of an escape.
+_NOT_LITERAL = frozenset("{}$`\\")
+_FILE_SUFFIXES = (".whl", ".zip", ".tar.gz", ".tgz", ".txt")
+# Addresses that someone else can install from.
+_REMOTE = ("http://", "https://", "ssh://", "git+http://", "git+https://", "git+ssh://")
 _CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/@\s]*@")
 
 _SOURCES = ("-r", "--requirement", "-c", "--constraint", "-f", "--find-links", "-i", "--index-url", "--extra-index-url")
@@ -38,44 +45,80 @@ def pip_arguments(program: str, values: Sequence[str], is_python: bool) -> list[
         rest = values
     else:
         return None
-    first = next((index for index, value in enumerate(rest) if not value.startswith("-")), len(rest))
-    return list(rest[first:])
+    # pip's own options, such as `-q`, come before the subcommand.
+    return list(itertools.dropwhile(lambda value: value.startswith("-"), rest))
 
 
 def requested(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The valid requirements among the arguments of `pip install`, and all else that it was told to use."""
+    """The valid requirements among the arguments of `pip install`, and all else that it was told to use.
+
+    Scripts get shared, so neither list has passwords or tokens.
+    """
     options, operands = sort_arguments(arguments, [*_SOURCES, *_EDITABLE, *_OTHERS_WITH_VALUE.split()])
-    named, others = [], [f"{option} {value}" for option, value in options if option in _SOURCES]
-    for operand in [*operands, *(value for option, value in options if option in _EDITABLE)]:
-        requirement = _requirement(_CREDENTIALS.sub("", operand).strip())
+    operands += [value for option, value in options if option in _EDITABLE]
+    named = []
+    others = [f"{option} {value}" for option, value in options if option in _SOURCES]
+    for operand in operands:
         if OUR_NAME in operand.lower().replace("_", "-"):
             continue
-        if requirement:
-            named.append(requirement)
+        text = _CREDENTIALS.sub("", operand).strip()
+        if text.startswith(_REMOTE):
+            text = f"{_name_in_address(text)} @ {text}"
+        if _is_portable(text):
+            named.append(text)
         else:
             others.append(operand)
     return named, [_CREDENTIALS.sub("", other) for other in others]
 
 
-def _requirement(text: str) -> str | None:
-    if len(text) > 500:
-        return None
-    if re.fullmatch(_ADDRESS, text, re.ASCII):
-        # An address needs a name before it. Only its own `egg=`, or a well-known repository, gives one.
-        egg = re.search(r"[#&]egg=([\w.-]+)", text)
-        repository = re.match(r"git\+\w+://[^/]+/[^/]+/([\w-]+)(?:\.git)?/?(?:@|$)", text)
-        known = repository and distribution_name(repository[1]) in DISTRIBUTIONS.values()
-        name = egg[1] if egg else distribution_name(repository[1]) if repository and known else ""
-        text = f"{name} @ {text}"
-    is_file = "@" not in text and _ARCHIVE.search(text)
-    return text if _REQUIREMENT.fullmatch(text) and not is_file and not re.search(r"~= *\d+(?![\d.])", text) else None
-
-
 def merged(requirements: Sequence[str]) -> tuple[str, ...]:
     """One requirement a distribution. As with pip, a later one wins, unless it is a bare name."""
     chosen: dict[str, str] = {}
-    for requirement in requirements:
-        name = distribution_name(requirement)
-        if name not in chosen or not re.fullmatch(_NAME, requirement):
-            chosen[name] = requirement
+    for text in requirements:
+        name = distribution_name(text)
+        requirement = _parsed(text)
+        is_bare_name = requirement is not None and requirement.name == text
+        if name not in chosen or not is_bare_name:
+            chosen[name] = text
     return tuple(chosen.values())
+
+
+def _is_portable(text: str) -> bool:
+    """Whether this is a requirement that means the same on another machine."""
+    if len(text) > _MAX_REQUIREMENT_LENGTH or not (text.isascii() and text.isprintable()) or _NOT_LITERAL & set(text):
+        return False
+    requirement = _parsed(text)
+    if requirement is None:
+        return False
+    if requirement.url:
+        return requirement.url.startswith(_REMOTE)
+    # `a.whl` is a valid name too, but pip takes it for a file.
+    return not requirement.name.endswith(_FILE_SUFFIXES)
+
+
+def _parsed(text: str) -> Requirement | None:
+    from packaging.requirements import Requirement
+
+    try:
+        return Requirement(text)
+    except ValueError:
+        return None
+
+
+def _name_in_address(address: str) -> str:
+    """The distribution at an address, if its `egg=` says so or it is a well-known repository. Otherwise nothing."""
+    try:
+        parts = urlsplit(address)
+    except ValueError:
+        return ""
+    fragment = parse_qs(parts.fragment)
+    if "egg" in fragment:
+        return fragment["egg"][0].partition("=")[0]
+    path, _, _revision = parts.path.partition("@")
+    match path.strip("/").split("/"):
+        # What lies in a subdirectory is not the repository's own distribution.
+        case [_owner, repository] if parts.scheme.startswith("git+") and "subdirectory" not in fragment:
+            name = repository.removesuffix(".git")
+            if "." not in name and distribution_name(name) in DISTRIBUTIONS.values():
+                return distribution_name(name)
+    return ""
