@@ -1,12 +1,11 @@
-"""The way into the exporter. It runs none of the document's code."""
+"""The way into the exporter: translate, analyse, plan and write. It runs none of the document's code."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Literal
 
 from jupyter_spawnsafe.analysis.analyse import analyse
 from jupyter_spawnsafe.analysis.facts import Facts
@@ -15,12 +14,12 @@ from jupyter_spawnsafe.export.plan.planner import Plan, plan_standalone, plan_wi
 from jupyter_spawnsafe.export.write.emit import emit
 from jupyter_spawnsafe.export.write.header import header
 from jupyter_spawnsafe.export.write.shadowing import shadow_warning
+from jupyter_spawnsafe.options import Strategy
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.syntax.text import is_exported
 from jupyter_spawnsafe.translate.result import Translation
 from jupyter_spawnsafe.translate.translator import translate
 
-Strategy = Literal["auto", "hoist", "cloudpickle"]
 _REASONS_SHOWN = 8
 
 
@@ -41,13 +40,18 @@ class ExportError(Exception):
 class Script:
     text: str
     standalone: bool
+    """Whether it runs without this package."""
     warnings: tuple[str, ...]
 
 
 @deep_stack
 def export_document(document: Document, strategy: Strategy = "auto") -> Script:
-    if document.kind == "script" and is_exported(text := "\n".join(cell.text for cell in document.cells)):
-        return Script(text.rstrip("\n") + "\n", "jupyter_spawnsafe.enable(" not in text, ())
+    """Raises ExportError, or SourceError for a document that cannot be translated."""
+    if document.kind == "script":
+        text = "\n".join(cell.text for cell in document.cells)
+        if is_exported(text):
+            return Script(text.rstrip("\n") + "\n", standalone="jupyter_spawnsafe.enable(" not in text, warnings=())
+
     translation = translate(document)
     facts = analyse(translation)
     plan = plan_standalone(translation, facts)
@@ -55,63 +59,83 @@ def export_document(document: Document, strategy: Strategy = "auto") -> Script:
     if blockers and strategy == "hoist":
         headline = f"{document.name} cannot be made standalone; the strategy `auto` uses the reducers for:"
         raise ExportError(headline, blockers)
+    cautions = list(_cautions(translation, facts, plan))
 
     uses_reducers = strategy == "cloudpickle" or bool(blockers)
-    cautions = [*(() if "saves=True" in (translation.reducer_arguments or "") else plan.warnings), *_cautions(facts)]
-    remarks = []
-    if blockers:
-        more = [f"- and {len(blockers) - _REASONS_SHOWN} more"] if len(blockers) > _REASONS_SHOWN else []
-        remarks += ["Uses the reducers, because:", *(f"- {blocker}" for blocker in blockers[:_REASONS_SHOWN]), *more]
-    if cautions:
-        remarks += ["May still fail or differ:", *(f"- {caution}" for caution in cautions)]
     if uses_reducers:
-        plan = plan_with_reducers(translation, facts)
-    body = emit(translation, plan, (translation.reducer_arguments or "") if uses_reducers else None)
-    # Jupyter's export menu names the script after the notebook, and shows no log.
-    if document.kind == "notebook" and (shadow := shadow_warning(body, PurePath(f"{PurePath(document.name).stem}.py"))):
-        remarks.insert(0, f"Mind the name: {shadow}.")
-    text = f"{header(translation, uses_reducers=uses_reducers, remarks=remarks)}\n\n{body}".rstrip("\n") + "\n"
-    _compile(text, document)
-    notes = [f"{note.place}: {note.message}" for note in translation.notes if note.kind != "colab"]
+        body = emit(translation, plan_with_reducers(translation, facts), translation.reducer_arguments or "")
+    else:
+        body = emit(translation, plan, None)
+    remarks = _header_remarks(document, body, blockers, cautions)
+    head = header(translation, uses_reducers=uses_reducers, remarks=remarks)
+    text = f"{head}\n\n{body}".rstrip("\n") + "\n"
+    _check_that_it_compiles(text, document)
+
     reasons = [f"uses the reducers: {blocker}" for blocker in blockers if strategy == "auto"]
-    return Script(text, not uses_reducers, (*reasons, *cautions, *notes))
+    notes = [f"{note.place}: {note.message}" for note in translation.notes if note.kind != "colab"]
+    return Script(text, standalone=not uses_reducers, warnings=(*reasons, *cautions, *notes))
 
 
 def _blockers(translation: Translation, facts: Facts, plan: Plan) -> list[str]:
+    """Why the script cannot stand alone, in the order of the document."""
     found = sorted(plan.blockers.values(), key=lambda blocker: (blocker.site.place.cell or 0, blocker.site.place.line))
-    asked = []
+    blockers = [str(blocker) for blocker in found]
     if facts.enables_reducers:
-        asked = [f"{facts.enables_reducers.place}: the notebook turns them on itself"]
+        blockers.insert(0, f"{facts.enables_reducers.place}: the notebook turns them on itself")
     elif translation.reducer_arguments:
+        reason = "`%spawnsafe on` has options that only they can honour"
         number = next((cell.number for cell in translation.document.cells if "spawnsafe on" in cell.text), None)
-        asked = [f"{f'cell {number}: ' if number else ''}`%spawnsafe on` has options that only they can honour"]
-    return [*asked, *map(str, found)]
+        blockers.insert(0, f"cell {number}: {reason}" if number else reason)
+    return blockers
 
 
-def _cautions(facts: Facts) -> list[str]:
+def _cautions(translation: Translation, facts: Facts, plan: Plan) -> Iterator[str]:
     """What neither hoisting nor the reducers can put right."""
-    remarks = [remark for remark in facts.remarks.values() if remark.kind in ("launcher", "device")]
-    cautions = [f"{remark.site.place}: {remark.message}" for remark in remarks if not remark.kernel_only]
-    inherited = (obj for launch in facts.launches if launch.spawns for obj in launch.inherited)
-    for cls in dict.fromkeys(obj.cls for obj in inherited if obj.cls and obj not in facts.in_messages):
+    if "saves=True" not in (translation.reducer_arguments or ""):
+        yield from plan.warnings
+    for remark in facts.remarks.values():
+        if remark.kind in ("launcher", "device") and not remark.kernel_only:
+            yield f"{remark.site.place}: {remark.message}"
+
+    inherited = [obj for launch in facts.launches if launch.spawns for obj in launch.inherited]
+    classes = dict.fromkeys(obj.cls for obj in inherited if obj.cls and obj not in facts.in_messages)
+    for cls in classes:
         for hook in cls.attrs.get("__getstate__", ()):
             if hook.site:
-                cautions.append(
-                    f"{hook.site.place}: a forked worker kept what this leaves out, and a spawned one will not"
-                )
-    for module in dict.fromkeys(module for launch in facts.launches for module in launch.modules):
+                yield f"{hook.site.place}: a forked worker kept what this leaves out, and a spawned one will not"
+
+    modules = dict.fromkeys(module for launch in facts.launches for module in launch.modules)
+    for module in modules:
         if module.noise and module.name != "__main__":
-            cautions.append(f"{module.noise.place}: each worker imports `{module.name}`, and does this again")
-    return cautions
+            yield f"{module.noise.place}: each worker imports `{module.name}`, and does this again"
 
 
-def _compile(text: str, document: Document) -> None:
+def _header_remarks(document: Document, body: str, blockers: list[str], cautions: list[str]) -> list[str]:
+    remarks = []
+    if document.kind == "notebook":
+        # Jupyter's export menu names the script after the notebook, and shows no log.
+        warning = shadow_warning(body, PurePath(f"{PurePath(document.name).stem}.py"))
+        if warning:
+            remarks.append(f"Mind the name: {warning}.")
+    if blockers:
+        remarks.append("Uses the reducers, because:")
+        remarks += [f"- {blocker}" for blocker in blockers[:_REASONS_SHOWN]]
+    if len(blockers) > _REASONS_SHOWN:
+        remarks.append(f"- and {len(blockers) - _REASONS_SHOWN} more")
+    if cautions:
+        remarks.append("May still fail or differ:")
+        remarks += [f"- {caution}" for caution in cautions]
+    return remarks
+
+
+def _check_that_it_compiles(text: str, document: Document) -> None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             compile(text, document.name, "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:
+        message = f"{document.name}: the script would not compile: {error}"
         line = (getattr(error, "text", None) or "").strip()
-        raise ExportError(
-            f"{document.name}: the script would not compile: {error}{f': {line}' if line else ''}"
-        ) from None
+        if line:
+            message += f": {line}"
+        raise ExportError(message) from None

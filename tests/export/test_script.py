@@ -1,4 +1,4 @@
-"""What a script looks like. tests/export/test_traps.py and tests/test_cases.py run them."""
+"""What a script looks like. tests/test_cases.py runs them."""
 
 import ast
 import subprocess
@@ -89,8 +89,10 @@ def test_hoist_lists_every_blocker_and_auto_explains():
         "lock = threading.Lock()\nrows = (n for n in [1])",
         "Pool().map(print, [lock, rows])",
     ]
-    with pytest.raises(ExportError, match=r"(?s)cell 2, line 1: .*thread lock.*cell 2, line 2: .*generator"):
+    with pytest.raises(ExportError, match=r"(?s)cell 2, line 1: .*thread lock.*cell 2, line 2: .*generator") as refusal:
         export(*cells, strategy="hoist")
+    assert refusal.value.headline.startswith("moved.ipynb cannot be made standalone")
+    assert [blocker.partition(":")[0] for blocker in refusal.value.blockers] == ["cell 2, line 1", "cell 2, line 2"]
     script = export(*cells)
     assert not script.standalone
     assert "# Uses the reducers, because:\n# - cell 2, line 1: " in script.text
@@ -113,6 +115,11 @@ def test_hoist_lists_every_blocker_and_auto_explains():
 )
 def test_a_difference_that_cannot_be_cured_is_in_the_header(code, caution):
     assert caution in export(f"{POOL}{code}\nPool().map(work, [1])").text
+
+
+def test_a_guard_keeps_its_second_condition():
+    text = body(POOL + 'import sys\nif __name__ == "__main__" and sys.argv[1:]:\n    Pool().map(abs, [1])')
+    assert 'if __name__ == "__main__" and sys.argv[1:]:' in text
 
 
 def test_exporting_again_changes_nothing():

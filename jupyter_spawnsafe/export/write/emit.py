@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import sys
+from collections.abc import Iterable
 from itertools import groupby
 
 from jupyter_spawnsafe.analysis.reproduction import SENDER
@@ -13,43 +14,43 @@ from jupyter_spawnsafe.export.write.layout import Piece, Section, lay_out
 from jupyter_spawnsafe.libraries.knowledge import package_of
 from jupyter_spawnsafe.syntax.scopes import ImportNode, own_statements
 from jupyter_spawnsafe.syntax.text import indent, literal
+from jupyter_spawnsafe.syntax.tree import string_value
 from jupyter_spawnsafe.translate.result import Translation
 
 _GUARD = 'if __name__ == "__main__":'
 _PARENT_AND_WORKERS = 'if __name__ in ("__main__", "__mp_main__"):'
 _INDENT = "    "
 _WIDTH = 100
+_ONE_BLANK_LINE = "\n\n"
+_TWO_BLANK_LINES = "\n\n\n"
 
 
 def emit(translation: Translation, plan: Plan, reducer_arguments: str | None) -> str:
-    """All but the header. `reducer_arguments` is None for a standalone script."""
-    names, facts = plan.names, plan.placement.facts
-    docstring = _take_docstring(translation, plan)
+    """The whole script but its header. `reducer_arguments` is None for a standalone script."""
+    docstring = _take_docstring(plan)
     if plan.placement.awaits:
         _drop_declarations(plan)
-    sections = lay_out(plan, {helper.name for helper in translation.helpers})
-    helpers = [helper.code.strip("\n") for helper in translation.helpers]
-    opening = _opening_calls(plan, reducer_arguments)
-    senders = list(names.snippets)
-    if any("print" in launch.words for launch in facts.launches if launch.spawns):
-        reason = "# Keeps what workers print in order with the rest, and from being lost when a pool ends them."
-        senders.append(
-            f"{reason}\n{_PARENT_AND_WORKERS}\n{_INDENT}{names.imported('sys')}.stdout.reconfigure(line_buffering=True)"
-        )
-    sections[1].module_level += (Piece(code, is_definition=True) for code in senders)
-    if opening:
-        sections[1].guarded.insert(0, Piece("\n".join(opening)))
-        for piece in sections[1].guarded[1:2]:
-            piece.spaced = True
+    import_section, *sections = lay_out(plan, {helper.name for helper in translation.helpers})
+    _add_worker_setup(sections[0], plan, reducer_arguments)
 
+    parts = [helper.code.strip("\n") for helper in translation.helpers]
     guards = _Guards(plan, sections)
-    body = [part for section in sections[1:] for part in (*_module_level(section.module_level), guards.around(section))]
-    top = "\n\n".join(
-        filter(None, ["\n".join(plan.outline.opening), docstring, _imports(translation, plan, sections[0])])
-    )
-    parts = list(filter(None, [*helpers, *body, "\n".join(plan.outline.closing)]))
-    gap = "\n\n\n" if parts and _starts_with_definition(parts[0]) else "\n\n"
-    return (top + gap if top and parts else top) + "\n\n\n".join(parts) + "\n"
+    for section in sections:
+        parts += _module_level(section.module_level)
+        parts.append(guards.around(section))
+    parts.append("\n".join(plan.outline.closing))
+    body = _separated(parts, _TWO_BLANK_LINES)
+
+    # Last, because writing the rest may ask for imports.
+    imports = _imports(translation, plan, import_section)
+    top = _separated(["\n".join(plan.outline.opening), docstring, imports], _ONE_BLANK_LINE)
+    first_part = next(filter(None, parts), "")
+    gap = _TWO_BLANK_LINES if _starts_with_definition(first_part) else _ONE_BLANK_LINE
+    return _separated([top, body], gap) + "\n"
+
+
+def _separated(parts: Iterable[str], gap: str) -> str:
+    return gap.join(part for part in parts if part)
 
 
 def _starts_with_definition(text: str) -> bool:
@@ -57,84 +58,113 @@ def _starts_with_definition(text: str) -> bool:
     return first.startswith(("def ", "class ", "async def ", "@"))
 
 
-def _take_docstring(translation: Translation, plan: Plan) -> str:
+def _take_docstring(plan: Plan) -> str:
+    """Take the document's docstring, if it has one, out of the statements to lay out. It has to stay first."""
     blocks = plan.outline.blocks
     first = blocks[0].node if blocks else None
-    if not (
-        isinstance(first, ast.Expr) and isinstance(first.value, ast.Constant) and isinstance(first.value.value, str)
-    ):
+    if not isinstance(first, ast.Expr) or string_value(first.value) is None:
         return ""
     block = blocks.pop(0)
     return "\n".join([*block.prose, *block.above, plan.texts.of(block.cell).statement(block.span), *block.below])
 
 
+def _add_worker_setup(section: Section, plan: Plan, reducer_arguments: str | None) -> None:
+    """Add what makes spawned workers behave: calls at the start of the first guard, and definitions above it."""
+    calls = _opening_calls(plan, reducer_arguments)
+    if calls:
+        if section.guarded:
+            section.guarded[0].spaced = True
+        section.guarded.insert(0, Piece("\n".join(calls)))
+    definitions = list(plan.names.snippets)
+    if any("print" in launch.words for launch in plan.placement.facts.launches if launch.spawns):
+        reason = "# Keeps what workers print in order with the rest, and from being lost when a pool ends them."
+        call = f"{plan.names.imported('sys')}.stdout.reconfigure(line_buffering=True)"
+        definitions.append(f"{reason}\n{_PARENT_AND_WORKERS}\n{_INDENT}{call}")
+    section.module_level += [Piece(code, is_definition=True) for code in definitions]
+
+
 def _opening_calls(plan: Plan, reducer_arguments: str | None) -> list[str]:
-    names, calls = plan.names, []
+    names = plan.names
     if reducer_arguments is not None:
         return [f"{names.imported('jupyter_spawnsafe')}.enable({reducer_arguments})"]
+    calls = []
     if plan.sends_modules:
-        calls.append(f"{names.snippet('send_modules_by_name')}()")
+        calls.append(_call(names.snippet("send_modules_by_name"), []))
     if plan.sent:
-        calls.append(_wrapped(f"{names.snippet(SENDER)}(", [literal(read.name) for read in plan.sent], ")"))
+        calls.append(_call(names.snippet(SENDER), [literal(read.name) for read in plan.sent]))
     return calls
 
 
-def _wrapped(opening: str, items: list[str], closing: str) -> str:
-    line = f"{opening}{', '.join(items)}{closing}"
-    return line if len(line) <= _WIDTH else "\n".join([opening, *(f"{_INDENT}{item}," for item in items), closing])
+def _call(function: str, arguments: list[str]) -> str:
+    """A call on one line if that fits, and otherwise with a line for each argument."""
+    line = f"{function}({', '.join(arguments)})"
+    if len(line) <= _WIDTH:
+        return line
+    return "\n".join([f"{function}(", *(f"{_INDENT}{argument}," for argument in arguments), ")"])
 
 
 def _imports(translation: Translation, plan: Plan, section: Section) -> str:
-    """The document's imports in their own order, after those that generated code needs."""
-    future, own, seen = list[Piece](), list[Piece](), set[str]()
+    """Four groups: `__future__`, what generated code needs, the document's own in their order, and this package."""
+    future: list[Piece] = []
+    own: list[Piece] = []
     for piece in section.module_level:
-        plain = ast.unparse(piece.node) if isinstance(piece.node, ImportNode) else ""
-        seen.add(plain)
-        (future if plain.startswith("from __future__ ") else own).append(piece)
-    # A setting among the imports may use what translation imports, so those always come first.
+        if isinstance(piece.node, ast.ImportFrom) and piece.node.module == "__future__":
+            future.append(piece)
+        else:
+            own.append(piece)
+    already_made = {ast.unparse(piece.node) for piece in own if isinstance(piece.node, ImportNode)}
+    wanted = {*translation.imports, *plan.names.imports}
+    ours = {line for line in wanted if "jupyter_spawnsafe" in line}
+
     has_settings = any(not isinstance(piece.node, ImportNode) for piece in own)
-    wanted = sorted({*translation.imports, *plan.names.imports}, key=lambda line: (line.startswith("from"), line))
-    ours = [line for line in wanted if "jupyter_spawnsafe" in line and line not in seen]
-    standard = [line for line in wanted if "jupyter_spawnsafe" not in line and (has_settings or line not in seen)]
     if has_settings:
+        # A setting among the imports may use what translation imports, so those always come first.
+        standard = list(wanted - ours)
         own = [piece for piece in own if piece.above or piece.text not in standard]
-    elif standard:
-        while own and not own[0].above and "#" not in own[0].text and _is_standard(own[0]):
+    else:
+        standard = list(wanted - ours - already_made)
+        while standard and own and _can_be_sorted_in(own[0]):
             standard.append(own.pop(0).text)
-    standard.sort(key=lambda line: (line.startswith("from"), line))
-    return "\n\n".join(filter(None, [_joined(future), "\n".join(standard), _joined(own), "\n".join(ours)]))
+    groups = [_joined(future), _sorted_imports(standard), _joined(own), _sorted_imports(ours - already_made)]
+    return _separated(groups, _ONE_BLANK_LINE)
 
 
-def _is_standard(piece: Piece) -> bool:
-    """Whether it is an import from the standard library whose place among others like it cannot matter."""
-    node = piece.node
-    return (
-        isinstance(node, ImportNode)
-        and all(package_of(module) in sys.stdlib_module_names for module in packages_of(node))
-        and not piece.rebinds
-    )
+def _sorted_imports(lines: Iterable[str]) -> str:
+    return "\n".join(sorted(lines, key=lambda line: (line.startswith("from"), line)))
 
 
-def _joined(pieces: list[Piece], *, around_definitions: str = "\n\n\n") -> str:
-    text, previous = [], None
-    for piece in pieces:
-        if previous:
-            moved_apart = bool(piece.above) and not (
-                piece.block and previous.block and piece.block.cell is previous.block.cell
-            )
-            gap = "\n\n" if piece.spaced or moved_apart else "\n"
-            text.append(around_definitions if piece.is_definition or previous.is_definition else gap)
-        text.append("\n".join([*piece.above, piece.text]))
-        previous = piece
-    return "".join(text)
+def _can_be_sorted_in(piece: Piece) -> bool:
+    """Whether it is an import from the standard library, with no comment, whose place among its like cannot matter."""
+    if not isinstance(piece.node, ImportNode) or piece.rebinds or piece.above or "#" in piece.text:
+        return False
+    return all(package_of(module) in sys.stdlib_module_names for module in packages_of(piece.node))
+
+
+def _joined(pieces: list[Piece], *, around_definitions: str = _TWO_BLANK_LINES) -> str:
+    parts = []
+    for index, piece in enumerate(pieces):
+        if index:
+            parts.append(_gap(pieces[index - 1], piece, around_definitions))
+        parts.append("\n".join([*piece.above, piece.text]))
+    return "".join(parts)
+
+
+def _gap(previous: Piece, piece: Piece, around_definitions: str) -> str:
+    if piece.is_definition or previous.is_definition:
+        return around_definitions
+    are_of_one_cell = piece.block and previous.block and piece.block.cell is previous.block.cell
+    if piece.spaced or (piece.above and not are_of_one_cell):
+        return _ONE_BLANK_LINE
+    return "\n"
 
 
 def _module_level(pieces: list[Piece]) -> list[str]:
+    """The text of each run of pieces. Those that need the parent's setup do not run in a plain import."""
     parts = []
     for needs_setup, group in groupby(pieces, lambda piece: piece.needs_setup):
         if needs_setup:
             reason = "# Workers need this too. They inherit the folder, path and environment that were set above."
-            body = indent(_joined(list(group), around_definitions="\n\n"), _INDENT)
+            body = indent(_joined(list(group), around_definitions=_ONE_BLANK_LINE), _INDENT)
             parts.append(f"{reason}\n{_PARENT_AND_WORKERS}\n{body}")
         else:
             parts.append(_joined(list(group)))
@@ -142,54 +172,73 @@ def _module_level(pieces: list[Piece]) -> list[str]:
 
 
 def _drop_declarations(plan: Plan) -> None:
-    """Inside the function that top-level `await` needs, a global can be neither annotated nor declared late."""
+    """Remove guarded annotations and `global` statements, which the function around top-level `await` cannot hold."""
     for block in plan.outline.blocks:
+        if block.node in plan.placement.chosen:
+            continue
         text = plan.texts.of(block.cell)
-        for node in own_statements(block.node) if block.node not in plan.placement.chosen else ():
+        for node in own_statements(block.node):
             if isinstance(node, ast.Global) or (isinstance(node, ast.AnnAssign) and not node.value):
                 text.replace(text.span(node), "pass")
             elif isinstance(node, ast.AnnAssign) and isinstance(node.target, ast.Name):
-                text.replace((text.end(node.target), text.find("=", text.end(node.annotation))), " ")
+                equals_sign = text.find("=", text.end(node.annotation))
+                text.replace((text.end(node.target), equals_sign), " ")
 
 
 class _Guards:
-    """Guards are bare, so that their names stay globals. Only top-level `await` gets a function."""
+    """Writes the guard of each section.
+
+    A guard is bare, so that its names stay globals. Only top-level `await` gets a function, run on an event loop.
+    """
 
     def __init__(self, plan: Plan, sections: list[Section]) -> None:
-        self.names, self.scopes = plan.names, plan.placement.facts.scopes
-        self._in_loop = [section for section in sections if plan.placement.awaits and self._needs_loop(section)]
-        self._loop = ""
-
-    def _needs_loop(self, section: Section) -> bool:
-        scopes = [self.scopes.of_statement(piece.node) for piece in section.guarded if piece.node]
-        return any(scope.awaits or "asyncio" in scope.free for scope in scopes)
+        self._names = plan.names
+        self._scopes = plan.placement.facts.scopes
+        self._async_sections = [section for section in sections if plan.placement.awaits and self._needs_loop(section)]
+        self._loop_name = ""
 
     def around(self, section: Section) -> str:
         if not section.guarded:
             return ""
-        body = _joined(section.guarded, around_definitions="\n\n")
-        if not any(section is other for other in self._in_loop):
+        body = _joined(section.guarded, around_definitions=_ONE_BLANK_LINE)
+        if section not in self._async_sections:
             return f"{_GUARD}\n{indent(body, _INDENT)}"
-        bound = [name for piece in section.guarded for name in self._bound(piece)]
-        name, asyncio = self.names.fresh("main", "async_main"), self.names.imported("asyncio")
-        declared = "".join(f"global {', '.join(line)}\n" for line in _in_lines(list(dict.fromkeys(bound))))
-        start = f"{asyncio}.run({name}())"
-        if len(self._in_loop) > 1:
-            # One loop for all, since a task may outlive the part that made it.
-            opening = "" if self._loop else f"{(loop := self.names.fresh('event_loop'))} = {asyncio}.new_event_loop()\n"
-            self._loop = self._loop or loop
-            start = f"{opening}{self._loop}.run_until_complete({name}())"
-        function = indent(f"{declared}\n{body}".lstrip("\n"), _INDENT)
-        return f"async def {name}():\n{function}\n\n\n{_GUARD}\n{indent(start, _INDENT)}"
+        name = self._names.fresh("main", "async_main")
+        declarations = _global_statements(self._bound_names(section))
+        function_body = indent(_separated([declarations, body], _ONE_BLANK_LINE), _INDENT)
+        return f"async def {name}():\n{function_body}{_TWO_BLANK_LINES}{_GUARD}\n{indent(self._run(name), _INDENT)}"
 
-    def _bound(self, piece: Piece) -> list[str]:
-        return list(self.scopes.of_statement(piece.node or ast.parse(piece.text).body[0]).bound)
+    def _needs_loop(self, section: Section) -> bool:
+        scopes = [self._scopes.of_statement(piece.node) for piece in section.guarded if piece.node]
+        return any(scope.awaits or "asyncio" in scope.free for scope in scopes)
+
+    def _bound_names(self, section: Section) -> list[str]:
+        names: list[str] = []
+        for piece in section.guarded:
+            node = piece.node or ast.parse(piece.text).body[0]
+            names += self._scopes.of_statement(node).bound
+        return list(dict.fromkeys(names))
+
+    def _run(self, function: str) -> str:
+        """The code that runs a section's function."""
+        asyncio = self._names.imported("asyncio")
+        if len(self._async_sections) == 1:
+            return f"{asyncio}.run({function}())"
+        # One loop for all, since a task may outlive the section that made it.
+        lines = []
+        if not self._loop_name:
+            self._loop_name = self._names.fresh("event_loop")
+            lines.append(f"{self._loop_name} = {asyncio}.new_event_loop()")
+        lines.append(f"{self._loop_name}.run_until_complete({function}())")
+        return "\n".join(lines)
 
 
-def _in_lines(names: list[str]) -> list[list[str]]:
-    lines: list[list[str]] = []
+def _global_statements(names: list[str]) -> str:
+    """Declare the names, in as many statements as it takes to fit the width."""
+    lines: list[str] = []
     for name in names:
-        if not lines or len(", ".join([*lines[-1], name])) > _WIDTH - len("    global "):
-            lines.append([])
-        lines[-1].append(name)
-    return lines
+        if lines and len(f"{_INDENT}{lines[-1]}, {name}") <= _WIDTH:
+            lines[-1] += f", {name}"
+        else:
+            lines.append(f"global {name}")
+    return "\n".join(lines)

@@ -1,7 +1,8 @@
 """Puts the statements in order: module-level code as early as it can go, and the rest under guards, as it stood.
 
 Section 0 holds the imports and section 1 the definitions. From section 1 on, each is followed by a guard. A
-statement that depends on guarded work opens the next section, and so keeps its place.
+statement that depends on guarded work opens the next section, and so keeps its place. The lowest section that a
+statement may go to is its "floor".
 """
 
 from __future__ import annotations
@@ -9,25 +10,34 @@ from __future__ import annotations
 import ast
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import NamedTuple
 
 from jupyter_spawnsafe.analysis.facts import Effects
-from jupyter_spawnsafe.analysis.reproduction import import_target, is_bound_once
+from jupyter_spawnsafe.analysis.reproduction import is_bound_once
 from jupyter_spawnsafe.export.plan.blocks import Block
 from jupyter_spawnsafe.export.plan.lift.lifter import Lifted
 from jupyter_spawnsafe.export.plan.placement import is_installed, is_star_import, packages_of
 from jupyter_spawnsafe.export.plan.planner import Plan
 from jupyter_spawnsafe.export.write.versions import Versions
 from jupyter_spawnsafe.libraries.knowledge import package_of
-from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, imported_name, own_statements
+from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, import_target, imported_name, own_statements
+
+_IMPORTS = 0
+_DEFINITIONS = 1
 
 
 @dataclass
 class Piece:
+    """One statement of the script."""
+
     text: str
     above: list[str] = field(default_factory=list)
+    """The comment lines before it."""
     spaced: bool = False
+    """Whether a blank line comes before it."""
     is_definition: bool = False
     node: ast.stmt | None = None
     block: Block | None = None
@@ -37,191 +47,251 @@ class Piece:
     """Whether it works only in the parent and its workers, whose folder, `sys.path` or environment it needs."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Section:
+    """Statements that workers run too, and after them a guard with those that only the parent runs."""
+
     module_level: list[Piece] = field(default_factory=list)
     guarded: list[Piece] = field(default_factory=list)
 
 
+class _Position(NamedTuple):
+    section: int
+    needs_setup: bool
+
+
 def lay_out(plan: Plan, helper_names: set[str]) -> list[Section]:
+    """The sections of the script, of which there are at least two."""
     return _Layout(plan, helper_names).run()
 
 
 class _Layout:
+    """Places the statements one by one, in the order of the document."""
+
     def __init__(self, plan: Plan, helper_names: set[str]) -> None:
-        self.plan, self.placement, self.facts = plan, plan.placement, plan.placement.facts
+        self.plan = plan
+        self.placement = plan.placement
+        self.facts = plan.placement.facts
         self.versions = Versions(plan)
         self.sections = [Section(), Section()]
-        # For each name, and each kind of preparation: the first section that comes after its last use or change.
-        self._read: defaultdict[str, int] = defaultdict(int)
-        self._written: defaultdict[str, int] = defaultdict(int, dict.fromkeys(helper_names, 1))
-        self._prepared: defaultdict[str, int] = defaultdict(int)
-        self._placed: dict[ast.AST, tuple[int, bool]] = {}
-        self._imported: set[str] = set()
-        self._imports_made: set[tuple[str, str, str]] = set()
-        self._lifted_from = 0
-        self._state: defaultdict[ast.AST, list[str]] = defaultdict(list)
+
+        # Floors: the first section that comes after the last read of a global, the last write to one, the last
+        # change that an import may need (a kind in `Effects.prepares`), and the last change of a package's state.
+        self._after_read: defaultdict[str, int] = defaultdict(int)
+        self._after_write: defaultdict[str, int] = defaultdict(int, dict.fromkeys(helper_names, _DEFINITIONS))
+        self._after_preparing: defaultdict[str, int] = defaultdict(int)
+        self._after_configuring: defaultdict[str, int] = defaultdict(int)
+        # The floor that the functions lifted out of the current block set for it.
+        self._after_lifted = 0
+
+        self._positions: dict[ast.AST, _Position] = {}
+        self._installed_modules_seen: set[str] = set()
+        self._imports_seen: set[tuple[str, str, str]] = set()
+        self._packages_configured: defaultdict[ast.AST, list[str]] = defaultdict(list)
         for change in self.facts.state_changes:
-            if change.event.statement and (block := plan.outline.owner.get(change.event.statement.node)):
-                self._state[block.node].append(package_of(change.name))
+            statement = change.event.statement
+            if statement and statement.node in plan.outline.owner:
+                block = plan.outline.owner[statement.node]
+                self._packages_configured[block.node].append(package_of(change.name))
 
     def run(self) -> list[Section]:
-        lifted: defaultdict[Block, list[Lifted]] = defaultdict(list)
-        for each in self.plan.lifter.lifted:
-            lifted[each.block].append(each)
+        lifted_from: defaultdict[Block, list[Lifted]] = defaultdict(list)
+        for lifted in self.plan.lifter.lifted:
+            lifted_from[lifted.block].append(lifted)
         kept: list[Block] = []
         for _, blocks in groupby(self.plan.outline.blocks, lambda block: id(block.cell)):
             kept += self._without_repeated_imports(list(blocks))
         for block in kept:
-            self._lifted_from = 0
-            for each in lifted[block]:
-                floor, needs_setup = self._after(each.needs)
-                self._lifted_from = max(self._lifted_from, floor, 1)
-                self._section(max(floor, 1)).module_level.append(
-                    Piece(each.text(), is_definition=True, needs_setup=needs_setup)
-                )
+            self._after_lifted = max(map(self._place_lifted, lifted_from[block]), default=0)
             self._place(block)
         return self.sections
 
     def _without_repeated_imports(self, blocks: list[Block]) -> list[Block]:
         """One cell's blocks. Notebooks import the same things again and again; the comments of those stay."""
         kept: list[Block] = []
-        prose, comments, spaced = blocks[0].prose, list[str](), False
+        prose = blocks[0].prose
+        comments: list[str] = []
+        spaced = False
         for block in blocks:
-            is_last_home = block is blocks[-1] and bool(comments or block.above or block.below or (prose and not kept))
-            if self._repeats_import(block) and not is_last_home:
-                comments, spaced = [*comments, *block.above], spaced or block.spaced
-            else:
-                block.above, block.spaced = [*comments, *block.above], spaced or block.spaced
-                kept.append(block)
-                comments, spaced = [], False
+            comments = [*comments, *block.above]
+            spaced = spaced or block.spaced
+            # The last block stays if there is no other that could carry the comments.
+            is_needed_for_comments = block is blocks[-1] and (comments or block.below or (prose and not kept))
+            if self._repeats_import(block) and not is_needed_for_comments:
+                continue
+            block.above = comments
+            block.spaced = spaced
+            kept.append(block)
+            comments = []
+            spaced = False
         if kept:
             self._attach_prose(prose, kept)
         return kept
 
     def _repeats_import(self, block: Block) -> bool:
+        """Note an import, and tell whether it can go because earlier ones did all that it does."""
         node = block.node
         if not isinstance(node, ImportNode) or node not in self.placement.chosen or is_star_import(node):
             return False
         made = {(imported_name(node, alias), import_target(node, alias), alias.name) for alias in node.names}
-        repeats = made <= self._imports_made and all(self.placement.is_settled(name) for name, _, _ in made)
-        self._imports_made |= made
+        repeats = made <= self._imports_seen and all(self.placement.is_settled(name) for name, _, _ in made)
+        self._imports_seen |= made
         return repeats and "#" not in self.plan.texts.of(block.cell).render(block.span)
 
     def _attach_prose(self, prose: list[str], blocks: list[Block]) -> None:
-        """The Markdown before a cell goes where most of the cell goes. It is seldom about the imports."""
-        sides: tuple[list[Block], list[Block]] = [], []
-        for block in blocks:
-            if not isinstance(block.node, ImportNode):
-                sides[block.node in self.placement.chosen].append(block)
-        subject = (max(sides, key=lambda side: sum(block.span[1] - block.span[0] for block in side)) or blocks)[0]
-        subject.above[:0] = prose
-        for side in filter(None, sides):
-            side[0].spaced = True
+        """Put the Markdown before a cell where most of the cell goes. It is seldom about the imports."""
+        others = [block for block in blocks if not isinstance(block.node, ImportNode)]
+        guarded = [block for block in others if block.node not in self.placement.chosen]
+        hoisted = [block for block in others if block.node in self.placement.chosen]
+        larger_part = max(guarded, hoisted, key=_length) or blocks
+        larger_part[0].above[:0] = prose
+        for part in (guarded, hoisted):
+            if part:
+                part[0].spaced = True
+
+    def _place_lifted(self, lifted: Lifted) -> int:
+        """Place a function or class that was lifted out of a block, and give its section."""
+        after = self._after_all(lifted.needs)
+        section = max(after.section, _DEFINITIONS)
+        piece = Piece(lifted.text(), is_definition=True, needs_setup=after.needs_setup)
+        self._section(section).module_level.append(piece)
+        return section
 
     def _place(self, block: Block) -> None:
-        node, text, chosen = block.node, self.plan.texts.of(block.cell), self.placement.chosen
-        inner = [] if node in chosen else [part for part in own_statements(node) if part in chosen]
-        for part in inner:
-            self._hoist(part, Piece(self.versions.extract(part), spaced=not isinstance(part, ImportNode), node=part))
-        piece = Piece(
-            "\n".join([text.statement(block.span), *block.below]), block.above, block.spaced, node=node, block=block
-        )
+        node = block.node
+        chosen = self.placement.chosen
+        if node not in chosen:
+            for inner in own_statements(node):
+                if inner in chosen:
+                    is_import = isinstance(inner, ImportNode)
+                    self._hoist(inner, Piece(self.versions.extract(inner), spaced=not is_import, node=inner))
+        # Rendered only now, because taking the inner statements out edits it.
+        text = self.plan.texts.of(block.cell).statement(block.span)
+        piece = Piece("\n".join([text, *block.below]), block.above, block.spaced, node=node, block=block)
         if node not in chosen:
             self._guard(node, piece)
-        elif alias := self.versions.alias(node):
-            piece.text += self.versions.restore_name(node)
-            self._hoist(node, piece)
+            return
+        piece.text += self.versions.restore_name(node)
+        self._hoist(node, piece)
+        alias = self.versions.alias(node)
+        if alias:
             self._guard(node, Piece(alias, spaced=block.spaced))
-        else:
-            self._hoist(node, piece)
 
     def _guard(self, node: ast.stmt, piece: Piece) -> None:
         self.sections[-1].guarded.append(piece)
-        self._record(node, len(self.sections))
+        self._raise_floors(node, len(self.sections))
 
     def _hoist(self, node: ast.stmt, piece: Piece) -> None:
-        facts, effects = self.facts, self.facts.effects[node]
+        """Put a statement at module level, in the first section where it means what it did."""
+        effects = self.facts.effects[node]
         statements = own_statements(node)
         imports = [part for part in statements if isinstance(part, ImportNode)]
-        piece.is_definition = (
-            any(isinstance(part, DefinitionNode) for part in statements) or node in self.plan.lifter.rewritten
-        )
         is_setting = self.placement.is_setting(node)
-        floor, piece.needs_setup = self._after(tuple(self.placement.chosen[node].needs))
-        floors = [floor, self._lifted_from, 0 if (imports or is_setting) and not piece.is_definition else 1]
-        floors += [
-            self._written[name]
-            for name in effects.reads
-            if not self.placement.is_settled(name) or name not in facts.bindings
-        ]
-        if not self.versions.alias(node):
-            rebinds = [
-                name for name in self._writes(node, effects) if not (imports and self.placement.is_settled(name))
-            ]
-            piece.rebinds = bool(rebinds) or is_star_import(node)
-            floors += [max(self._read[name], self._written[name]) for name in rebinds]
-        if is_setting or any(map(is_star_import, imports)):
-            floors.append(self._next_in_place() if is_setting else max(self._written.values(), default=0))
-        for part in imports:
-            floors.append(self._import_floor(part, piece))
+        # A version binds a name of its own. It is its alias, under the guard, that rebinds the user's name.
+        is_version = bool(self.versions.alias(node))
+        has_definitions = any(isinstance(part, DefinitionNode) for part in statements)
+        piece.is_definition = has_definitions or node in self.plan.lifter.rewritten
+
+        after_needs = self._after_all(self.placement.chosen[node].needs)
+        piece.needs_setup = after_needs.needs_setup
+        floors = [after_needs.section, self._after_lifted]
+        if piece.is_definition or not (imports or is_setting):
+            floors.append(_DEFINITIONS)
+        for name in effects.reads:
+            if not self.placement.is_settled(name) or name not in self.facts.bindings:
+                floors.append(self._after_write[name])
+        if not is_version:
+            rebound = self._writes(node, effects)
+            if imports:
+                rebound = {name for name in rebound if not self.placement.is_settled(name)}
+            piece.rebinds = bool(rebound) or is_star_import(node)
+            floors += [max(self._after_read[name], self._after_write[name]) for name in rebound]
+        if is_setting:
+            floors.append(self._after_guarded_work())
+        elif any(map(is_star_import, imports)):
+            # It may rebind any name.
+            floors.append(max(self._after_write.values(), default=0))
+        floors += [self._import_floor(part, piece) for part in imports]
+
         section = max(floors)
         self._section(section).module_level.append(piece)
-        self._placed[node] = section, piece.needs_setup
-        if not self.versions.alias(node):
-            self._record(node, section)
+        self._positions[node] = _Position(section, piece.needs_setup)
+        if not is_version:
+            self._raise_floors(node, section)
 
     def _import_floor(self, node: ImportNode, piece: Piece) -> int:
-        """An import never moves above the change of files, folder, `sys.path` or settings that it may need."""
-        effects, floor = self.facts.effects.get(node) or Effects(0), 0
+        """Keep an import below the changes of files, folder, `sys.path` or settings that it may need."""
+        effects = self._effects(node)
+        after_environment = self._after_preparing["environment"]
+        after_path = self._after_preparing["path"]
+        floors = [0]
         for module in packages_of(node):
             package = package_of(module)
-            if package in sys.stdlib_module_names or module in self._imported:
+            if package in sys.stdlib_module_names or module in self._installed_modules_seen:
                 continue
-            floor = max(floor, self._prepared[package])
-            is_own = bool(effects.local_modules) or not is_installed(module)
-            if is_own or package not in self._imported:
-                floor = max(floor, self._prepared["<environment>"], self._prepared["<path>"])
-            if is_own:
-                floor = max(floor, self._prepared["<files>"], self._next_in_place() if effects.impurity else 0)
-                reads_environment = any(local.reads_environment for local in effects.local_modules)
-                piece.needs_setup |= self._prepared["<path>"] > 1 or (
-                    reads_environment and self._prepared["<environment>"] > 1
-                )
-            else:
-                self._imported |= {module, package}
-        return floor
+            floors.append(self._after_configuring[package])
+            is_local = bool(effects.local_modules) or not is_installed(module)
+            if is_local or package not in self._installed_modules_seen:
+                floors += [after_environment, after_path]
+            if not is_local:
+                self._installed_modules_seen |= {module, package}
+                continue
+            floors.append(self._after_preparing["files"])
+            if effects.impurity:
+                floors.append(self._after_guarded_work())
+            # A floor past the definitions was set under a guard, which a plain import of the script skips.
+            reads_environment = any(local.reads_environment for local in effects.local_modules)
+            if after_path > _DEFINITIONS or (reads_environment and after_environment > _DEFINITIONS):
+                piece.needs_setup = True
+        return max(floors)
 
-    def _next_in_place(self) -> int:
-        """The section for a statement that passes no guarded work."""
+    def _after_guarded_work(self) -> int:
+        """The floor of a statement that must not pass any guarded work."""
         last = len(self.sections) - 1
-        return last + 1 if self.sections[last].guarded else 0 if last == 1 else last
+        if self.sections[last].guarded:
+            return last + 1
+        if last == _DEFINITIONS:
+            return _IMPORTS
+        return last
 
-    def _after(self, needs: tuple[ast.AST, ...]) -> tuple[int, bool]:
-        placed = [self._placed[needed] for needed in needs if needed in self._placed]
-        return max((section for section, _ in placed), default=0), any(setup for _, setup in placed)
+    def _after_all(self, needs: Iterable[ast.AST]) -> _Position:
+        """The floor that some statements set for one that needs them, and whether any of them needs setup."""
+        positions = [self._positions[needed] for needed in needs if needed in self._positions]
+        section = max((position.section for position in positions), default=0)
+        return _Position(section, any(position.needs_setup for position in positions))
 
     def _section(self, index: int) -> Section:
         if index == len(self.sections):
             self.sections.append(Section())
         return self.sections[index]
 
+    def _effects(self, node: ast.stmt) -> Effects:
+        """What a statement did. One that the analysis never reached did nothing."""
+        return self.facts.effects.get(node) or Effects(0)
+
     def _writes(self, node: ast.stmt, effects: Effects) -> set[str]:
-        """Changing an object counts as writing the names through which that may have been done."""
-        through = {name for name in effects.reads if not self._is_plain_import(name)} if effects.changed else set()
-        return effects.writes | self.facts.scopes.of_statement(node).bound.keys() | through
+        """The globals that a statement writes. Changing an object counts for each name that may lead to it."""
+        names = effects.writes | self.facts.scopes.of_statement(node).bound.keys()
+        if effects.changed:
+            names |= {name for name in effects.reads if not self._is_plain_import(name)}
+        return names
 
     def _is_plain_import(self, name: str) -> bool:
         binders = self.facts.bindings.get(name, ())
         return all(isinstance(binder, ImportNode) for binder, _ in binders) and is_bound_once(self.facts, name)
 
-    def _record(self, node: ast.stmt, section: int) -> None:
-        effects = self.facts.effects.get(node) or Effects(0)
-        prepares = [*(f"<{kind}>" for kind in effects.prepares), *self._state[node]]
-        for table, keys in (
-            (self._read, effects.reads),
-            (self._written, self._writes(node, effects)),
-            (self._prepared, prepares),
+    def _raise_floors(self, node: ast.stmt, section: int) -> None:
+        """Note that what depends on a statement cannot go above `section`."""
+        effects = self._effects(node)
+        for floors, keys in (
+            (self._after_read, effects.reads),
+            (self._after_write, self._writes(node, effects)),
+            (self._after_preparing, effects.prepares),
+            (self._after_configuring, self._packages_configured[node]),
         ):
             for key in keys:
-                table[key] = max(table[key], section)
+                floors[key] = max(floors[key], section)
+
+
+def _length(blocks: list[Block]) -> int:
+    return sum(block.span[1] - block.span[0] for block in blocks)

@@ -1,4 +1,7 @@
-"""A script's folder comes first on the path, so its name hides a module from it and from all that it imports."""
+"""Warn of a script that is named like a module.
+
+A script's folder comes first on the path, so its name hides that module from it and from all that it imports.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +22,7 @@ def shadow_warning(text: str, target: PurePath) -> str | None:
 
 
 def _imports(text: str, module: str) -> bool:
-    """By the text, so that the modules that the script writes count too."""
+    """Whether a script imports a module. It goes by the text, so that the modules which the script writes count."""
     word = re.escape(module)
     statement = re.compile(rf"(from\s+{word}[.\s]|import\s+(.*,\s*)?{word}\b)")
     lines = (line.partition("#")[0] for line in text.split("\n") if module in line)
