@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from jupyter_spawnsafe.analysis.facts import Facts
-from jupyter_spawnsafe.libraries.knowledge import BUILTINS
+from jupyter_spawnsafe.libraries.dotted import BUILTINS
 from jupyter_spawnsafe.syntax import names
 from jupyter_spawnsafe.syntax.scopes import ImportNode, import_target, imported_name, names_bound_by
 from jupyter_spawnsafe.translate.result import Translation

@@ -106,8 +106,8 @@ def _cautions(translation: Translation, facts: Facts, plan: Plan) -> Iterator[st
 
     modules = dict.fromkeys(module for launch in facts.launches for module in launch.modules)
     for module in modules:
-        if module.noise and module.name != "__main__":
-            yield f"{module.noise.place}: each worker imports `{module.name}`, and does this again"
+        if module.import_effect and module.name != "__main__":
+            yield f"{module.import_effect.place}: each worker imports `{module.name}`, and does this again"
 
 
 def _header_remarks(document: Document, body: str, blockers: list[str], cautions: list[str]) -> list[str]:

@@ -122,6 +122,10 @@ def test_a_guard_keeps_its_second_condition():
     assert 'if __name__ == "__main__" and sys.argv[1:]:' in text
 
 
+def test_a_continued_shell_line_loses_the_indentation_of_every_line():
+    assert '"echo a b c d"' in body("!echo a \\\n    b \\\n    c \\\n    d")
+
+
 def test_exporting_again_changes_nothing():
     text = export(POOL + "size = int(input())\nPool().map(lambda x: x * size, [1])").text
     assert export_document(read_bytes(text.encode(), "moved.py")).text == text

@@ -7,11 +7,11 @@ import sys
 from collections.abc import Iterable
 from itertools import groupby
 
-from jupyter_spawnsafe.analysis.reproduction import SENDER
+from jupyter_spawnsafe.analysis.facts.queries import SENDER
 from jupyter_spawnsafe.export.plan.placement import packages_of
 from jupyter_spawnsafe.export.plan.planner import Plan
 from jupyter_spawnsafe.export.write.layout import Piece, Section, lay_out
-from jupyter_spawnsafe.libraries.knowledge import package_of
+from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.scopes import ImportNode, own_statements
 from jupyter_spawnsafe.syntax.text import indent, literal
 from jupyter_spawnsafe.syntax.tree import string_value
@@ -76,7 +76,7 @@ def _add_worker_setup(section: Section, plan: Plan, reducer_arguments: str | Non
             section.guarded[0].spaced = True
         section.guarded.insert(0, Piece("\n".join(calls)))
     definitions = list(plan.names.snippets)
-    if any("print" in launch.words for launch in plan.placement.facts.launches if launch.spawns):
+    if any("print" in launch.names_used for launch in plan.placement.facts.launches if launch.spawns):
         reason = "# Keeps what workers print in order with the rest, and from being lost when a pool ends them."
         call = f"{plan.names.imported('sys')}.stdout.reconfigure(line_buffering=True)"
         definitions.append(f"{reason}\n{_PARENT_AND_WORKERS}\n{_INDENT}{call}")

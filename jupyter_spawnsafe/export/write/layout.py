@@ -16,13 +16,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from jupyter_spawnsafe.analysis.facts import Effects
-from jupyter_spawnsafe.analysis.reproduction import is_bound_once
+from jupyter_spawnsafe.analysis.facts.queries import is_bound_once
 from jupyter_spawnsafe.export.plan.blocks import Block
 from jupyter_spawnsafe.export.plan.lift.lifter import Lifted
-from jupyter_spawnsafe.export.plan.placement import is_installed, is_star_import, packages_of
+from jupyter_spawnsafe.export.plan.placement import is_star_import, packages_of
 from jupyter_spawnsafe.export.plan.planner import Plan
 from jupyter_spawnsafe.export.write.versions import Versions
-from jupyter_spawnsafe.libraries.knowledge import package_of
+from jupyter_spawnsafe.libraries import is_installed
+from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, import_target, imported_name, own_statements
 
 _IMPORTS = 0

@@ -10,7 +10,7 @@ import ast
 
 from jupyter_spawnsafe.analysis.values.abstract import Class
 from jupyter_spawnsafe.export.plan.planner import Plan
-from jupyter_spawnsafe.libraries.knowledge import last_of
+from jupyter_spawnsafe.libraries.dotted import last_of
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, own_statements
 from jupyter_spawnsafe.syntax.text import literal
 from jupyter_spawnsafe.syntax.tree import blocks
