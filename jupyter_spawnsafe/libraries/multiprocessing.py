@@ -6,12 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from jupyter_spawnsafe.libraries.schema import POOL, WHOLE, Library, LiveApi, TaskMethod, WorkerApi
-
-
-def _has_started(process: Any) -> bool:
-    """Whether a Process has started. Its `pid` would raise once it is closed."""
-    stored = vars(process)
-    return stored.get("_popen") is not None or bool(stored.get("_closed"))
+from jupyter_spawnsafe.objects.private import has_started
 
 
 def _has_server_process(manager: Any) -> bool:
@@ -51,7 +46,7 @@ PROCESS = WorkerApi(
         "multiprocessing.process",
         "BaseProcess",
         sends={"target": "_target", "args": "_args", "kwargs": "_kwargs", WHOLE: ""},
-        has_started=_has_started,
+        has_started=has_started,
         start_method=lambda process: getattr(type(process), "_start_method", None),
     ),
     pickled_in={"multiprocessing.process.start": "self"},

@@ -1,18 +1,18 @@
-"""Reads CPython's and IPython's private names, and stack frames, for the live checks.
+"""Reads what only a library's insides show: the frames that start workers or pickle, and the stock reducers.
 
-Another library's private names stand in its file under `libraries`. tests/live/test_internals.py fails if one moves.
+Each library's private names stand in its file under `libraries`. tests/live/test_internals.py fails if one moves.
 """
 
 from __future__ import annotations
 
 import copyreg
 from collections.abc import Callable
-from multiprocessing.reduction import ForkingPickler
-from types import FrameType, TracebackType
+from types import FrameType
 from typing import Any
 
 from jupyter_spawnsafe.checker.live.launchers import LAUNCHERS, launcher_of, loaded_launchers
 from jupyter_spawnsafe.libraries import WORKER_APIS
+from jupyter_spawnsafe.objects.private import registered_reducers
 
 _STARTING = {call: variable for launcher in LAUNCHERS for call, variable in launcher.live.started_in.items()}
 _PICKLER_CALLS = {"multiprocessing.reduction.dump": "obj", "multiprocessing.reduction.dumps": "obj"}
@@ -21,20 +21,13 @@ _PICKLING = _PICKLER_CALLS | {call: variable for api in WORKER_APIS for call, va
 
 
 def stock_reducers() -> dict[type, Callable[[Any], Any]]:
-    """The dispatch table of multiprocessing's pickler, without our own reducers. Only an instance shows it publicly."""
-    table = {**copyreg.dispatch_table, **ForkingPickler._extra_reducers}  # type: ignore[attr-defined]
+    """The dispatch table of multiprocessing's pickler, without our own reducers."""
+    table = {**copyreg.dispatch_table, **registered_reducers()}
     return {
         kind: reducer
         for kind, reducer in table.items()
         if not getattr(reducer, "__module__", "").startswith("jupyter_spawnsafe")
     }
-
-
-def only_while_spawning(traceback: TracebackType | None) -> bool:
-    """Whether an error only says that a queue, a lock or the like cannot be pickled unless a process is starting."""
-    while traceback and traceback.tb_next:
-        traceback = traceback.tb_next
-    return traceback is not None and traceback.tb_frame.f_code.co_name == "assert_spawning"
 
 
 def own_start_method(value: object) -> str | None:
@@ -72,8 +65,3 @@ def starter_in(frame: FrameType) -> object:
 
 def _call(frame: FrameType) -> str:
     return f"{frame.f_globals.get('__name__')}.{frame.f_code.co_name}"
-
-
-def stored_errors(history_manager: object) -> dict[int, dict[str, Any]]:
-    """The errors of past cells, by execution count. IPython keeps them from version 9."""
-    return dict(getattr(history_manager, "exceptions", {}))
