@@ -162,3 +162,18 @@ def test_an_export_says_what_the_reducers_cannot_send(use):
     caution = "line 2: this is an open file that not even the reducers can send to a Process"
     assert caution in " ".join(export(f"{HANDLES['csv.reader']}\n{use}").warnings)
     assert "May still fail" not in export(f"handle = open('a.csv')\n{use}").text
+
+
+REFUSED_IN_TASKS = {
+    "a queue": "from multiprocessing import Queue\nargument = Queue()",
+    "an unwilling object": "class Home:\n    def __getstate__(self): raise TypeError\nargument = Home()",
+}
+
+
+@pytest.mark.parametrize("made", REFUSED_IN_TASKS.values(), ids=REFUSED_IN_TASKS)
+def test_the_check_foretells_what_the_reducers_refuse_in_a_task(made, tmp_path):
+    head = f"import jupyter_spawnsafe, multiprocessing\njupyter_spawnsafe.enable()\n{made}"
+    task = "with multiprocessing.get_context('spawn').Pool(1) as pool:\n    pool.apply(id, (argument,))"
+    assert_marked(f"{head}  # object\n{task}", kind="script")
+    run = subprocess.run([sys.executable, "-c", f"{head}\n{task}"], cwd=tmp_path, capture_output=True, text=True)
+    assert "UnsendableError" in run.stderr

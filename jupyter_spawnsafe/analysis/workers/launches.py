@@ -22,17 +22,17 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 )
 from jupyter_spawnsafe.analysis.values.folding import truth
 from jupyter_spawnsafe.analysis.workers.channels import Channels
+from jupyter_spawnsafe.analysis.workers.launch_settings import LaunchSettings
 from jupyter_spawnsafe.analysis.workers.loaders import Loaders
 from jupyter_spawnsafe.analysis.workers.pickled import Roots
-from jupyter_spawnsafe.analysis.workers.pools import Pools
 from jupyter_spawnsafe.analysis.workers.processes import Processes, argument, roots_of
-from jupyter_spawnsafe.analysis.workers.settings import LaunchSettings
+from jupyter_spawnsafe.analysis.workers.tasks import Tasks
 from jupyter_spawnsafe.libraries.any_library import PROXY, UNKNOWN_LIBRARY, WORKER_COUNT_KEYWORDS
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of, short
 from jupyter_spawnsafe.libraries.schema import POOL, WHOLE, Refused, WorkerApi
 
 _REFUSED_KINDS = {"pool": POOL, "manager": Refused("a manager", reducers_send=True)}
-_MANAGER_S_OWN_METHODS = ("shutdown", "join", "connect", "__enter__", "__exit__")
+_METHODS_WITHOUT_PROXY = ("shutdown", "join", "connect", "__enter__", "__exit__")
 
 
 class Launches:
@@ -43,7 +43,7 @@ class Launches:
         self._processes = processes
         self._loaders = loaders
         self._channels = channels
-        self._pools = Pools(run, processes)
+        self._tasks = Tasks(run, processes)
         self._settings = LaunchSettings(run)
 
     def function(self, name: str, arguments: Arguments, site: Site) -> Values:
@@ -127,7 +127,7 @@ class Launches:
     def _method_of_launch(self, launch: Launch, name: str, arguments: Arguments, site: Site) -> Values:
         kind = launch.api.kind
         if name in launch.api.task_methods:
-            return self._pools.submit(launch, name, arguments, site)
+            return self._tasks.submit(launch, name, arguments, site)
         if kind == "channel":
             return self._channels.method(launch, name, arguments, site)
         if kind == "manager":
@@ -158,7 +158,7 @@ class Launches:
             roots = [(Trail("its class and registry"), registered), (Trail("initializer"), arguments.everything())]
             self._processes.start(launch, roots, site)
             return (manager,)
-        if name in _MANAGER_S_OWN_METHODS:
+        if name in _METHODS_WITHOUT_PROXY:
             return ()
         proxy = run.new(site, "multiprocessing.managers.proxy")
         self._launch(PROXY, proxy, Arguments(), site)
@@ -203,13 +203,13 @@ class Launches:
             self._processes.send(launch, roots_of(launch), "save", site)
             return UNKNOWN
         if api.kind == "map":
-            return self._pools.map(launch, arguments, site)
+            return self._tasks.map(launch, arguments, site)
         if api.has_two_ends:
             return (self.run.containers.sequence([(owner,), (owner,)], "tuple", site),)
         if api.kind == "call":
             self._call_in_workers(launch, site)
         elif api.kind == "pool" and not api.starts_with_tasks:
-            self._pools.start(launch, site)
+            self._tasks.start(launch, site)
         elif api.kind == "manager" and not api.starts_on:
             self._processes.start(launch, [], site)
         elif api.kind == "loader":

@@ -45,10 +45,10 @@ _RENAMED_METHOD = Refused(
 )
 _TOO_LATE = Refused(
     "a multiprocessing queue, lock or value, which only a starting worker can be given",
-    reducers_send=True,
+    reducers_send=False,
     has_clause=True,
 )
-_UNWILLING = Refused("an object that refuses to be pickled", reducers_send=True, has_clause=True)
+_UNWILLING = Refused("an object that refuses to be pickled", reducers_send=False, has_clause=True)
 
 
 class _Trouble(NamedTuple):

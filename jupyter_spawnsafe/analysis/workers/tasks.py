@@ -21,7 +21,7 @@ from jupyter_spawnsafe.analysis.workers.processes import (
 from jupyter_spawnsafe.libraries.schema import TaskMethod
 
 
-class Pools:
+class Tasks:
     def __init__(self, run: Interpreter, processes: Processes) -> None:
         self.run = run
         self._processes = processes
