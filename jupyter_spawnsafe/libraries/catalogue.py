@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import importlib
 import os
-import pkgutil
 
 from jupyter_spawnsafe.libraries.schema import Library
 
-_NOT_LIBRARIES = ("any_library", "catalogue", "distributions", "dotted", "schema", "knowledge")
+_NOT_LIBRARIES = ("__init__", "any_library", "catalogue", "distributions", "dotted", "schema", "knowledge")
+
+
+def _library_files() -> list[str]:
+    parts = [name.partition(".") for name in os.listdir(os.path.dirname(__file__))]
+    return sorted(stem for stem, _, suffix in parts if suffix == "py" and stem not in _NOT_LIBRARIES)
+
 
 LIBRARIES: tuple[Library, ...] = tuple(
-    importlib.import_module(f"{__package__}.{module.name}").LIBRARY
-    for module in pkgutil.iter_modules([os.path.dirname(__file__)])
-    if module.name not in _NOT_LIBRARIES
+    importlib.import_module(f"{__package__}.{name}").LIBRARY for name in _library_files()
 )
 """The `LIBRARY` of each file, in the order of their names."""

@@ -1,6 +1,5 @@
 """fastai. tests/live/test_internals.py fails if a private name here moves."""
 
-from dataclasses import replace
 from typing import Any
 
 from jupyter_spawnsafe.libraries.schema import WHOLE, Library, LiveApi
@@ -19,8 +18,7 @@ def _behind_fake_loader(starter: Any) -> object:
     return None
 
 
-_LOADER = replace(
-    LOADER,
+_LOADER = LOADER._replace(
     title="fastai's loader workers",
     packages="fastai",
     names="DataLoader TfmdDL dataloaders from_dsets from_dblock ImageDataLoaders.* SegmentationDataLoaders.* "

@@ -9,7 +9,7 @@ _PY_DATASET = WorkerApi(
     "PyDataset Sequence",
     parameters="workers use_multiprocessing",
     sends=WHOLE,
-    count="workers",
+    worker_count="workers",
     starts_by_default=True,
     only_if="use_multiprocessing",
     batch="keras.batch",

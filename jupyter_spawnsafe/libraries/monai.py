@@ -1,13 +1,10 @@
 """MONAI."""
 
-from dataclasses import replace
-
 from jupyter_spawnsafe.libraries.schema import Library, WorkerApi
 from jupyter_spawnsafe.libraries.torch import LOADER
 
-_LOADER = replace(LOADER, packages="monai", names="DataLoader", parameters="dataset num_workers")
-_THREAD_LOADER = replace(
-    _LOADER,
+_LOADER = LOADER._replace(packages="monai", names="DataLoader", parameters="dataset num_workers")
+_THREAD_LOADER = _LOADER._replace(
     names="ThreadDataLoader",
     parameters="dataset buffer_size buffer_timeout repeats use_thread_workers",
     unless="use_thread_workers",

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from jupyter_spawnsafe.libraries.schema import POOL, WHOLE, Library, LiveApi, TaskMethod, WorkerApi
@@ -96,7 +95,7 @@ MANAGER = WorkerApi(
         started_in={"multiprocessing.managers.start": "self"},
     ),
 )
-STARTED_MANAGER = replace(MANAGER, names="Manager", starts_on="", live=None)
+STARTED_MANAGER = MANAGER._replace(names="Manager", starts_on="", live=None)
 _QUEUE = WorkerApi(
     "a multiprocessing queue",
     "channel",

@@ -3,17 +3,17 @@
 A field of type `Names` holds patterns with spaces between them: see `dotted.NameSet`. A field of type `Words` holds
 plain names of parameters, methods or packages in the same way.
 
-The classes skip `__eq__` and `__repr__`: rows are told apart by identity, and generating those slows every start.
+The rows are named tuples, which are frozen and cost a fraction of a dataclass to define: `check` does so at each start.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 Names = str
 Words = str
+
+_NOTHING: Mapping[Any, Any] = MappingProxyType({})
 
 WHOLE = "self"
 """Among the parameters that are sent: the object itself, with all that it was given."""
@@ -82,8 +82,7 @@ class RankStrategy(NamedTuple):
     """Whether the problem goes away in a script."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class LiveApi:
+class LiveApi(NamedTuple):
     """The live half of a worker API: how to read one of its real objects. Private names belong here."""
 
     module: str
@@ -99,7 +98,7 @@ class LiveApi:
     """Whether its one worker has started, so that only its class is still of interest."""
     start_method: Callable[[Any], str | None] = lambda _: None
     """The start method that the object has of its own."""
-    started_in: Mapping[str, str] = field(default_factory=dict)
+    started_in: Mapping[str, str] = _NOTHING
     """Each function that starts its workers, as `module.name`, with the local variable that holds the object."""
     behind: Callable[[Any], object] = lambda _: None
     """Given what another library's `started_in` found: the object of ours that it stands for, or None."""
@@ -107,8 +106,7 @@ class LiveApi:
     """The methods through which every task passes."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class WorkerApi:
+class WorkerApi(NamedTuple):
     """A call that starts workers or pickles. All but `live` and `pickled_in` is its static half."""
 
     title: str
@@ -131,10 +129,10 @@ class WorkerApi:
     """A keyword and its text, with which `names` start this on the side, and otherwise do nothing with workers."""
 
     # Whether there are workers.
-    count: str = ""
+    worker_count: str = ""
     """The parameter, or `parameter.attribute`, that means "no workers" when it is 0 or None."""
     starts_by_default: bool = False
-    """Whether workers start if `count` is left out."""
+    """Whether workers start if `worker_count` is left out."""
     only_if: str = ""
     """A parameter that must be true for processes to be used."""
     unless: str = ""
@@ -180,13 +178,13 @@ class WorkerApi:
 
     batch: str = ""
     """For a loader: the name that its batches are taken to come from."""
-    task_methods: Mapping[str, TaskMethod] = field(default_factory=dict)
+    task_methods: Mapping[str, TaskMethod] = _NOTHING
     leading_arguments: tuple[LeadingArgument, ...] = ()
     has_two_ends: bool = False
     """For a channel: whether the call returns a pair."""
 
     live: LiveApi | None = None
-    pickled_in: Mapping[str, str] = field(default_factory=dict)
+    pickled_in: Mapping[str, str] = _NOTHING
     """Each function that pickles for it, as `module.name`, with the local variable that holds what is pickled."""
 
 
@@ -212,13 +210,12 @@ class ForkOnly(NamedTuple):
     count_keyword: str
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Library:
+class Library(NamedTuple):
     """All that the checks and the exporter know of a library, or of a few that go together."""
 
-    distributions: Mapping[str, str] = field(default_factory=dict)
+    distributions: Mapping[str, str] = _NOTHING
     """Each import name, with the distribution that provides it."""
-    star_exports: Mapping[str, str] = field(default_factory=dict)
+    star_exports: Mapping[str, str] = _NOTHING
     """What its customary short names mean when another library's star import brings them along."""
 
     # Known to be safe. Of a call that is in none of these, the analysis assumes less.
@@ -259,9 +256,9 @@ class Library:
     """Modules with the interface of `multiprocessing`: its contexts, start methods and managers."""
 
     # Pickling.
-    refused: Mapping[Refused, Words] = field(default_factory=dict)
+    refused: Mapping[Refused, Words] = _NOTHING
     """The calls, and the methods as `package.method`, whose result pickle refuses. These are `short` names."""
-    refused_by_suffix: Mapping[str, tuple[str, Refused]] = field(default_factory=dict)
+    refused_by_suffix: Mapping[str, tuple[str, Refused]] = _NOTHING
     """The calls whose result it refuses if the path that they are given ends so."""
     inherited_only: Names = ""
     """Objects that pickle takes while a worker starts, and at no other time."""
@@ -276,7 +273,7 @@ class Library:
     returns_dicts: Names = ""
     lazy: Names = ""
     """Calls whose result's methods keep their functions for later, as a streamed dataset does."""
-    used_once: Mapping[str, Words] = field(default_factory=dict)
+    used_once: Mapping[str, Words] = _NOTHING
     """By a class's own name: keywords that it calls while it sets things up, and does not keep in what it makes."""
     models: Names = ""
     """Calls that make a model, which moves between devices and trains in place."""
@@ -301,7 +298,7 @@ class Library:
     """Calls that return the library's state, to be changed through the result."""
     state_of_all_code: Words = ""
     """Packages whose state matters to any code."""
-    uses_state_of: Mapping[str, Words] = field(default_factory=dict)
+    uses_state_of: Mapping[str, Words] = _NOTHING
     """For a package: those whose state also matters to code that uses it."""
     draws_unseen: Words = ""
     """Packages that draw from NumPy's or torch's generator inside calls of any name."""
@@ -318,7 +315,7 @@ class Library:
     """Modules that workers should not import."""
 
     # Live objects.
-    live_classes: Mapping[LiveRole, Words] = field(default_factory=dict)
+    live_classes: Mapping[LiveRole, Words] = _NOTHING
     """Classes, as `module.Name`, that the live check reads in a way of their own."""
     submodules: str = ""
     """For the role `module`: the attribute with the dict behind its attributes and indices."""

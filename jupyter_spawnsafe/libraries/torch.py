@@ -1,7 +1,6 @@
 """PyTorch. tests/live/test_internals.py fails if a private name here moves."""
 
 import threading
-from dataclasses import replace
 from typing import Any
 
 from jupyter_spawnsafe.libraries.multiprocessing import start_method_in
@@ -25,7 +24,7 @@ LOADER = WorkerApi(
     parameters="dataset batch_size shuffle sampler batch_sampler num_workers collate_fn pin_memory drop_last timeout "
     "worker_init_fn multiprocessing_context",
     sends="dataset collate_fn worker_init_fn",
-    count="num_workers",
+    worker_count="num_workers",
     context="multiprocessing_context",
     initializer="worker_init_fn",
     datasets="dataset",
@@ -76,7 +75,7 @@ LIBRARY = Library(
     keeps_arguments="torch.compile",
     harmless_state="torch.backends.** torch.cuda.** torch.mps.** torch.multiprocessing.** torch.set_num_** "
     "torch.set_float32_matmul_precision torch.set_detect_anomaly torch.use_deterministic_algorithms",
-    worker_apis=(replace(LOADER, live=_LIVE_LOADER), _SPAWN, _SAVE),
+    worker_apis=(LOADER._replace(live=_LIVE_LOADER), _SPAWN, _SAVE),
     like_multiprocessing="torch.multiprocessing.**",
     refused={
         GENERATOR: "torch.parameters torch.named_parameters",

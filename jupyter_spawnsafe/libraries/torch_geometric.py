@@ -1,13 +1,10 @@
 """PyTorch Geometric."""
 
-from dataclasses import replace
-
 from jupyter_spawnsafe.libraries.schema import WHOLE, Library
 from jupyter_spawnsafe.libraries.torch import LOADER
 
-_PLAIN = replace(LOADER, packages="torch_geometric", names="DataLoader DataListLoader", parameters="dataset")
-_SAMPLING = replace(
-    _PLAIN,
+_PLAIN = LOADER._replace(packages="torch_geometric", names="DataLoader DataListLoader", parameters="dataset")
+_SAMPLING = _PLAIN._replace(
     names="NeighborLoader LinkNeighborLoader NodeLoader LinkLoader HGTLoader ClusterLoader",
     parameters="data",
     sends=WHOLE,

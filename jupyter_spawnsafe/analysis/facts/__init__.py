@@ -1,13 +1,13 @@
 """What the analysis finds out, for the checker and the exporter. The records refer to abstract values.
 
-They are frozen: no field is bound twice. Their collections fill during the run, and are only read after it.
+Their collections fill during the run, and are only read after it. `Final` stands in for frozen dataclasses, whose
+generated code would slow each start of `check`.
 """
 
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Event, Instance, Module, Obj, Site
 from jupyter_spawnsafe.libraries.schema import Refused, WorkerApi
@@ -28,38 +28,47 @@ LONGEST_PATH = 300
 MODULE = Refused("a module", reducers_send=True)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Launch:
     """A group of workers, a channel to them, or a save."""
 
-    api: WorkerApi
-    made: Event
-    owner: Instance
-    """The loader, pool or the like. Its attributes are the call's arguments."""
-    written: dict[str, str]
-    """The source text of the arguments that are plain names."""
-    has_workers: bool
-    forks: bool
-    """Whether the program asks for fork by name."""
-    doubts: list[Literal["count", "abandoned"]]
-    """Why it may start no workers after all: their count may be 0, or it is replaced before any use that we saw."""
-    starts: list[Event] = field(default_factory=list)
-    busy_times: list[int] = field(default_factory=list)
-    """The moments at which its workers are known to be at work."""
-    packages: set[str] = field(default_factory=set)
-    """The libraries that its workers use."""
-    names_used: set[str] = field(default_factory=set)
-    """The attribute and library names in the code that its workers run."""
-    inherited: dict[Instance, None] = field(default_factory=dict)
-    """All that its workers can reach."""
-    setup_risks: list[Site] = field(default_factory=list)
-    """Where a Pool's initializer does something that can raise."""
-    initializes: set[str] = field(default_factory=set)
-    """The globals that its initializer sets without reading them."""
-    modules: dict[Module, None] = field(default_factory=dict)
-    """The modules of the document's own that its workers import."""
-    readers: list[Launch] = field(default_factory=list)
-    """For a channel: the workers that wait on it."""
+    def __init__(
+        self,
+        api: WorkerApi,
+        made: Event,
+        owner: Instance,
+        written: dict[str, str],
+        has_workers: bool,
+        forks: bool,
+        doubts: list[Literal["count", "abandoned"]],
+    ) -> None:
+        self.api: Final = api
+        self.made: Final = made
+        self.owner: Final = owner
+        """The loader, pool or the like. Its attributes are the call's arguments."""
+        self.written: Final = written
+        """The source text of the arguments that are plain names."""
+        self.has_workers: Final = has_workers
+        self.forks: Final = forks
+        """Whether the program asks for fork by name."""
+        self.doubts: Final = doubts
+        """Why it may start no workers after all: their count may be 0, or it is replaced before any use that we saw."""
+        self.starts: Final[list[Event]] = []
+        self.busy_times: Final[list[int]] = []
+        """The moments at which its workers are known to be at work."""
+        self.packages: Final[set[str]] = set()
+        """The libraries that its workers use."""
+        self.names_used: Final[set[str]] = set()
+        """The attribute and library names in the code that its workers run."""
+        self.inherited: Final[dict[Instance, None]] = {}
+        """All that its workers can reach."""
+        self.setup_risks: Final[list[Site]] = []
+        """Where a Pool's initializer does something that can raise."""
+        self.initializes: Final[set[str]] = set()
+        """The globals that its initializer sets without reading them."""
+        self.modules: Final[dict[Module, None]] = {}
+        """The modules of the document's own that its workers import."""
+        self.readers: Final[list[Launch]] = []
+        """For a channel: the workers that wait on it."""
 
     @property
     def spawns(self) -> bool:
@@ -106,38 +115,38 @@ class Culprit(NamedTuple):
     """False if it is reached only through another culprit's closure."""
 
 
-@dataclass(eq=False, repr=False)
 class GlobalRead:
     """A global of the document that worker code reads."""
 
-    name: str
-    site: Site
-    launches: dict[Launch, None] = field(default_factory=dict)
-    values: dict[Obj, None] = field(default_factory=dict)
-    obstacles: dict[tuple[ast.AST, CulpritKind], Culprit] = field(default_factory=dict)
-    """What would be in the way of sending it."""
-    needed_to_unpickle: bool = False
-    changed_under_lambda: bool = False
-    """Whether a lambda sent to running workers reads it, and it has changed since they started."""
+    def __init__(self, name: str, site: Site) -> None:
+        self.name = name
+        self.site = site
+        self.launches: dict[Launch, None] = {}
+        self.values: dict[Obj, None] = {}
+        self.obstacles: dict[tuple[ast.AST, CulpritKind], Culprit] = {}
+        """What would be in the way of sending it."""
+        self.needed_to_unpickle = False
+        self.changed_under_lambda = False
+        """Whether a lambda sent to running workers reads it, and it has changed since they started."""
 
 
-@dataclass(eq=False, repr=False)
 class Effects:
     """What one top-level statement did, through whatever it called."""
 
-    began: int
-    ended: int = 0
-    reads: dict[str, None] = field(default_factory=dict)
-    writes: set[str] = field(default_factory=set)
-    changed: dict[Obj, None] = field(default_factory=dict)
-    """Older objects that it changed."""
-    impurity: Site | None = None
-    """The first thing that it did which a worker should not do again."""
-    may_fail: Site | None = None
-    """The first thing that it did which depends on files, the network or the environment."""
-    prepares: set[str] = field(default_factory=set)
-    """What it changed that an import may need: `files`, `environment`, or `path` (also the working folder)."""
-    local_modules: dict[Module, None] = field(default_factory=dict)
+    def __init__(self, began: int) -> None:
+        self.began = began
+        self.ended = 0
+        self.reads: dict[str, None] = {}
+        self.writes: set[str] = set()
+        self.changed: dict[Obj, None] = {}
+        """Older objects that it changed."""
+        self.impurity: Site | None = None
+        """The first thing that it did which a worker should not do again."""
+        self.may_fail: Site | None = None
+        """The first thing that it did which depends on files, the network or the environment."""
+        self.prepares: set[str] = set()
+        """What it changed that an import may need: `files`, `environment`, or `path` (also the working folder)."""
+        self.local_modules: dict[Module, None] = {}
 
 
 class StateChange(NamedTuple):
@@ -165,50 +174,50 @@ class Enabling(NamedTuple):
     saves: bool
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Facts:
     """The result of analysing one document."""
 
-    scopes: Scopes
-    main: Module
-    prelude: PlainCell
-    """The imports that the translation added."""
-    bindings: dict[str, list[tuple[ast.AST, Site]]] = field(default_factory=dict)
-    """For each global: every node that binds or deletes it, run or not, with its top-level statement."""
-    launches: list[Launch] = field(default_factory=list)
-    launch_of: dict[Obj, Launch] = field(default_factory=dict)
-    """The same, by their owners."""
-    culprits: dict[tuple[ast.AST, CulpritKind, bool, Launch, Transfer], Culprit] = field(default_factory=dict)
-    pickled: set[Obj] = field(default_factory=set)
-    """All that is pickled as a worker starts, and that fork would not copy."""
-    in_messages: set[Obj] = field(default_factory=set)
-    """All that is sent in tasks and messages, which fork pickles too."""
-    identity_tests: list[Site] = field(default_factory=list)
-    """Where a worker asks if one object `is` another."""
-    reads: dict[str, GlobalRead] = field(default_factory=dict)
-    worker_definitions: dict[Definition, Launch] = field(default_factory=dict)
-    definitions: dict[ast.AST, list[Definition]] = field(default_factory=dict)
-    effects: dict[ast.AST, Effects] = field(default_factory=dict)
-    writes: dict[str, list[Event]] = field(default_factory=dict)
-    """Assignments to the document's globals."""
-    read_while_unbound: set[str] = field(default_factory=set)
-    """Globals that are read when they may be unset."""
-    read_before_binding: set[str] = field(default_factory=set)
-    """Those that surely are: builtins, names from a star import, and tests for a `NameError`."""
-    state_changes: list[StateChange] = field(default_factory=list)
-    lost_state: dict[StateChange, Launch] = field(default_factory=dict)
-    """The changes that matter to workers which are spawned after them."""
-    start_method_calls: list[Event] = field(default_factory=list)
-    remarks: dict[tuple[ast.AST, str], Remark] = field(default_factory=dict)
-    mentioned: set[str] = field(default_factory=set)
-    """Every attribute name in the document."""
-    library_modules: set[str] = field(default_factory=set)
-    """Library names that are known to be modules."""
-    escaped_classes: dict[Class, None] = field(default_factory=dict)
-    """Classes whose instances went into an array, a table or a file, from where they may reach any worker."""
-    module_displays: list[Site] = field(default_factory=list)
-    """Where a worker prints which module a class is in."""
-    enablings: list[Enabling] = field(default_factory=list)
+    def __init__(self, scopes: Scopes, main: Module, prelude: PlainCell) -> None:
+        self.scopes: Final = scopes
+        self.main: Final = main
+        self.prelude: Final = prelude
+        """The imports that the translation added."""
+        self.bindings: Final[dict[str, list[tuple[ast.AST, Site]]]] = {}
+        """For each global: every node that binds or deletes it, run or not, with its top-level statement."""
+        self.launches: Final[list[Launch]] = []
+        self.launch_of: Final[dict[Obj, Launch]] = {}
+        """The same, by their owners."""
+        self.culprits: Final[dict[tuple[ast.AST, CulpritKind, bool, Launch, Transfer], Culprit]] = {}
+        self.pickled: Final[set[Obj]] = set()
+        """All that is pickled as a worker starts, and that fork would not copy."""
+        self.in_messages: Final[set[Obj]] = set()
+        """All that is sent in tasks and messages, which fork pickles too."""
+        self.identity_tests: Final[list[Site]] = []
+        """Where a worker asks if one object `is` another."""
+        self.reads: Final[dict[str, GlobalRead]] = {}
+        self.worker_definitions: Final[dict[Definition, Launch]] = {}
+        self.definitions: Final[dict[ast.AST, list[Definition]]] = {}
+        self.effects: Final[dict[ast.AST, Effects]] = {}
+        self.writes: Final[dict[str, list[Event]]] = {}
+        """Assignments to the document's globals."""
+        self.read_while_unbound: Final[set[str]] = set()
+        """Globals that are read when they may be unset."""
+        self.read_before_binding: Final[set[str]] = set()
+        """Those that surely are: builtins, names from a star import, and tests for a `NameError`."""
+        self.state_changes: Final[list[StateChange]] = []
+        self.lost_state: Final[dict[StateChange, Launch]] = {}
+        """The changes that matter to workers which are spawned after them."""
+        self.start_method_calls: Final[list[Event]] = []
+        self.remarks: Final[dict[tuple[ast.AST, str], Remark]] = {}
+        self.mentioned: Final[set[str]] = set()
+        """Every attribute name in the document."""
+        self.library_modules: Final[set[str]] = set()
+        """Library names that are known to be modules."""
+        self.escaped_classes: Final[dict[Class, None]] = {}
+        """Classes whose instances went into an array, a table or a file, from where they may reach any worker."""
+        self.module_displays: Final[list[Site]] = []
+        """Where a worker prints which module a class is in."""
+        self.enablings: Final[list[Enabling]] = []
 
     def remark(self, remark: Remark) -> None:
         self.remarks.setdefault((remark.site.node, remark.kind), remark)

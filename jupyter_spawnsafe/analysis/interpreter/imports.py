@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import sys
-from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -35,7 +34,7 @@ class Imports:
         """Note a file that a cell writes. If it was imported before, only a spawned worker gets the new code."""
         for module in filter(None, self.modules.values()):
             if path in self.written and module.cell is self.written[path]:
-                module.reassigned.setdefault("*", replace(self.run.event(site), statement=site))
+                module.reassigned.setdefault("*", self.run.event(site)._replace(statement=site))
         self.written[path] = code
 
     def plain(self, node: ast.Import) -> None:

@@ -33,8 +33,7 @@ class Site:
         return self.cell.place(self.node)
 
 
-@dataclass(frozen=True, repr=False)
-class Event:
+class Event(NamedTuple):
     """A moment of the abstract run."""
 
     time: int

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from jupyter_spawnsafe.analysis.facts import Launch, Remark
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.values.abstract import (
@@ -67,10 +65,10 @@ class LaunchSettings:
         else:
             forks = self._asks_for_fork(chosen, site) or self._forks_unasked(api, owner, chosen)
             if api.always_spawns and chosen and constants(chosen) != ["spawn"]:
-                api = replace(api, always_spawns=False)
+                api = api._replace(always_spawns=False)
         pickler = given.get(api.by_value_if)
         if pickler and pickler != self.run.external("pickle") and truth(pickler) is not False:
-            api = replace(api, by_value=True)
+            api = api._replace(by_value=True)
         written = {
             name: arguments.name_of(index) or arguments.name_of(name)
             for index, name in enumerate(api.parameters.split())
@@ -85,7 +83,7 @@ class LaunchSettings:
         false = self.run.const(False)
         has_workers = True
         certain = api is not UNKNOWN_LIBRARY
-        if api.count:
+        if api.worker_count:
             counts = self._counts(api, given, star_kwargs)
             has_workers = truth(counts) is not False
             outcomes = {truth_of(obj) for obj in counts}
@@ -99,7 +97,7 @@ class LaunchSettings:
         return has_workers, certain
 
     def _counts(self, api: WorkerApi, given: dict[str, Values], star_kwargs: Values) -> Values:
-        name, _, attribute = api.count.partition(".")
+        name, _, attribute = api.worker_count.partition(".")
         counts = given.get(name, UNSET)
         if attribute:
             counts = union(*(obj.attrs.get(attribute) or union(obj.attrs.get(ANY_KEY, ()), UNSET) for obj in counts))
