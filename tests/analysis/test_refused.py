@@ -159,7 +159,7 @@ def test_they_do_hush_a_file_that_they_can():
 
 @pytest.mark.parametrize("use", [SEND, READ], ids=["sent", "read"])
 def test_an_export_says_what_the_reducers_cannot_send(use):
-    caution = "line 2: this is an open file that not even the reducers can send to a Process"
+    caution = "line 2: this is an open file, and not even the reducers can send it to a Process"
     assert caution in " ".join(export(f"{HANDLES['csv.reader']}\n{use}").warnings)
     assert "May still fail" not in export(f"handle = open('a.csv')\n{use}").text
 
@@ -177,3 +177,7 @@ def test_the_check_foretells_what_the_reducers_refuse_in_a_task(made, tmp_path):
     assert_marked(f"{head}  # object\n{task}", kind="script")
     run = subprocess.run([sys.executable, "-c", f"{head}\n{task}"], cwd=tmp_path, capture_output=True, text=True)
     assert "UnsendableError" in run.stderr
+
+
+def test_what_is_computed_from_a_shared_array_is_no_shared_array():
+    assert_marked("from multiprocessing import *\nQueue().put(sum(Array('i', 3)))\nQueue().put(Value('i').value + 1)")

@@ -30,6 +30,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     wholes,
 )
 from jupyter_spawnsafe.analysis.values.heap import UNSET
+from jupyter_spawnsafe.libraries import INHERITED_ONLY
 from jupyter_spawnsafe.libraries.any_library import CONTAINING_ATTRIBUTES
 from jupyter_spawnsafe.libraries.dotted import words
 from jupyter_spawnsafe.libraries.schema import OPEN_FILE
@@ -49,6 +50,12 @@ def origin_of(values: Values) -> str:
         if isinstance(obj, Instance) and obj.origin:
             return obj.origin
     return ""
+
+
+def origin_of_result(values: Values) -> str:
+    """The origin of new data that is computed from objects. What a queue or a shared array gives is not itself one."""
+    origin = origin_of(values)
+    return "multiprocessing.result" if origin in INHERITED_ONLY else origin
 
 
 class Attributes:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis.interpreter import container_methods
-from jupyter_spawnsafe.analysis.interpreter.attributes import origin_of
+from jupyter_spawnsafe.analysis.interpreter.attributes import origin_of_result
 from jupyter_spawnsafe.analysis.interpreter.inspection import note_compared
 from jupyter_spawnsafe.analysis.values.abstract import (
     ABSENT,
@@ -311,7 +311,7 @@ class Containers:
             return (self.of(union(self.contents(tuple(containers)), unread), containers[0].kind, site),)
         if not instances(operands):
             return UNKNOWN
-        made = self.run.new(site, origin_of(operands))
+        made = self.run.new(site, origin_of_result(operands))
         if keepers:
             self.run.heap.write(made.retained, "", keepers)
         return (made,)

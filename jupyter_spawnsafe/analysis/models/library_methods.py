@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jupyter_spawnsafe import libraries
-from jupyter_spawnsafe.analysis.interpreter.attributes import origin_of
+from jupyter_spawnsafe.analysis.interpreter.attributes import origin_of, origin_of_result
 from jupyter_spawnsafe.analysis.interpreter.container_methods import DICT_VIEW
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.models import command_line, given, threads
@@ -153,10 +153,8 @@ def _result(run: Interpreter, receivers: Values, name: str, arguments: Arguments
     origin = origin_of(receivers)
     if name in any_library.VIEW_METHODS:
         made = run.attributes.part(receivers, site)
-    elif origin in libraries.INHERITED_ONLY:
-        made = run.new(site, "multiprocessing.result")  # What a queue or a lock returns is not itself one.
     else:
-        made = run.new(site, origin)
+        made = run.new(site, origin_of_result(receivers))
     made.device = _device_after("", name, arguments)
     made.lazy = name in any_library.LAZY_METHODS or any(obj.lazy for obj in instances(receivers))
     made.refused = libraries.REFUSED.get(_qualified(receivers, name))

@@ -153,7 +153,7 @@ class _Planner:
     def _note_if_unsendable(self, culprit: Culprit) -> None:
         if not culprit.refused.reducers_send:
             noun, receiver = culprit.refused.noun, culprit.launch.api.title
-            caution = f"{culprit.site.place}: this is {noun} that not even the reducers can send to {receiver}"
+            caution = f"{culprit.site.place}: this is {noun}, and not even the reducers can send it to {receiver}"
             self.plan.unsendable[caution] = None
 
     def _make_picklable(self, culprit: Culprit) -> None:
