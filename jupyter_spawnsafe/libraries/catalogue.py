@@ -7,7 +7,7 @@ import os
 
 from jupyter_spawnsafe.libraries.schema import Library
 
-_NOT_LIBRARIES = ("__init__", "any_library", "catalogue", "distributions", "dotted", "schema", "knowledge")
+_NOT_LIBRARIES = ("__init__", "any_library", "catalogue", "distributions", "dotted", "schema")
 
 
 def _library_files() -> list[str]:

@@ -19,7 +19,6 @@ CulpritKind = Literal["lambda", "local-function", "local-class", "object", "defi
 StateKind = Literal["environment", "path", "attribute", "call", "seed"]
 Transfer = Literal["start", "message", "result", "save"]
 """When something is pickled: as a worker starts, in a task or message, on its way back, or into a file."""
-Way = Transfer
 RemarkKind = Literal[
     "released", "gave-up", "out-of-budget", "dynamic-globals", "assigned-by-name", "launcher", "device", "shared-tensor"
 ]
@@ -81,10 +80,6 @@ class Launch:
     @property
     def busy_until(self) -> int:
         return self.busy_times[-1] if self.busy_times else 0
-
-    @property
-    def words(self) -> set[str]:
-        return self.names_used
 
 
 class Trail(NamedTuple):

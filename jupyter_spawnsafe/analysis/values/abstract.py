@@ -149,10 +149,6 @@ class Module(Obj):
         self.import_effect: Site | None = None
         """Where importing it prints or writes."""
 
-    @property
-    def noise(self) -> Site | None:
-        return self.import_effect
-
 
 class Frame(Obj):
     """The variables, in `attrs`, of one call, class body or comprehension."""
