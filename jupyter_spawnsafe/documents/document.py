@@ -8,6 +8,8 @@ from typing import Literal
 
 from jupyter_spawnsafe.syntax.text import printable
 
+Host = Literal["colab", "kaggle"]
+
 
 class SourceError(Exception):
     """The input cannot be read. The message is one line that names the file and the cause."""
@@ -44,6 +46,8 @@ class Document:
     """Where to look for the modules beside it."""
     python: tuple[int, int] | None = None
     """The version that it was last run with, if it says."""
+    host: Host | None = None
+    """The service that saved it, if it says."""
 
 
 @dataclass(frozen=True)

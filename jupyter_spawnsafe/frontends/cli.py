@@ -6,8 +6,7 @@ import argparse
 import gc
 import os
 import sys
-from collections.abc import Sequence
-from importlib import import_module
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -31,8 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if options.command in ("check", "export"):
         gc.set_threshold(50_000)  # Their objects all live to the end; looking for garbage took 30% of a long export.
     try:
-        # Only the chosen command is imported, so that `check` starts fast.
-        status: int = import_module(f"{__package__}.commands.{options.command}").main(options)
+        status = _command(options.command)(options)
         if options.command != "run":  # There the stream is the user's, who may have closed it.
             sys.stdout.flush()
     except KeyboardInterrupt:
@@ -53,6 +51,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         say("this is a fault in jupyter-spawnsafe; please report it with the traceback above", "error")
         return 2
     return status
+
+
+def _command(name: str) -> Callable[[argparse.Namespace], int]:
+    """Import only the chosen command, so that `check` starts fast."""
+    match name:
+        case "check":
+            from jupyter_spawnsafe.frontends.commands.check import main
+        case "export":
+            from jupyter_spawnsafe.frontends.commands.export import main
+        case "run":
+            from jupyter_spawnsafe.frontends.commands.run import main
+        case "verify":
+            from jupyter_spawnsafe.frontends.commands.verify import main
+        case _:
+            from jupyter_spawnsafe.frontends.commands.rule import main
+    return main
 
 
 class _Parser(argparse.ArgumentParser):
@@ -146,6 +160,8 @@ def _verify(parser: _Parser) -> None:
         help="a run under fork, or the saved outputs (default: fork, but saved on Windows and macOS)",
     )
     add("--in-place", action="store_true", help="run in the notebook's folder, not in a scratch copy of it")
+    add("--copy", action="append", default=[], metavar="PATH", help="put this in the scratch copy too")
+    add("--share", action="append", default=[], metavar="PATH", help="use this where it is, and let the runs change it")
     _add_method(parser, "spawn", "forkserver")
     _add_strategy(parser)
     _add_config(parser)

@@ -1,4 +1,4 @@
-"""Runs the user's code as this process's `__main__`.
+"""Run the user's code as this process's `__main__`.
 
 As a program it takes a start method and a script: that is how `verify` runs an export.
 """
@@ -18,9 +18,13 @@ from types import CodeType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from jupyter_spawnsafe.runner import start_method
+from jupyter_spawnsafe.runner.barrier import raise_barrier
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
+
+Source = tuple[str, str | bytes | ast.Module]
+"""A file name for tracebacks, and code."""
 
 _FUTURE_FLAGS = __future__.annotations.compiler_flag
 _replaced_modules: list[ModuleType] = []  # Their functions are still running.
@@ -30,7 +34,9 @@ def become_main(method: str, argv: list[str], folder: Path, file: Path | None) -
     """Put an empty `__main__` in place and return its globals. Like a kernel's, it may have no file."""
     start_method.set_default(method)
     main = ModuleType("__main__")
-    vars(main).update(__builtins__=builtins, **({"__file__": os.path.abspath(file)} if file else {}))
+    vars(main)["__builtins__"] = builtins
+    if file:
+        main.__file__ = os.path.abspath(file)
     _replaced_modules.append(sys.modules["__main__"])
     sys.modules["__main__"] = sys.modules["__mp_main__"] = main
     sys.argv[:] = argv
@@ -38,8 +44,8 @@ def become_main(method: str, argv: list[str], folder: Path, file: Path | None) -
     return vars(main)
 
 
-def execute(sources: Iterable[tuple[str, str | bytes | ast.Module]], namespace: dict[str, Any]) -> int:
-    """Run (file name, source) pairs in order, and return the exit status as Python would give it."""
+def execute(sources: Iterable[Source], namespace: dict[str, Any]) -> int:
+    """Run the sources in order, and return the exit status as Python would give it."""
     flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     loop: AbstractEventLoop | None = None
     try:
@@ -63,4 +69,6 @@ def execute(sources: Iterable[tuple[str, str | bytes | ast.Module]], namespace: 
 
 if __name__ == "__main__":
     script = Path(sys.argv[2])
-    sys.exit(execute([(str(script), script.read_bytes())], become_main(sys.argv[1], [script.name], Path(), script)))
+    main_globals = become_main(sys.argv[1], [script.name], Path(), script)
+    raise_barrier()
+    sys.exit(execute([(str(script), script.read_bytes())], main_globals))

@@ -8,7 +8,7 @@ import queue
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -17,8 +17,10 @@ from typing import Any
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import KernelManager
 
-from jupyter_spawnsafe.frontends.terminal import CommandError
+from jupyter_spawnsafe.options import ReducerOptions
+from jupyter_spawnsafe.runner import as_main, in_kernel
 from jupyter_spawnsafe.runner.cleanup import family
+from jupyter_spawnsafe.runner.errors import RunError
 from jupyter_spawnsafe.runner.steps import Step
 
 _KERNEL_START_SECONDS = 120
@@ -43,11 +45,13 @@ class Runner:
     private: Path
     """For files that are ours."""
     seconds: float
+    environment: Mapping[str, str]
 
     def script(self, script: Path, method: str) -> Run:
-        command = [sys.executable, "-m", "jupyter_spawnsafe.runner.as_main", method, str(script)]
+        command = [sys.executable, "-m", as_main.__name__, method, str(script)]
         with self._streams() as streams, family(self._environment()) as members:
-            deadline, failure = time.monotonic() + self.seconds, ""
+            deadline = time.monotonic() + self.seconds
+            failure = ""
             process = subprocess.Popen(
                 command,
                 cwd=self.folder,
@@ -57,19 +61,22 @@ class Runner:
                 **streams,
             )
             members.adopt(process.pid)
-            while process.poll() is None and not (failure := self._overrun(deadline)):
+            while process.poll() is None and not failure:
                 time.sleep(_POLL_SECONDS)
+                failure = self._overrun(deadline)
         if process.wait() and not failure:
             failure = f"ends with exit status {process.returncode}"
         return Run([_text(self._read("stdout"))], failure, _text(self._read("stderr")) if failure else "")
 
-    def notebook(self, program: list[Step], name: str, reducers: dict[str, Any] | None) -> Run:
+    def notebook(self, program: list[Step], name: str, reducers: ReducerOptions | None) -> Run:
         ends, failure = [], ""
         with self._kernel() as (manager, client):
-            start_up = f"__import__('importlib').import_module('{__package__}.in_kernel').prepare"
-            deadline = time.monotonic() + _KERNEL_START_SECONDS
-            if failure := self._execute(manager, client, f"{start_up}({name!r}, {reducers!r})", deadline):
-                raise CommandError(f"the kernel's set-up {failure}")
+            keywords = None if reducers is None else reducers.keywords()
+            # An expression, so that it leaves no name among the notebook's.
+            start_up = f"__import__({in_kernel.__name__!r}, fromlist=['prepare']).prepare({name!r}, {keywords!r})"
+            failure = self._execute(manager, client, start_up, time.monotonic() + _KERNEL_START_SECONDS)
+            if failure:
+                raise RunError(f"the kernel's set-up {failure}")
             ends.append(self._size())
             deadline = time.monotonic() + self.seconds
             for step in program:
@@ -110,10 +117,11 @@ class Runner:
                 client.wait_for_ready(_KERNEL_START_SECONDS)
             except RuntimeError as error:
                 last_words = _text(self._read("stderr")).strip().split("\n")[-1]
-                raise CommandError(f"the kernel did not start: {last_words or error}") from None
+                raise RunError(f"the kernel did not start: {last_words or error}") from None
             yield manager, client
 
     def _execute(self, manager: KernelManager, client: Any, code: str, deadline: float) -> str:
+        """Run code in the kernel, and return how it failed, as the rest of a sentence, or nothing."""
         request = client.execute(code, allow_stdin=False)
         while not (overrun := self._overrun(deadline)):
             try:
@@ -124,17 +132,21 @@ class Runner:
                 continue
             if reply["parent_header"].get("msg_id") == request:
                 content = reply["content"]
-                return "" if content["status"] == "ok" else f"raises `{content.get('ename')}: {content.get('evalue')}`"
+                if content["status"] == "ok":
+                    return ""
+                return f"raises `{content.get('ename')}: {content.get('evalue')}`"
         return overrun
 
     def _overrun(self, deadline: float) -> str:
         if self._size() + self._size("stderr") > _MOST_OUTPUT_BYTES:
             return f"prints more than {_MOST_OUTPUT_BYTES >> 20} MB"
-        return f"passes the time limit of {self.seconds:g} s (--timeout)" if time.monotonic() > deadline else ""
+        if time.monotonic() > deadline:
+            return f"passes the time limit of {self.seconds:g} s (--timeout)"
+        return ""
 
     def _environment(self) -> dict[str, str]:
         # `plt.show()` must not wait for a person, and both sides must write one encoding.
-        return os.environ | {"MPLBACKEND": "Agg", "PYTHONIOENCODING": "utf-8:backslashreplace"}
+        return {**self.environment} | {"MPLBACKEND": "Agg", "PYTHONIOENCODING": "utf-8:backslashreplace"}
 
     @contextlib.contextmanager
     def _streams(self) -> Iterator[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""A copy of the notebook's folder for each run, so that no run sees another's files or overwrites the user's."""
+"""A copy of the user's files for the runs of `verify`. No path in it leads back to them, unless the user shares one."""
 
 from __future__ import annotations
 
@@ -6,87 +6,162 @@ import contextlib
 import os
 import shutil
 import stat
+import time
+from collections.abc import Callable
 from pathlib import Path
 
-_MOST_BYTES = 200 * 2**20
-_FILE_COST = 2**15
-"""Copying a file takes about as long as copying this many bytes."""
-_LEVELS_ABOVE = 3
-_MOST_NEIGHBOURS = 2000
+from jupyter_spawnsafe.runner.copying import copy_file, reflink, size_text
+from jupyter_spawnsafe.runner.errors import RunError
+from jupyter_spawnsafe.runner.inventory import Inventory
+
+_WAYS_ROUND = (
+    "Set TMPDIR to a folder on a disk with room (on the notebook's own, a reflink may need none), "
+    "or use a large folder where it is, open to the notebook's writes, with --share FOLDER."
+)
+_QUIET_SECONDS = 2
+_LONG_COPY_BYTES = 10**8
+_LONG_COPY_FILES = 5000
+
+_Signature = tuple[int, int, int, int]
 
 
 class Scratch:
-    """Entries are copied, smallest first, while they fit in a budget. The rest, and the folders around, are links."""
+    """Each file lies at its whole real path below one folder, so `..` and links lead where they do at home."""
 
-    def __init__(self, original: Path, private: Path) -> None:
-        self._original, self._private = original, private
-        self._above = list(original.parents)[:_LEVELS_ABOVE]
-        self._top = private / "work"
-        self.folder = self._top / original.relative_to(self._above[-1] if self._above else original)
-        entries = self._entries(original)
-        # Such as .git and .venv: large, and no notebook's data.
-        self._hidden = [entry for entry in entries if entry.name.startswith(".") and os.path.isdir(entry)]
-        costs = {
-            entry: _MOST_BYTES + 1 if private.is_relative_to(entry) else _cost(entry)
-            for entry in entries
-            if entry not in self._hidden
-        }
-        self._copied: list[Path] = []
-        self.linked: list[Path] = []
-        spent = 0
-        for entry in sorted(costs, key=costs.__getitem__):
-            spent += costs[entry]
-            (self._copied if spent <= _MOST_BYTES else self.linked).append(entry)
+    def __init__(self, inventory: Inventory, top: Path, say: Callable[[str], None]) -> None:
+        self._inventory = inventory
+        self._top = top
+        self._say = say
+        self._copied: dict[Path, _Signature] = {}
+        self._aliases: list[tuple[Path, Path]] = []
+
+    def mirror(self, path: Path) -> Path:
+        """Where a real path lies in the copy."""
+        drive = path.drive.replace(":", "").strip("\\")
+        return self._top.joinpath(drive, *path.parts[1:])
+
+    def at_home(self, text: str) -> str:
+        """Text with the real paths in place of those of the copy."""
+        for anchor in {Path(folder.anchor) for folder in self._inventory.folders if folder == folder.parent}:
+            text = text.replace(str(self.mirror(anchor)) + os.sep, str(anchor))
+            text = text.replace(self.mirror(anchor).as_posix() + "/", anchor.as_posix())
+        return text
+
+    def add_alias(self, source: Path, target: Path) -> None:
+        """Let the copy of a real path appear at a second one as well."""
+        self._aliases.append((source, target))
+
+    def check_room(self) -> None:
+        files = self._inventory.files
+        free = shutil.disk_usage(self._top.parent).free
+        if self._inventory.size <= free or self._can_reflink(max(files, key=files.__getitem__)):
+            return
+        raise RunError(
+            f"there is no room for a scratch copy: it takes {size_text(self._inventory.size)}, "
+            f"and {self._top.parent.parent} has {size_text(free)} free; nothing was run",
+            f"The largest part is {self._largest_part()}. {_WAYS_ROUND}",
+        )
 
     def renew(self) -> None:
-        """Every run gets the same path, since a notebook may print it."""
-        if self._top.exists():
-            shutil.rmtree(self._top.rename(self._private / f"old-{os.urandom(4).hex()}"), ignore_errors=True)
-        self.folder.mkdir(parents=True)
-        for entry in self._copied:
+        """Undo what the last run did. Files that it left as they were are not copied again."""
+        try:
+            self._top.mkdir(exist_ok=True)
+            self._remove_changes()
+            self._fill()
+        except OSError as error:
+            size = size_text(self._inventory.size)
+            raise RunError(f"cannot make a scratch copy of {size}: {error}", _WAYS_ROUND) from None
+
+    def _remove_changes(self) -> None:
+        """Empty the copy of all but the unchanged files. It follows no link."""
+        unchanged: dict[Path, _Signature] = {}
+        waiting = [self._top]
+        folders = []
+        while waiting:
+            folder = waiting.pop()
+            folders.append(folder)
+            folder.chmod(stat.S_IRWXU)
+            for entry in folder.iterdir():
+                status = entry.lstat()
+                if stat.S_ISDIR(status.st_mode) and not getattr(status, "st_reparse_tag", 0):
+                    waiting.append(entry)
+                elif self._copied.get(entry) == _signature(status):
+                    unchanged[entry] = _signature(status)
+                else:
+                    _remove(entry)
+        self._copied = unchanged
+        for folder in reversed(folders[1:]):
+            with contextlib.suppress(OSError):  # It holds unchanged files.
+                folder.rmdir()
+
+    def _fill(self) -> None:
+        inventory = self._inventory
+        parents = {path.parent for path in (*inventory.files, *inventory.links, *inventory.shared)}
+        for folder in {*inventory.folders, *parents}:
+            self.mirror(folder).mkdir(parents=True, exist_ok=True)
+        missing = [file for file in inventory.files if self.mirror(file) not in self._copied]
+        progress = _CopyProgress(len(missing), sum(inventory.files[file] for file in missing), self._say)
+        for file in missing:
+            copy = self.mirror(file)
             with contextlib.suppress(FileNotFoundError):  # Something else has removed it since.
-                _copy(entry, self.folder)
-        for entry in self.linked:
-            _link(entry, self.folder)
-        # Few notebooks need the other links, and Windows may refuse to make them.
-        with contextlib.suppress(OSError):
-            for entry in self._hidden:
-                _link(entry, self.folder)
-        for real, mirror in zip(self._above, self.folder.parents, strict=False):
-            with contextlib.suppress(OSError):
-                for entry in self._entries(real)[:_MOST_NEIGHBOURS]:
-                    if not os.path.lexists(mirror / entry.name):
-                        _link(entry, mirror)
+                copy_file(file, copy, progress.advance)
+                self._copied[copy] = _signature(copy.lstat())
+        for path in inventory.shared:
+            self.mirror(path).symlink_to(path, target_is_directory=path.is_dir())
+        for link, target in inventory.links.items():
+            self.mirror(link).symlink_to(self.mirror(target), target_is_directory=target.is_dir())
+        for source, target in self._aliases:
+            _duplicate(self.mirror(source), self.mirror(target))
 
-    def _entries(self, folder: Path) -> list[Path]:
-        return sorted(entry for entry in folder.iterdir() if entry != self._private)
+    def _can_reflink(self, file: Path) -> bool:
+        probe = self._top.parent / "probe"
+        try:
+            return reflink(file, probe)
+        finally:
+            probe.unlink(missing_ok=True)
 
-
-def _copy(entry: Path, folder: Path) -> None:
-    if entry.is_symlink():
-        _link(entry, folder)
-    elif entry.is_dir():
-        shutil.copytree(entry, folder / entry.name, symlinks=True)
-    else:
-        shutil.copy2(entry, folder)
-
-
-def _link(entry: Path, folder: Path) -> None:
-    (folder / entry.name).symlink_to(entry, target_is_directory=os.path.isdir(entry))
+    def _largest_part(self) -> str:
+        """The deepest file or folder that holds more than half of all the bytes."""
+        sizes: dict[Path, int] = {}
+        for file, size in self._inventory.files.items():
+            for part in (file, *file.parents):
+                sizes[part] = sizes.get(part, 0) + size
+        whole = self._inventory.size
+        largest = max((part for part in sizes if 2 * sizes[part] >= whole), key=lambda part: len(part.parts))
+        return f"{largest} ({size_text(sizes[largest])})"
 
 
-def _cost(entry: Path) -> int:
-    """In bytes. More than the budget if it cannot be copied."""
-    total, waiting = 0, [entry]
-    with contextlib.suppress(OSError):
-        while total <= _MOST_BYTES:
-            if not waiting:
-                return total
-            path = waiting.pop()
-            status = path.lstat()
-            total += _FILE_COST + status.st_size
-            if stat.S_ISDIR(status.st_mode):
-                waiting += path.iterdir()
-            elif not (stat.S_ISLNK(status.st_mode) or (stat.S_ISREG(status.st_mode) and os.access(path, os.R_OK))):
-                break
-    return _MOST_BYTES + 1
+class _CopyProgress:
+    def __init__(self, files: int, size: int, say: Callable[[str], None]) -> None:
+        self._size, self._done = size, 0
+        self._say = say
+        self._said_at = time.monotonic()
+        if size > _LONG_COPY_BYTES or files > _LONG_COPY_FILES:
+            say(f"Copying {files:,} files, {size_text(size)} in all.")
+
+    def advance(self, size: int) -> None:
+        self._done += size
+        if time.monotonic() - self._said_at > _QUIET_SECONDS:
+            self._said_at = time.monotonic()
+            self._say(f"Copied {size_text(self._done)} of {size_text(self._size)}.")
+
+
+def _signature(status: os.stat_result) -> _Signature:
+    """What any change to a file alters."""
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _remove(entry: Path) -> None:
+    if os.name == "nt" and not entry.is_symlink():
+        entry.chmod(stat.S_IWRITE)  # Windows deletes no file that is read-only.
+    entry.unlink()
+
+
+def _duplicate(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_symlink():
+        target.symlink_to(os.readlink(source), target_is_directory=source.is_dir())
+    elif source.is_dir():
+        shutil.copytree(source, target, symlinks=True)
+    elif source.exists():
+        shutil.copy2(source, target)

@@ -1,13 +1,13 @@
-"""Read a notebook or a script, and turn its cells into plain Python.
+"""Turn the cells of a document into plain Python.
 
-Reading: `read` (bytes), `notebook` and `script` (cells) give a `document.Document`.
-Translating: `translate` gives a `plain.Translation`. For each cell, `skeleton` lifts IPython's syntax out, and then
-these edit its text through a `context.Context`:
+`translator.translate` gives a `result.Translation`. For each cell, `ipython.skeleton` lifts IPython's syntax out, and
+then these edit its text through a `context.Context`:
 
-    magics, cell_magics     the table of magics, with `template` for their fields and `shell` for shell lines
-    standins                imports of Colab and IPython, by the table in `hosted`
-    paths                   /content in strings
-    habits, advice          plain Python that a script has to change, or to mention
+    ipython       the tables of magics, and their `{fields}`
+    shell         shell lines
+    protection    Python that deletes, moves or runs commands; and the choice of the folder that stands for /content
+    colab         imports of Colab, Kaggle and IPython, and paths under /content
+    rewrites      plain Python that a script has to change, or to mention
 
-Generated code takes its names from `names`, and its helpers from `snippets`.
+Generated code takes its names from `generated_names`, and its helpers from `snippets`.
 """

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import ast
 import builtins
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from jupyter_spawnsafe.documents.document import Cell, Document, Place
+from jupyter_spawnsafe.documents.document import Cell, Document, Host, Place
 from jupyter_spawnsafe.libraries.distributions import may_be_local
+from jupyter_spawnsafe.options import ReducerOptions
 from jupyter_spawnsafe.syntax.editor import Editor
 from jupyter_spawnsafe.syntax.text import comment
 from jupyter_spawnsafe.syntax.tree import all_statements, string_value
-from jupyter_spawnsafe.translate.colab.locations import ROOT, ROOT_IN_TEXT
+from jupyter_spawnsafe.translate.colab.locations import ROOT_IN_TEXT
+from jupyter_spawnsafe.translate.file_access import FileAccess
 from jupyter_spawnsafe.translate.generated_names import Names
 from jupyter_spawnsafe.translate.ipython.fields import FIELD, Fields
 from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton
-from jupyter_spawnsafe.translate.result import Note, WrittenFile
+from jupyter_spawnsafe.translate.protection.python_access import AccessFinder
+from jupyter_spawnsafe.translate.result import Note, Root, WrittenFile
 
 NoteKind = Literal["unparsable", "untranslated", "disarmed", "colab", "manual"]
 
@@ -32,18 +35,34 @@ class Progress:
     document: Document
     skeletons: Sequence[Skeleton]
     names: Names
+    host: Host | None
+    root: Root
+    folder: str | None
+    """The working folder, as a path on the host. None once it cannot be known."""
     notes: list[Note] = field(default_factory=list)
     written: list[WrittenFile] = field(default_factory=list)
     requirements: list[str] = field(default_factory=list)
     unnamed_requirements: list[str] = field(default_factory=list)
     programs: set[str] = field(default_factory=set)
-    reducer_arguments: str | None = None
-    folder: str | None = ROOT
-    """The working folder, as a path on Colab. None once it cannot be known."""
+    reducer_options: ReducerOptions | None = None
     runs_files: bool = False
     """Whether `%run` has defined names that cannot be seen."""
     uses_root: bool = False
     has_kaggle_folder: bool = False
+    accesses: list[tuple[Place, FileAccess]] = field(default_factory=list)
+    unread_calls: list[tuple[Place, str, tuple[FileAccess, ...]]] = field(default_factory=list)
+    """The calls into packages of which nothing is known: each with its package, and its arguments as paths."""
+    root_may_split_at: Place | None = None
+
+    @cached_property
+    def has_cd(self) -> bool:
+        return any(magic.name == "%cd" for skeleton in self.skeletons for magic in skeleton.magics)
+
+    @cached_property
+    def access_finder(self) -> AccessFinder:
+        bindings = (binding for skeleton in self.skeletons for binding in skeleton.bindings)
+        # A function may be called in any folder that the document visits.
+        return AccessFinder(bindings, None if self.has_cd else self.folder)
 
     @cached_property
     def mentions_root(self) -> bool:
@@ -58,8 +77,9 @@ class Progress:
     @property
     def is_notebook(self) -> bool:
         """False for a script that shows no sign of having been one. Its Python is taken at its word."""
-        cells = self.document.cells
-        return self.document.kind != "script" or len(cells) > 1 or bool(self.skeletons[0].magics) or self.mentions_root
+        if self.document.kind != "script" or len(self.document.cells) > 1:
+            return True
+        return bool(self.skeletons[0].magics or self.mentions_root or self.host)
 
 
 def place_of(path: str, cell: Cell, lines: Sequence[str], typed: int) -> Place:
@@ -97,7 +117,18 @@ class Context:
         return self.progress.names.builtin(name, self.index)
 
     def note(self, kind: NoteKind, message: str, node: ast.stmt | ast.expr | None = None) -> None:
-        self.note_line(kind, message, self.skeleton.typed_lines[(node or self.statement).lineno - 1])
+        self.progress.notes.append(Note(kind, self.place(node), message))
+
+    def place(self, node: ast.stmt | ast.expr | None = None) -> Place:
+        """The typed line of a node, or of the current statement."""
+        typed = self.skeleton.typed_lines[(node or self.statement).lineno - 1]
+        return place_of(self.progress.document.name, self.skeleton.cell, self._typed, typed)
+
+    def record(self, accesses: Iterable[FileAccess], node: ast.expr | None = None) -> None:
+        self.progress.accesses += [(self.place(node), access) for access in accesses]
+
+    def note_root_may_split(self) -> None:
+        self.progress.root_may_split_at = self.progress.root_may_split_at or self.place()
 
     def note_line(self, kind: NoteKind, message: str, typed: int) -> None:
         place = place_of(self.progress.document.name, self.skeleton.cell, self._typed, typed)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 from jupyter_spawnsafe.documents.document import Cell, Document, Place
+from jupyter_spawnsafe.options import ReducerOptions
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,22 @@ class Helper:
 
 
 @dataclass(frozen=True)
+class Root:
+    """The folder that stands for /content in a hosted document, unless CONTENT_ROOT names another."""
+
+    own_folder: str | None = None
+    """Its path from the working folder, if the document gets one of its own. Otherwise it is the working folder."""
+    start: str = ""
+    """The subfolder of its own folder that the document starts in."""
+    reasons: tuple[tuple[Place, str], ...] = ()
+    """Why it gets one of its own, each in a clause."""
+    deleted: tuple[str, ...] = ()
+    """The paths that it deletes or moves in the working folder."""
+    may_split_at: Place | None = None
+    """The first command whose shell could split the root's path at a space."""
+
+
+@dataclass(frozen=True)
 class Translation:
     document: Document
     cells: tuple[PlainCell, ...]
@@ -92,7 +110,16 @@ class Translation:
     """What `pip install` lines asked for."""
     programs: tuple[str, ...] = ()
     """The programs that the remaining shell lines need."""
-    reducer_arguments: str | None = None
-    """If the document has `%spawnsafe on`: its options as arguments of `enable()`, such as `saves=True`, or ``."""
+    reducer_options: ReducerOptions | None = None
+    """The options of the document's `%spawnsafe on`, if it has one."""
     unnamed_requirements: tuple[str, ...] = ()
     """What else `pip install` lines asked for: files, folders, addresses and indexes, which name no distribution."""
+    root: Root | None = None
+    """None if the document was not hosted, or has no use for a root."""
+
+    @property
+    def reducer_arguments(self) -> str | None:
+        if self.reducer_options is None:
+            return None
+        keywords = self.reducer_options.keywords()
+        return ", ".join(f"{k}={json.dumps(v) if k == 'exclude' else v}" for k, v in keywords.items())

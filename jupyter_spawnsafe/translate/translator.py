@@ -11,21 +11,27 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from jupyter_spawnsafe.documents.document import Cell, Document, SourceError
+from jupyter_spawnsafe.documents.document import Cell, Document, Host, SourceError
 from jupyter_spawnsafe.documents.notebook import check_size, unix_lines
 from jupyter_spawnsafe.documents.read import decode, read_file
 from jupyter_spawnsafe.syntax.deep_stack import MAX_DEPTH, deep_stack
 from jupyter_spawnsafe.syntax.parse import TooDeep, explain, parse
 from jupyter_spawnsafe.syntax.text import comment, conflict_line, is_exported, wrapped_prose
 from jupyter_spawnsafe.translate.colab.content_paths import rebase_strings
+from jupyter_spawnsafe.translate.colab.host import host_of
+from jupyter_spawnsafe.translate.colab.locations import ROOT, follow
 from jupyter_spawnsafe.translate.colab.stand_ins import StandIns
+from jupyter_spawnsafe.translate.colab.start import defines_root, enter_root, make_kaggle_folder, with_root
 from jupyter_spawnsafe.translate.context import Context, Progress, marked_comment, place_of
 from jupyter_spawnsafe.translate.generated_names import Names
 from jupyter_spawnsafe.translate.ipython.line_magics import translate_magics
 from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton, skeleton_of
-from jupyter_spawnsafe.translate.result import Note, PlainCell, Translation
-from jupyter_spawnsafe.translate.rewrites import habits
+from jupyter_spawnsafe.translate.protection.choice import choose_root
+from jupyter_spawnsafe.translate.protection.guards import guard_calls
+from jupyter_spawnsafe.translate.result import Note, PlainCell, Root, Translation
+from jupyter_spawnsafe.translate.rewrites import kernel_idioms
 from jupyter_spawnsafe.translate.rewrites.advice import advise, note_history_names, order_notes
+from jupyter_spawnsafe.translate.rewrites.progress_bars import plain_progress_bars
 from jupyter_spawnsafe.translate.rewrites.script_metadata import take_metadata
 from jupyter_spawnsafe.translate.shell.pip import merged
 
@@ -34,7 +40,10 @@ _TOO_DEEP = f"is nested too deeply: the limit is {MAX_DEPTH:,} levels, or less w
 
 @deep_stack
 def translate(document: Document) -> Translation:
-    """Raises SourceError for code past the limits, and for a script without cells that does not parse."""
+    """Translate every cell.
+
+    Raises SourceError for code past the limits, and for a script without cells that does not parse.
+    """
     if document.kind == "script" and len(document.cells) == 1 and is_exported(document.cells[0].text):
         try:
             return Translation(document, (_as_it_is(document.name, document.cells[0]),))
@@ -42,25 +51,40 @@ def translate(document: Document) -> Translation:
             pass  # Someone has edited it, perhaps with IPython's syntax.
     notes: list[Note] = []
     skeletons = list(_skeletons(document, notes))
-    progress = Progress(document, skeletons, Names(skeletons), notes)
-    if any("chdir(" in skeleton.code for skeleton in skeletons):
-        progress.folder = None
-    stand_ins = StandIns(progress)
-    cells = tuple(_plain_cell(progress, index, stand_ins) for index in range(len(skeletons)))
+    host = host_of(document)
+    progress, cells = _translate_cells(document, skeletons, host, Root())
+    root = choose_root(progress) if host else Root()
+    if root.own_folder or root.may_split_at:
+        # What is safe to run depends on the root, and the root on all that the first pass has seen.
+        progress, cells = _translate_cells(document, skeletons, host, root)
+    notes += [*progress.notes, *order_notes(document)]
     order = {cell.number: index for index, cell in enumerate(document.cells)}
-    notes += order_notes(document)
+    helpers = with_root(progress.names.helpers, root)
+    has_root = any(map(defines_root, progress.names.helpers)) or bool(root.deleted)
     return Translation(
         document,
         cells,
-        progress.names.imports,
-        progress.names.helpers,
-        tuple(progress.written),
-        tuple(sorted(dict.fromkeys(notes), key=lambda note: (order[note.place.cell], note.place.line))),
-        merged(progress.requirements),
-        tuple(sorted(progress.programs)),
-        progress.reducer_arguments,
-        tuple(dict.fromkeys(progress.unnamed_requirements)),
+        imports=progress.names.imports,
+        helpers=helpers,
+        written=tuple(progress.written),
+        notes=tuple(sorted(dict.fromkeys(notes), key=lambda note: (order[note.place.cell], note.place.line))),
+        requirements=merged(progress.requirements),
+        programs=tuple(sorted(progress.programs)),
+        reducer_options=progress.reducer_options,
+        unnamed_requirements=tuple(dict.fromkeys(progress.unnamed_requirements)),
+        root=root if host and has_root else None,
     )
+
+
+def _translate_cells(
+    document: Document, skeletons: list[Skeleton], host: Host | None, root: Root
+) -> tuple[Progress, tuple[PlainCell, ...]]:
+    changes_folder_unseen = any("chdir(" in skeleton.code for skeleton in skeletons)
+    folder = None if changes_folder_unseen else follow(ROOT, root.start)
+    progress = Progress(document, skeletons, Names(skeletons), host, root, folder)
+    stand_ins = StandIns(progress)
+    cells = tuple(_plain_cell(progress, index, stand_ins) for index in range(len(skeletons)))
+    return progress, cells
 
 
 @deep_stack
@@ -120,11 +144,18 @@ def _skeletons(document: Document, notes: list[Note]) -> Iterator[Skeleton]:
 
 
 def _commented(cell: Cell, mark: str = "") -> Skeleton:
-    numbered = wrapped_prose(cell.text) if cell.kind == "markdown" else list(enumerate(cell.text.split("\n"), 1))
-    code = comment("\n".join(line for _, line in numbered)) if cell.text.strip() else ""
-    typed = [number for number, _ in numbered] if code else [1]
+    """A cell as nothing but comments, under a line that says why if there is a `mark`."""
+    if not cell.text.strip():
+        numbered = []
+    elif cell.kind == "markdown":
+        numbered = wrapped_prose(cell.text)
+    else:
+        numbered = list(enumerate(cell.text.split("\n"), 1))
+    code = comment("\n".join(line for _, line in numbered)) if numbered else ""
+    typed = [number for number, _ in numbered] or [1]
     if mark:
-        code, typed = f"{mark}\n{code}", [1, *typed]
+        code = f"{mark}\n{code}"
+        typed.insert(0, 1)
     return Skeleton(cell, code, ast.Module([], []), tuple(typed), is_comment=True)
 
 
@@ -156,11 +187,14 @@ def _rewrite(context: Context, stand_ins: StandIns) -> None:
     take_metadata(context)
     if context.skeleton.magics:
         translate_magics(context)
-    habits.drop_top_level_globals(context)
-    habits.review_calls(context)
-    habits.plain_progress_bars(context)
+    kernel_idioms.drop_top_level_globals(context)
+    kernel_idioms.drop_kernel_restarts(context)
+    kernel_idioms.import_after_chdir(context)
+    guard_calls(context)
+    plain_progress_bars(context)
     stand_ins.rewrite(context)
     rebase_strings(context)
-    habits.make_kaggle_folder(context)
+    make_kaggle_folder(context)
+    enter_root(context)
     advise(context)
     note_history_names(context)

@@ -108,7 +108,7 @@ def survivors(record):
 @needs_fork
 @pytest.mark.parametrize(("side", "status"), [("fork", 2), ("spawn", 1)])
 def test_the_time_limit_leaves_no_process(verify, tmp_path, side, status):
-    result = verify([lingering(tmp_path / "pids", side)], "--timeout", "6")
+    result = verify([lingering(tmp_path / "pids", side)], "--timeout", "6", "--in-place")
     assert result.status == status and "time limit of 6 s" in result.out + result.err
     assert survivors(tmp_path / "pids") == []
 
@@ -118,7 +118,7 @@ def test_the_time_limit_leaves_no_process(verify, tmp_path, side, status):
 def test_an_interrupt_leaves_no_process(tmp_path, side, request_to_end):
     record = tmp_path / "pids"
     write_notebook(tmp_path / "a.ipynb", [lingering(record, side)])
-    command = [sys.executable, "-m", "jupyter_spawnsafe", "verify", "--against", "fork", "a.ipynb"]
+    command = [sys.executable, "-m", "jupyter_spawnsafe", "verify", "--against", "fork", "a.ipynb", "--in-place"]
     # A shell starts background jobs with SIGINT ignored, and Python would leave it so.
     listening = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.DEVNULL, **listening) as process:

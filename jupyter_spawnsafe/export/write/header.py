@@ -7,12 +7,13 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from jupyter_spawnsafe.documents.document import Place
 from jupyter_spawnsafe.libraries.distributions import ALTERNATIVES, DISTRIBUTIONS, OUR_NAME, distribution_name
 from jupyter_spawnsafe.syntax.text import EXPORT_MARK, comment
 from jupyter_spawnsafe.syntax.tree import all_statements
-from jupyter_spawnsafe.translate.result import Translation
+from jupyter_spawnsafe.translate.result import Root, Translation
 
 MARK = EXPORT_MARK
 
@@ -27,7 +28,8 @@ def header(translation: Translation, *, uses_reducers: bool, remarks: Sequence[s
     """
     dependencies, unknown = _dependencies(translation)
     needs = []
-    if uses_reducers and (origin := _our_origin()):
+    origin = _our_origin() if uses_reducers else None
+    if origin:
         dependencies.append(f"{OUR_NAME} @ {origin}")
     elif uses_reducers:
         needs.append(f"Needs {OUR_NAME}, which is not on PyPI: install it from where you got it.")
@@ -37,13 +39,32 @@ def header(translation: Translation, *, uses_reducers: bool, remarks: Sequence[s
         "Its shell lines need these programs": translation.programs,
     }
     needs += [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
-    left = list(_left_to_do(translation))
+    left = list(_by_message((note.place, note.message) for note in translation.notes if note.kind != "colab"))
     name = re.split(r"[/\\]", translation.document.name)[-1]
-    lines = [*_metadata(dependencies), "", f"{MARK} from {comment(name.replace(chr(10), ' ')).lstrip('# ')}."]
-    for paragraph in (needs, remarks, ["Left for you:", *left] if left else []):
+    if left:
+        left.insert(0, "Left for you:")
+    name_in_a_comment = comment(name.replace("\n", " ")).lstrip("# ")
+    lines = [*_metadata(dependencies), "", f"{MARK} from {name_in_a_comment}."]
+    for paragraph in (needs, _root_lines(translation.root), remarks, left):
         if paragraph:
             lines += ["#", *map(comment, paragraph)]
     return "\n".join(lines)
+
+
+def _root_lines(root: Root | None) -> list[str]:
+    """Say which folder stands for /content, and why."""
+    if root is None:
+        return []
+    if root.own_folder is None:
+        deleted = ", ".join(root.deleted[:_PLACES_SHOWN])
+        more = f" and {len(root.deleted) - _PLACES_SHOWN} more" if len(root.deleted) > _PLACES_SHOWN else ""
+        why = f"it deletes or moves only {deleted}{more}" if deleted else "it deletes and moves nothing"
+        return [f"Its root (/content) is the folder that it is started in, because {why}."]
+    return [
+        f"Its root (/content) is a folder of its own, {root.own_folder}, and it starts there, because:",
+        *_by_message(root.reasons),
+        "Put copies of the files that it reads there. If you set CONTENT_ROOT, it may delete in that folder instead.",
+    ]
 
 
 def _metadata(dependencies: list[str]) -> list[str]:
@@ -112,11 +133,11 @@ def _our_origin() -> str | None:
     return url + (f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else "")
 
 
-def _left_to_do(translation: Translation) -> Iterator[str]:
+def _by_message(items: Iterable[tuple[Place, str]]) -> Iterator[str]:
+    """A list with one entry for each message, which names its first few places."""
     places: dict[str, dict[str, None]] = {}
-    for note in translation.notes:
-        if note.kind != "colab":
-            places.setdefault(note.message, {})[str(note.place)] = None
+    for place, message in items:
+        places.setdefault(message, {})[str(place)] = None
     for message, where in places.items():
         more = f" and {len(where) - _PLACES_SHOWN} more" if len(where) > _PLACES_SHOWN else ""
         yield f"- {'; '.join(list(where)[:_PLACES_SHOWN])}{more}: {message}"

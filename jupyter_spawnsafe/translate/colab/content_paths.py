@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Iterator
 
 from jupyter_spawnsafe.syntax.tokens import StringToken, strings
 from jupyter_spawnsafe.syntax.tree import dotted, string_value
 from jupyter_spawnsafe.translate.colab.locations import ROOT_AT_START, ROOT_IN_TEXT
 from jupyter_spawnsafe.translate.context import Context
 
-SHELL_CALL = re.compile(r"os\.(system|popen)|subprocess\.\w+|shlex\.split|system|getoutput|check_(call|output)")
+_SHELL_CALL = re.compile(r"os\.(system|popen)|subprocess\.\w+|shlex\.split|system|getoutput|check_(call|output)")
 _MESSAGE_CALL = re.compile(r"print|(.*\.)?(info|debug|warn|warning|error|exception|\w+Error|Exception)")
 # Before a path that is part of a setting, an address or a command, rather than of a sentence.
 _BEFORE_A_PATH = re.compile(r"""([=:"'/(\[]|\w: |= |\s--?[\w-]+ |\\n|\n)\Z""")
+_LEAD_LENGTH = 40
+_BRACE = re.compile(r"([{}])")
+_ESCAPE_OR_BRACE = re.compile(r"\\N\{[^}]*\}|\\\\|([{}])")
 _COMMAND = re.compile(r"\s*(cat|cd|cp|curl|ffmpeg|find|git|ls|mkdir|mv|python3?|rm|tar|unzip|wget|zip) ")
 
 
@@ -72,21 +76,33 @@ def _rebase(node: ast.expr, parent: ast.AST, grandparent: ast.AST, context: Cont
     if not tokens or tokens[0].start or tokens[-1].end != len(source) or not _is_same(source, node):
         context.note("manual", "this path under /content or /kaggle was not rebased", node)
         return
-    is_command = bool(SHELL_CALL.fullmatch(callee) or _COMMAND.match(source, tokens[0].body))
+    is_command = bool(_SHELL_CALL.fullmatch(callee) or _COMMAND.match(source, tokens[0].body))
     is_message = bool(_MESSAGE_CALL.fullmatch(callee))
+    # The end of the text that comes before each of the literal's strings.
     before = "x" if _is_a_suffix(node, parent) else ""
     for token in tokens:
         body = _masked_body(source, token)
-        found = []
-        for match in ROOT_IN_TEXT.finditer(before + body.replace("\\n", " \n")):
-            at = match.start() - len(before)
-            lead = (before + body[max(at - 40, 0) : at])[-40:]
-            is_whole = not lead and bool(ROOT_AT_START.match(body) or is_command)
-            if at >= 0 and (is_whole or (lead and not is_message and (is_command or _BEFORE_A_PATH.search(lead)))):
-                found.append((token.body + at, token.body + at + len(match[0])))
-        if found:
-            _insert_root(source, token, found, start, context.root(node), context)
+        spans = [
+            (token.body + first, token.body + last) for first, last in _paths(before, body, is_command, is_message)
+        ]
+        if spans:
+            _insert_root(source, token, spans, start, context.root(node), context)
         before = (before + body)[-2:]
+
+
+def _paths(before: str, body: str, is_command: bool, is_message: bool) -> Iterator[tuple[int, int]]:
+    """The spans of the root's name in a string's body, where it opens a path and is no word of a sentence."""
+    for match in ROOT_IN_TEXT.finditer(before + body.replace("\\n", " \n")):
+        start = match.start() - len(before)
+        if start < 0:
+            continue
+        lead = (before + body[max(start - _LEAD_LENGTH, 0) : start])[-_LEAD_LENGTH:]
+        if lead:
+            is_path = not is_message and (is_command or bool(_BEFORE_A_PATH.search(lead)))
+        else:
+            is_path = is_command or bool(ROOT_AT_START.match(body))
+        if is_path:
+            yield start, start + len(match[0])
 
 
 def _is_same(source: str, node: ast.expr) -> bool:
@@ -108,18 +124,23 @@ def _masked_body(source: str, token: StringToken) -> str:
 def _insert_root(
     source: str, token: StringToken, spans: list[tuple[int, int]], offset: int, root: str, context: Context
 ) -> None:
+    """Put the root's constant in the place of the spans. The string becomes that name alone, or an f-string."""
     edits = [(start, end, f"{{{root}}}") for start, end in spans]
-    is_formatted, is_raw = "f" in token.prefix.lower(), "r" in token.prefix.lower()
-    if not is_formatted and spans == [(token.body, token.end - 1)] and len(source) == token.end - token.start:
+    is_formatted = "f" in token.prefix.lower()
+    is_raw = "r" in token.prefix.lower()
+    is_only_the_root = spans == [(token.body, token.end - 1)] and len(source) == token.end - token.start
+    if not is_formatted and is_only_the_root:
         edits = [(token.start, token.end, root)]
     elif not is_formatted:
         edits.append((token.start, token.start + len(token.prefix), "rf" if is_raw else "f"))
-        braces = re.compile(r"([{}])" if is_raw else r"\\N\{[^}]*\}|\\\\|([{}])").finditer(
-            source, token.body, token.end
-        )
-        edits += [(match.start(), match.end(), match[1] * 2) for match in braces if match[1]]
+        pattern = _BRACE if is_raw else _ESCAPE_OR_BRACE
+        braces = [match for match in pattern.finditer(source, token.body, token.end) if match[1]]
+        edits += [(brace.start(), brace.end(), brace[1] * 2) for brace in braces]
+    code = context.editor.text
     for start, end, text in edits:
         # `in"/content"` needs a space before a name or a prefix.
-        touches = start == token.start and context.editor.text[offset + start - 1 : offset + start].isalnum()
-        follows = end == token.end and context.editor.text[offset + end : offset + end + 1].isalnum()
-        context.editor.replace_span(offset + start, offset + end, " " * touches + text + " " * follows)
+        if start == token.start and code[offset + start - 1 : offset + start].isalnum():
+            text = f" {text}"
+        if end == token.end and code[offset + end : offset + end + 1].isalnum():
+            text = f"{text} "
+        context.editor.replace_span(offset + start, offset + end, text)

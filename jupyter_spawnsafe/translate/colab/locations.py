@@ -7,7 +7,9 @@ import re
 from typing import Literal
 
 ROOT = "/content"
-"""The folder that a notebook starts in."""
+"""The name that both hosts' folders have here."""
+UNKNOWN_PART = "\udfff"
+"""Stands for a part of a path that only the run can tell. No source text holds a lone surrogate."""
 
 _NAME = r"/(?:content|kaggle)"
 _SEPARATOR = r"\s=:,;(\[<>|&"
@@ -18,25 +20,31 @@ ROOT_IN_TEXT = re.compile(
     + _NAME
     + r"""(?![^/\s"';:,)&|])"""
 )
-_UNKNOWN = re.compile("[\ud800-\udfff$`]")
-_ELSEWHERE = re.compile(r"/|~|\$HOME\b|\$\{HOME\}|[A-Za-z]:[/\\]")
+COMPUTED = re.compile("[\ud800-\udfff$`]")
+"""A field of a magic, an unknown part, or an expansion of the shell."""
+_ABSOLUTE = re.compile(r"/|~|\$HOME\b|\$\{HOME\}|[A-Za-z]:[/\\]")
 
 Location = Literal["inside", "root", "outside", "unknown"]
+
+
+def is_absolute(path: str) -> bool:
+    """Whether a path leads to the same place from every working folder."""
+    return bool(_ABSOLUTE.match(path))
 
 
 def follow(folder: str | None, path: str) -> str | None:
     """Where a path leads from a folder, or None if only the run can tell. It may still hold fields further down."""
     if match := ROOT_AT_START.match(path):
         return posixpath.normpath(ROOT + path[match.end() :])
-    if _ELSEWHERE.match(path):
+    if is_absolute(path):
         return posixpath.normpath("/elsewhere/" + path.replace("..", "up"))
-    if folder is None or _UNKNOWN.match(path):
+    if folder is None or COMPUTED.match(path):
         return None
     return posixpath.normpath(posixpath.join(folder, path))
 
 
 def locate(folder: str | None, path: str) -> Location:
-    """`root` is the starting folder itself, or all that is in it."""
+    """Tell where a path lies. `root` is the root folder itself, or all that is in it."""
     full = follow(folder, path)
     if full is None:
         return "unknown"
@@ -45,4 +53,6 @@ def locate(folder: str | None, path: str) -> Location:
     inner = full[len(ROOT) :]
     if not inner.strip("/*."):
         return "root"
-    return "unknown" if _UNKNOWN.search(inner) else "inside"
+    if COMPUTED.search(inner):
+        return "unknown"
+    return "inside"

@@ -10,6 +10,7 @@ from jupyter_spawnsafe.syntax.parse import parse
 from jupyter_spawnsafe.syntax.text import comment
 from jupyter_spawnsafe.translate.colab.locations import locate
 from jupyter_spawnsafe.translate.context import Context
+from jupyter_spawnsafe.translate.file_access import FileAccess
 from jupyter_spawnsafe.translate.ipython.fields import FIELD, Untranslatable
 from jupyter_spawnsafe.translate.ipython.skeleton import Magic
 from jupyter_spawnsafe.translate.result import PlainCell, WrittenFile
@@ -18,7 +19,9 @@ from jupyter_spawnsafe.translate.shell.lines import guarded, interpreter, shell_
 
 _WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
 _CAPTURE_OPTIONS = {"--no-stdout": "stdout=False", "--no-stderr": "stderr=False", "--no-display": "displays=False"}
-_SCRIPT_OPTION = re.compile(r"(?:^|\s)--(?:(out|err|proc)[ =]+(\S+)|(bg|no-raise-error|raise-error)\b)")
+_PROGRAMS = {"%%script": "", "%%shell": "bash"}
+"""For the magics that are not named for their program."""
+_SCRIPT_OPTION = re.compile(r"(?:^|\s)--(?:(out|err|proc)[ =]+(\S+)|(bg|no-raise-error|raise-error|ignore-errors)\b)")
 
 
 def writefile(magic: Magic, target: str, context: Context) -> list[str]:
@@ -33,16 +36,20 @@ def writefile(magic: Magic, target: str, context: Context) -> list[str]:
     if is_module and not FIELD.search(known):
         _record_module(known.replace("\\", "/"), magic, bool(options), context)
     arguments = [context.string(path), context.fields.block_code(context.rebase(magic.text))]
-    call = f"{context.helper('write_file')}({', '.join(arguments + ['append=True'] * bool(options))})"
-    return [call]
+    if options:
+        arguments.append("append=True")
+    return [f"{context.helper('write_file')}({', '.join(arguments)})"]
 
 
 def _record_module(path: str, magic: Magic, appends: bool, context: Context) -> None:
+    """Note the whole text that a Python file has after this cell, for the analysis to read."""
     progress = context.progress
-    code, lines = magic.text.removesuffix("\n"), [line.typed for line in magic.body] or [magic.typed]
-    earlier = next((file.module for file in reversed(progress.written) if file.path == path), None) if appends else None
-    if earlier:
-        code, lines = f"{earlier.code}\n{code}", [magic.typed] * len(earlier.lines) + lines
+    code = magic.text.removesuffix("\n")
+    typed_lines = [line.typed for line in magic.body] or [magic.typed]
+    versions = [file.module for file in progress.written if file.path == path]
+    if appends and versions:
+        code = f"{versions[-1].code}\n{code}"
+        typed_lines = [magic.typed] * len(versions[-1].lines) + typed_lines
     try:
         tree = parse(code)
     except SyntaxError as error:
@@ -50,43 +57,66 @@ def _record_module(path: str, magic: Magic, appends: bool, context: Context) -> 
         return
     if re.search(r"^\s*(from|import) google\.colab", magic.text, re.M):
         context.note("manual", "the file that this writes imports google.colab, and is not translated")
-    module = PlainCell(progress.document.name, context.skeleton.cell, code, tree, tuple(lines[: code.count("\n") + 1]))
+    del typed_lines[code.count("\n") + 1 :]
+    module = PlainCell(progress.document.name, context.skeleton.cell, code, tree, tuple(typed_lines))
     progress.written.append(WrittenFile(path, context.index, module))
 
 
 def script(magic: Magic, target: str, context: Context) -> list[str]:
+    """Translate `%%bash`, `%%script` and their like, which feed their cell to a program."""
     arguments = context.expand(magic.arguments)
     options = {match[1] or match[3]: match[2] for match in _SCRIPT_OPTION.finditer(arguments)}
-    program = {"%%script": "", "%%shell": "bash"}.get(magic.name, magic.name[2:])
-    program, _, rest = f"{program} {_SCRIPT_OPTION.sub('', arguments).strip()}".strip().partition(" ")
-    kept = {f"std{stream}": options[stream] for stream in ("out", "err") if stream in options}
+    named_program = _PROGRAMS.get(magic.name, magic.name.removeprefix("%%"))
+    own_arguments = _SCRIPT_OPTION.sub("", arguments).strip()
+    program, _, program_arguments = f"{named_program} {own_arguments}".strip().partition(" ")
+    variables = {f"std{stream}": options[stream] for stream in ("out", "err") if stream in options}
     if program in ("false", "true"):
         # The usual way to switch a cell off.
         return [comment(magic.source)]
     if "bg" in options:
         raise Untranslatable("it starts a background process")
-    if not program or not all(name.isidentifier() and not keyword.iskeyword(name) for name in kept.values()):
+    if not program or not all(map(_is_a_name, variables.values())):
         raise Untranslatable("its arguments are not understood")
-    comments: list[str] = []
-    found = None
-    if program.rpartition("/")[2] in ("sh", "bash", "zsh"):
-        comments, text, found = shell_script(magic.text, magic.body[0].typed if magic.body else magic.typed, context)
-        if text is None:
-            return [*comments, *(f'{name} = ""' for name in kept.values())]
-    else:
-        text = context.fields.block_code(context.rebase(magic.text))
+
+    checks_status = "no-raise-error" not in options and "ignore-errors" not in options
+    if program.rpartition("/")[2] not in ("sh", "bash", "zsh"):
+        if program != "echo":
+            context.record([FileAccess("unknown", program)])
+        text_code = context.fields.block_code(context.rebase(magic.text))
+        return [_run_program(program, program_arguments, text_code, variables, checks_status, context)]
+    first_line = magic.body[0].typed if magic.body else magic.typed
+    comments, script_code, found = shell_script(magic.text, first_line, context)
+    if script_code is None:
+        return [*comments, *(f'{name} = ""' for name in variables.values())]
+    call = _run_program(program, program_arguments, script_code, variables, checks_status, context)
+    return [*comments, *guarded(call, found, context)]
+
+
+def _is_a_name(word: str) -> bool:
+    return word.isidentifier() and not keyword.iskeyword(word)
+
+
+def _run_program(
+    program: str, arguments: str, text_code: str, variables: dict[str, str], checks_status: bool, context: Context
+) -> str:
+    """The statement that runs a program. `variables` names the variable that takes each stream, if one does."""
     if program in ("python", "python3"):
         program = interpreter(context)
     elif program != "echo" and not FIELD.search(program):
         context.progress.programs.add(program)
-    extras = ["check=False"] * ("no-raise-error" in options) + ([f'keep="{" ".join(kept)}"'] if kept else [])
-    command = context.string(f"{program} {rest}".strip())
-    call = f"{context.helper('run_program')}({', '.join([command, text, *extras])})"
-    if len(kept) == 1:
-        call = "{1} = {2}.{0}".format(*next(iter(kept.items())), call)
-    elif kept:
-        call = f'{", ".join(kept.values())} = {context.module("operator")}.attrgetter("stdout", "stderr")({call})'
-    return [*comments, *(guarded(call, found, context) if found else [call])]
+    parts = [context.string(f"{program} {arguments}".strip()), text_code]
+    if not checks_status:
+        parts.append("check=False")
+    if variables:
+        parts.append(f'keep="{" ".join(variables)}"')
+    call = f"{context.helper('run_program')}({', '.join(parts)})"
+    if not variables:
+        return call
+    targets = ", ".join(variables.values())
+    if len(variables) == 1:
+        [stream] = variables
+        return f"{targets} = {call}.{stream}"
+    return f'{targets} = {context.module("operator")}.attrgetter("stdout", "stderr")({call})'
 
 
 def capture(statement: ast.With, magic: Magic, context: Context) -> None:

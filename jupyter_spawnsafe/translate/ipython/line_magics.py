@@ -6,26 +6,32 @@ import ast
 import re
 from collections.abc import Callable
 
+from jupyter_spawnsafe.options import OptionsError, ReducerOptions
 from jupyter_spawnsafe.syntax.text import comment
 from jupyter_spawnsafe.syntax.tree import all_statements
 from jupyter_spawnsafe.translate.colab.locations import follow
 from jupyter_spawnsafe.translate.context import Context
+from jupyter_spawnsafe.translate.file_access import FileAccess
 from jupyter_spawnsafe.translate.ipython import cell_magics
 from jupyter_spawnsafe.translate.ipython.fields import FIELD, Untranslatable
 from jupyter_spawnsafe.translate.ipython.skeleton import PLACEHOLDER, Magic
 from jupyter_spawnsafe.translate.shell.commands import sort_arguments
 from jupyter_spawnsafe.translate.shell.lex import lex
-from jupyter_spawnsafe.translate.shell.lines import shell_line
+from jupyter_spawnsafe.translate.shell.lines import python_comments, shell_line
 
 Translator = Callable[[Magic, str, Context], list[str]]
 """Takes a magic and the target that its value is assigned to, such as `x = `. Returns statements and comments."""
+
+_QUOTED_OR_OPERATOR = re.compile(r"""('[^']*'|"[^"]*"|\\\W)|[();&|<>`\\]""")
 
 
 def translate_magics(context: Context) -> None:
     editor = context.editor
     captures = []
     for statement in all_statements(context.skeleton.tree):
-        call = statement.items[0].context_expr if isinstance(statement, ast.With) else getattr(statement, "value", None)
+        call = getattr(statement, "value", None)
+        if isinstance(statement, ast.With):
+            call = statement.items[0].context_expr
         magic = _magic_at(call, context)
         if not call or not magic:
             continue
@@ -57,19 +63,27 @@ def _unknown(magic: Magic, target: str, context: Context) -> list[str]:
 
 
 def _notebook_only(magic: Magic, target: str, context: Context) -> list[str]:
-    return _unknown(magic, target, context) if target else [comment(magic.source)]
+    if target:
+        return _unknown(magic, target, context)
+    return [comment(magic.source)]
+
+
+def _assign_none(target: str) -> list[str]:
+    """The statement that a magic without a value needs if it is assigned to something."""
+    return [f"{target}None"] if target else []
 
 
 def _shell(magic: Magic, target: str, context: Context) -> list[str]:
     # What the last line of a cell shows is not printed, so the output of a bare `!!` goes nowhere.
-    target = target or (f"{context.progress.names.fresh('_output')} = " if magic.name != "!" else "")
+    if not target and magic.name != "!":
+        target = f"{context.progress.names.fresh('_output')} = "
     return shell_line(magic.arguments or magic.text, magic.source, target, context)
 
 
 def _alias(command: str) -> Translator:
     def translate(magic: Magic, target: str, context: Context) -> list[str]:
         parts = shell_line(f"{command} {magic.arguments}".strip(), magic.source, "", context)
-        return [*parts, *([f"{target}None"] if target else [])]
+        return [*parts, *_assign_none(target)]
 
     return translate
 
@@ -86,27 +100,31 @@ def _stop_timer(magic: Magic, target: str, context: Context) -> list[str]:
 def _words(magic: Magic, context: Context) -> tuple[list[str], list[str]]:
     """A magic's arguments as a shell would split them, and its comment."""
     # No shell reads them, so operators are plain text, and so is the backslash of a Windows path.
-    escaped = re.compile(r"""('[^']*'|"[^"]*"|\\\W)|[();&|<>`\\]""")
-    lexed = lex(escaped.sub(lambda match: match[1] or f"\\{match[0]}", context.expand(magic.arguments)))
-    words = [word.value for pipeline in lexed.pipelines for command in pipeline.commands for word in command.words]
-    return words, [comment(FIELD.sub("...", remark[1:].strip())) for remark in lexed.comments]
+    escaped = _QUOTED_OR_OPERATOR.sub(lambda match: match[1] or f"\\{match[0]}", context.expand(magic.arguments))
+    lexed = lex(escaped)
+    commands = [command for pipeline in lexed.pipelines for command in pipeline.commands]
+    words = [word.value for command in commands for word in command.words]
+    return words, python_comments(lexed)
 
 
 def _cd(magic: Magic, target: str, context: Context) -> list[str]:
     words, comments = _words(magic, context)
-    quiet = "-q" in words
     path = " ".join(word for word in words if word != "-q") or "~"
     known = context.resolve(path)
     is_certain = context.always_runs and not FIELD.search(known) and not known.startswith("-")
     context.progress.folder = follow(context.progress.folder, known) if is_certain else None
     if re.match(r"-.", path):
         raise Untranslatable("a script has no bookmarks and no history of folders")
-    call = f"{context.helper('change_folder')}({context.string(path)}{', quiet=True' if quiet else ''})"
-    return [*comments, target + call]
+    arguments = [context.string(path)]
+    if "-q" in words:
+        arguments.append("quiet=True")
+    return [*comments, f"{target}{context.helper('change_folder')}({', '.join(arguments)})"]
 
 
 def _pwd(magic: Magic, target: str, context: Context) -> list[str]:
-    return [f"{target}{context.module('os')}.getcwd()"] if target else [comment(magic.source)]
+    if not target:
+        return [comment(magic.source)]
+    return [f"{target}{context.module('os')}.getcwd()"]
 
 
 def _env(magic: Magic, target: str, context: Context) -> list[str]:
@@ -136,9 +154,12 @@ def _run(magic: Magic, target: str, context: Context) -> list[str]:
     if words[first].endswith((".ipynb", ".ipy")):
         raise Untranslatable("it runs another notebook; export that one too, and import it")
     context.progress.runs_files = True
+    script = context.resolve(words[first]).removesuffix(".py") + ".py"
+    context.record([FileAccess("run", script, context.progress.folder)])
     arguments = [*map(context.string, words[first:])]
     if "-n" in options:
-        arguments.append(f"name={context.string(words[first].rpartition('/')[2].removesuffix('.py'))}")
+        module_name = words[first].rpartition("/")[2].removesuffix(".py")
+        arguments.append(f"name={context.string(module_name)}")
     namespace = f"{context.builtin('globals')}()"
     if "-i" in options:
         arguments.append(f"shared={namespace}")
@@ -154,12 +175,12 @@ def _pylab(magic: Magic, target: str, context: Context) -> list[str]:
 
 def _spawnsafe(magic: Magic, target: str, context: Context) -> list[str]:
     words = _words(magic, context)[0]
-    if words[:1] == ["on"] and "--help" not in words:
-        arguments = [f"{flag}=True" for flag in ("saves", "preload") if f"--{flag}" in words]
-        names = [name for word in words[1:] if (name := word.removeprefix("--exclude=")).isidentifier()]
-        arguments += [f"exclude=[{', '.join(map(context.string, names))}]"] if names else []
-        context.progress.reducer_arguments = ", ".join(arguments)
-    return [comment(magic.source), *([f"{target}None"] if target else [])]
+    if words[:1] == ["on"] and not {"--help", "-h"} & set(words):
+        try:
+            context.progress.reducer_options = ReducerOptions.parse(words[1:])
+        except OptionsError as error:
+            raise Untranslatable(FIELD.sub("...", str(error))) from None
+    return [comment(magic.source), *_assign_none(target)]
 
 
 _NOTEBOOK_ONLY = """

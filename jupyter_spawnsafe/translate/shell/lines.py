@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from jupyter_spawnsafe.syntax.editor import splice
 from jupyter_spawnsafe.syntax.text import comment, indent
 from jupyter_spawnsafe.translate.colab.locations import ROOT_IN_TEXT
 from jupyter_spawnsafe.translate.context import Context, marked_comment
 from jupyter_spawnsafe.translate.ipython.fields import FIELD, Untranslatable
 from jupyter_spawnsafe.translate.shell.commands import Invocation, invocation
 from jupyter_spawnsafe.translate.shell.equivalents import equivalent
-from jupyter_spawnsafe.translate.shell.harm import Inspector
+from jupyter_spawnsafe.translate.shell.inspector import Inspector, Surroundings
 from jupyter_spawnsafe.translate.shell.lex import Pipeline, ShellText, lex
 from jupyter_spawnsafe.translate.shell.pip import pip_arguments, requested
+from jupyter_spawnsafe.translate.shell.splitting import may_split_root
 
 _PYTHON = re.compile(r"(/usr(/local)?/bin/)?python(3(\.\d+)?)?")
 _BUILT_IN = """
     : . [ [[ alias break case cd command continue declare echo eval exec exit export false for function let local popd
     printf pushd pwd read return select set shift source test time trap true type ulimit umask unset wait
 """
+_IDLE_ENDS = re.compile(r"^(true *(&&|;) *)+| *(&&|;) *true$")
 _LINE_LENGTH = 90
 _LOGIN = re.compile(r"(huggingface-cli|transformers-cli|wandb|gcloud auth|hf auth|gh auth) login\b")
 
@@ -42,18 +45,30 @@ class Review:
         return bool(self.installs) and not self.harmful and all(name in ("cd", "true", "set") for name in names)
 
 
-def review(text: str, context: Context) -> Review:
-    """Sort the pipelines of a text, and record what it asks pip for."""
+def review(text: str, context: Context, *, is_literal: bool = True) -> Review:
+    """Sort the pipelines of a text, and record what it asks pip for and what it does to files.
+
+    A text that was put together from variables is not `is_literal`, and neither is any of its paths.
+    """
+    progress = context.progress
     result = Review(text, lex(text))
-    inspector = Inspector(context.progress.folder, context.resolve)
+    around = Surroundings(progress.folder, context.resolve, progress.has_cd, bool(progress.root.own_folder))
+    inspector = Inspector(around)
     for pipeline in result.lexed.pipelines:
         if _record_installs(pipeline, context):
             result.installs.append(pipeline)
-        elif reason := inspector.harm(pipeline):
-            result.harmful.append((pipeline, reason))
+            continue
+        verdict = inspector.judge(pipeline)
+        if verdict.refusal:
+            result.harmful.append((pipeline, verdict.refusal))
         else:
             result.kept.append(pipeline)
-    result.doubtful = inspector.doubtful
+            result.doubtful += verdict.doubtful
+        # With a folder of its own, the document may empty it after all.
+        if not verdict.refusal or (verdict.empties_root and progress.host):
+            context.record(replace(access, is_literal=access.is_literal and is_literal) for access in verdict.accesses)
+    if may_split_root(text, result.kept):
+        context.note_root_may_split()
     return result
 
 
@@ -61,27 +76,34 @@ def shell_line(command: str, source: str, target: str, context: Context) -> list
     """The statements for `!command`, or with a `target` such as `lines = `, for taking its output."""
     found = review(context.expand(command), context)
     pipelines = found.lexed.pipelines
-    # Whatever reads the output later must not fail for want of the name.
-    nothing = [f"{target}{context.helper('ShellLines')}()"] if target and (found.harmful or found.only_installs) else []
     if found.harmful:
-        return [*context.set_aside("disarmed", found.harmful[0][1], source), *nothing]
+        return [*context.set_aside("disarmed", found.harmful[0][1], source), *_no_output(target, context)]
     if found.only_installs or not (pipelines or target):
-        return [comment(source), *nothing]
+        return [comment(source), *_no_output(target, context)]
     if pipelines and pipelines[-1].ending == "&":
         raise Untranslatable("it starts a background process")
+
+    function = "shell_output" if target else "run_shell"
     if not target and context.progress.names.is_typed("_exit_code"):
-        target, function = "_exit_code = ", "run_shell"
-    else:
-        function = "shell_output" if target else "run_shell"
-    is_plain = len(pipelines) == len(pipelines[0].commands) == 1 if pipelines else False
-    if is_plain and not target and (call := equivalent(pipelines[0].commands[0], context)):
-        return [*_remarks(found), call]
+        target = "_exit_code = "
+    is_one_command = len(pipelines) == 1 and len(pipelines[0].commands) == 1
+    if is_one_command and not target:
+        call = equivalent(pipelines[0].commands[0], context)
+        if call:
+            return [*python_comments(found.lexed), call]
+
+    comments = []
     text = _edited(found, context)
     if found.installs:
-        text = re.sub(r"^(true *(&&|;) *)+| *(&&|;) *true$", "", text)
+        comments.append(comment(source))
+        text = _IDLE_ENDS.sub("", text)
     code = _quoted(text, _wrapped(text, context), found, context)
-    statement = f"{target}{context.helper(function)}({code})"
-    return [*([comment(source)] if found.installs else []), *guarded(statement, found, context)]
+    return [*comments, *guarded(f"{target}{context.helper(function)}({code})", found, context)]
+
+
+def _no_output(target: str, context: Context) -> list[str]:
+    """For a line that is not run: whatever reads its output later must not fail for want of the name."""
+    return [f"{target}{context.helper('ShellLines')}()"] if target else []
 
 
 def shell_script(text: str, first_line: int, context: Context) -> tuple[list[str], str | None, Review]:
@@ -93,7 +115,7 @@ def shell_script(text: str, first_line: int, context: Context) -> tuple[list[str
         comments += marked_comment("disarmed", reason, _source(text, pipeline))
     comments += [comment(_source(text, pipeline)) for pipeline in found.installs]
     if found.only_installs or not found.kept:
-        return [*comments, *_remarks(found)], None, found
+        return [*comments, *python_comments(found.lexed)], None, found
     edited = _edited(found, context)
     return comments, _quoted(edited, context.fields.block_code(context.rebase(edited)), found, context), found
 
@@ -102,9 +124,14 @@ def guarded(statement: str, found: Review, context: Context) -> list[str]:
     """Put a statement behind a check of the paths that it deletes, where only the run can tell."""
     if not found.doubtful:
         return [statement]
+    return [f"if {deletion_check(found, context)}:", indent(statement, "    ")]
+
+
+def deletion_check(found: Review, context: Context) -> str:
+    """An expression that tells whether the doubtful paths may be deleted."""
     context.note("manual", "this runs only if what it deletes is inside the working folder")
     paths = ", ".join(map(context.string, dict.fromkeys(found.doubtful)))
-    return [f"if {context.helper('may_delete')}({paths}):", indent(statement, "    ")]
+    return f"{context.helper('may_delete')}({paths})"
 
 
 def interpreter(context: Context) -> str:
@@ -112,12 +139,15 @@ def interpreter(context: Context) -> str:
     return '"' + context.fields.mark(f"{context.module('sys')}.executable") + '"'
 
 
-def _remarks(found: Review) -> list[str]:
-    return [comment(FIELD.sub("...", remark[1:].strip())) for remark in found.lexed.comments]
+def python_comments(lexed: ShellText) -> list[str]:
+    """The comments of a shell text, for where the text itself is not kept."""
+    return [comment(FIELD.sub("...", remark[1:].strip())) for remark in lexed.comments]
 
 
 def _source(text: str, pipeline: Pipeline) -> str:
-    return "\n".join(text[start:end].rstrip() for start, end in [(pipeline.start, pipeline.end), *pipeline.documents])
+    """A pipeline as typed, with its here-documents."""
+    spans = [(pipeline.start, pipeline.end), *pipeline.documents]
+    return "\n".join(text[start:end].rstrip() for start, end in spans)
 
 
 def _invocations(pipeline: Pipeline) -> Iterator[Invocation]:
@@ -126,8 +156,9 @@ def _invocations(pipeline: Pipeline) -> Iterator[Invocation]:
 
 def _is_python(call: Invocation, context: Context) -> bool:
     value = call.word.value
-    is_field = FIELD.fullmatch(value) and re.search(r"executable|(?i:python)", context.fields.expression(value))
-    return bool(_PYTHON.fullmatch(value) or is_field)
+    if FIELD.fullmatch(value):
+        return bool(re.search(r"executable|(?i:python)", context.fields.expression(value)))
+    return bool(_PYTHON.fullmatch(value))
 
 
 def _record_installs(pipeline: Pipeline, context: Context) -> bool:
@@ -159,7 +190,8 @@ def _edited(found: Review, context: Context) -> str:
     """The text with `true` for each pipeline that is left out and this interpreter for `python`."""
     edits = []
     for pipeline in [*found.installs, *(pipeline for pipeline, _ in found.harmful)]:
-        edits += [(pipeline.start, pipeline.end, "true"), *((start, end, "") for start, end in pipeline.documents)]
+        edits.append((pipeline.start, pipeline.end, "true"))
+        edits += [(start, end, "") for start, end in pipeline.documents]
     for call in (call for pipeline in found.kept for call in _invocations(pipeline)):
         word = call.word
         if _PYTHON.fullmatch(word.value):
@@ -169,11 +201,7 @@ def _edited(found: Review, context: Context) -> str:
         elif FIELD.fullmatch(found.text[word.start : word.end]) and _is_python(call, context):
             edits.append((word.start, word.end, f'"{word.value}"'))
         _record_program(call, found, context)
-    pieces, position = [], 0
-    for start, end, replacement in sorted(edits):
-        pieces += [found.text[position:start], replacement]
-        position = max(position, end)
-    return "".join(pieces) + found.text[position:]
+    return splice(found.text, edits)
 
 
 def _record_program(call: Invocation, found: Review, context: Context) -> None:
@@ -200,5 +228,8 @@ def _wrapped(text: str, context: Context) -> str:
 
 def _quoted(text: str, code: str, found: Review, context: Context) -> str:
     """Guard the root folder's spaces, if the text may come to hold it."""
-    has_fields = bool(FIELD.search(found.text)) and (context.progress.mentions_root or bool(found.doubtful))
-    return f"{context.helper('quote_root')}({code})" if has_fields or ROOT_IN_TEXT.search(text) else code
+    progress = context.progress
+    fields_may_hold_it = progress.mentions_root or progress.root.own_folder or found.doubtful
+    if ROOT_IN_TEXT.search(text) or (FIELD.search(found.text) and fields_may_hold_it):
+        return f"{context.helper('quote_root')}({code})"
+    return code

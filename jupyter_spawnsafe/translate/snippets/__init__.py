@@ -1,4 +1,4 @@
-"""The definitions that scripts embed. `source.embed` copies one with all that it uses, and drops its annotations.
+"""The definitions that scripts embed. `embed` copies one with all that it uses, and drops its annotations.
 
 A snippet imports whole modules of the standard library and other snippets, nothing else, and gives no local variable
 the name of one of those or of a builtin that it uses.
@@ -10,10 +10,12 @@ EFFECTS: dict[str, Literal["files", "folder"]] = {
     "change_folder": "folder",
     "download_url": "files",
     "make_folders": "files",
+    "only_inside_root": "files",
     "run_program": "files",
     "run_python_file": "folder",
     "run_shell": "files",
     "shell_output": "files",
+    "start_in_root": "folder",
     "unzip_archive": "files",
     "write_file": "files",
 }

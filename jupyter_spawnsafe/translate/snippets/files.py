@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import filecmp
 import importlib
 import os
+import shutil
+import stat
+import subprocess
 import sys
+import time
 from typing import Any
 
 
@@ -20,8 +25,10 @@ def change_folder(path: str, quiet: bool = False) -> None:
     before = os.getcwd()
     try:
         os.chdir(os.environ.get("OLDPWD", before) if path == "-" else os.path.expanduser(path))
+        os.environ.pop("FAILED_CD_IN", None)
     except OSError as error:
         print(error)
+        os.environ["FAILED_CD_IN"] = before  # Nothing is deleted from here that was meant for there.
     if os.getcwd() != before:
         os.environ["OLDPWD"] = before
         import_from_here()
@@ -29,8 +36,28 @@ def change_folder(path: str, quiet: bool = False) -> None:
         print(os.getcwd())
 
 
+WRITTEN_FILES = set()  # type: ignore[var-annotated]
+
+
+def back_up(path: str, text: str) -> None:
+    """Keep a copy of a file that is about to get other content."""
+    with open(path, "rb") as file:
+        if file.read().replace(b"\r\n", b"\n") == text.encode():
+            return
+    copy, number = f"{path}.bak", 1
+    while os.path.lexists(copy) and not filecmp.cmp(path, copy, shallow=False):
+        number += 1
+        copy = f"{path}.bak{number}"
+    shutil.copyfile(path, copy)
+    print(f"{path} had other content, which is kept in {copy}", file=sys.stderr)
+
+
 def write_file(path: str, text: str, append: bool = False) -> None:
-    """Do what %%writefile does."""
+    """Do what %%writefile does, but lose no file that this run has not written."""
+    if os.path.isfile(path) and not append and os.path.abspath(path) not in WRITTEN_FILES:
+        back_up(path, text)
+    if not (append and os.path.exists(path)):
+        WRITTEN_FILES.add(os.path.abspath(path))
     print(("Appending to" if append else "Overwriting") if os.path.exists(path) else "Writing", path)
     with open(path, "a" if append else "w", encoding="utf-8", newline="\n") as file:
         file.write(text)
@@ -79,39 +106,94 @@ def make_folders(*paths: str, parents: bool = True) -> None:
             print(f"mkdir: {error}", file=sys.stderr)
 
 
-def download_url(url: str, path: str = "", folder: str = "", again: bool = True) -> None:
-    """Do what wget does. As with any shell line, a failure does not stop the run."""
+def download_url(url: str, path: str = "", folder: str = "", existing: str = "", insecure: bool = False) -> None:
+    """Do what wget does. As with any shell line, a failure does not stop the run.
+
+    `existing` says what becomes of a file that is there: "keep" is -nc, "continue" is -c and "update" is -N.
+    """
+    import email.utils
+    import ssl
     import urllib.parse
     import urllib.request
 
     url = urllib.parse.quote(url if "://" in url else f"http://{url}", safe="%/:=&?~#+!$,;'@()*[]")
     parts = urllib.parse.urlsplit(url)
-    name = os.path.basename(urllib.parse.unquote(parts.path)) or "index.html"
+    name = parts.path.rpartition("/")[2] or "index.html"
     if parts.query and os.name != "nt":
-        name += "?" + urllib.parse.unquote(parts.query).replace("/", "%2F")
+        name += "?" + parts.query
+    name = urllib.parse.unquote(name).replace("/", "%2F").replace(os.sep, "%5C")
     target, copies = path or os.path.join(folder, name), 0
-    if os.path.exists(target) and not again:
-        return
-    while not path and os.path.exists(target):
+    while not (path or existing) and os.path.exists(target):
         copies += 1
         target = os.path.join(folder, f"{name}.{copies}")
+    headers = {"User-Agent": "Wget/1.21"}
+    if existing and os.path.exists(target):
+        if existing == "keep":
+            return
+        if existing == "continue":
+            headers["Range"] = f"bytes={os.path.getsize(target)}-"
+        else:
+            headers["If-Modified-Since"] = email.utils.formatdate(os.path.getmtime(target), usegmt=True)
+    security = ssl.create_default_context()
+    if insecure:
+        security.check_hostname, security.verify_mode = False, ssl.CERT_NONE
+    opener = urllib.request.build_opener(
+        urllib.request.HTTPSHandler(context=security), urllib.request.HTTPCookieProcessor
+    )
+    partial = f"{target}.{os.getpid()}.part"
     try:
         os.makedirs(folder or ".", exist_ok=True)
-        urllib.request.urlretrieve(url, target + ".part")
-        os.replace(target + ".part", target)
+        with opener.open(urllib.request.Request(url, headers=headers)) as reply:
+            continues = getattr(reply, "status", 0) == 206
+            with open(target if continues else partial, "ab") as file:
+                shutil.copyfileobj(reply, file)
+            if getattr(reply, "length", 0):
+                raise OSError("the connection closed early")
+        if not continues:
+            os.replace(partial, target)
+        if not path and (modified := email.utils.parsedate_tz(reply.headers.get("Last-Modified"))):
+            os.utime(target, (time.time(), email.utils.mktime_tz(modified)))
     except Exception as error:
-        print(f"wget: {url}: {error}", file=sys.stderr)
+        if getattr(error, "code", 0) not in (304, 416):  # The file is up to date, or whole.
+            print(f"wget: {url}: {error}", file=sys.stderr)
+        if os.path.exists(partial):
+            os.remove(partial)
 
 
-def unzip_archive(path: str, folder: str = ".") -> None:
+def unzip_archive(path: str, folder: str = ".", overwrite: bool = False) -> None:
     """Do what unzip does. As with any shell line, a failure does not stop the run."""
     import zipfile
 
+    links, kept = [], []
     try:
-        with zipfile.ZipFile(path + ".zip" if os.path.isfile(path + ".zip") else path) as archive:
+        with zipfile.ZipFile(path if os.path.isfile(path) else path + ".zip") as archive:
             for member in archive.infolist():
+                from_unix = member.create_system == 3
+                mode = member.external_attr >> 16 if from_unix else 0
+                if from_unix and not member.flag_bits & 0x800:  # zipfile takes these names for a DOS code page.
+                    member.filename = os.fsdecode(member.orig_filename.encode("cp437"))
+                if member.create_system == 0 and "/" not in member.filename:
+                    member.filename = member.filename.replace("\\", "/")
+                target = os.path.join(folder, *(part for part in member.filename.split("/") if part != ".."))
+                if os.path.lexists(target) and not member.is_dir():
+                    if not overwrite:
+                        kept.append(target)
+                        continue
+                    os.remove(target)
                 target = archive.extract(member, folder)
-                if member.external_attr >> 16 & 0o111:
-                    os.chmod(target, os.stat(target).st_mode | 0o111)
+                if stat.S_ISLNK(mode):
+                    links.append((os.fsdecode(archive.read(member)), target))
+                elif not member.is_dir():
+                    os.utime(target, (time.time(), time.mktime((*member.date_time, 0, 0, -1))))
+                    os.chmod(target, mode & 0o777 or os.stat(target).st_mode)
+        # Links come last, so that no member is written through one.
+        for destination, target in links:
+            os.remove(target)
+            os.symlink(destination, target)
     except Exception as error:
-        print(f"unzip: {path}: {error}", file=sys.stderr)
+        if isinstance(error, NotImplementedError) and shutil.which("unzip"):  # A compression that Python lacks.
+            subprocess.run(["unzip", "-q", "-o" if overwrite else "-n", path, "-d", folder])
+        else:
+            print(f"unzip: {path}: {error}", file=sys.stderr)
+    if kept:
+        print(f"unzip: {path}: {len(kept)} files exist and are not replaced, such as {kept[0]}", file=sys.stderr)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import pathlib
 import sys
 from typing import Any, NoReturn, TypeVar
 
@@ -21,6 +22,9 @@ def mount_drive(mountpoint: str, *args: object, **options: object) -> None:
     print(f"Your Drive's files are expected in {folder}", file=sys.stderr)
 
 
+START_FOLDER = os.getcwd()
+
+
 def upload_files(target_dir: str = "") -> dict[str, bytes]:
     """Take the files that UPLOAD_FILES names, or ask for them on a terminal, instead of an upload."""
     paths = [path for path in os.environ.get("UPLOAD_FILES", "").split(os.pathsep) if path]
@@ -31,14 +35,18 @@ def upload_files(target_dir: str = "") -> dict[str, bytes]:
     if not paths:
         print(f"Nothing is uploaded: put the files in {os.getcwd()}, and name them in UPLOAD_FILES", file=sys.stderr)
     uploaded = {}
-    for path in paths:
-        target = os.path.join(target_dir, os.path.basename(path))
-        with open(os.path.expanduser(path), "rb") as file:
-            uploaded[target] = file.read()
-        if not (os.path.exists(target) and os.path.samefile(target, os.path.expanduser(path))):
+    for path in map(os.path.expanduser, paths):
+        source = pathlib.Path(path if os.path.exists(path) else os.path.join(START_FOLDER, path))
+        content = source.read_bytes()
+        target, copies = os.path.join(target_dir, source.name), 0
+        # As on Colab, a name that is taken gets a number.
+        while os.path.isdir(target) or (os.path.exists(target) and pathlib.Path(target).read_bytes() != content):
+            copies += 1
+            target = os.path.join(target_dir, f"{source.stem} ({copies}){source.suffix}")
+        if not os.path.exists(target):
             os.makedirs(target_dir or ".", exist_ok=True)
-            with open(target, "xb") as copy:
-                copy.write(uploaded[target])
+            pathlib.Path(target).write_bytes(content)
+        uploaded[target] = content
     return uploaded
 
 

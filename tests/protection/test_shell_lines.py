@@ -26,8 +26,6 @@ HARMFUL = [
     "rm -rf a/../../x",
     "rm -rf *",
     "rm -rf ./*",
-    "rm -rf /content",
-    "rm -rf /content/*",
     "rm -rf $(pwd)",
     "rm -rf /content/../etc",
     "rm -rf {elsewhere}",
@@ -70,6 +68,7 @@ HARMLESS = [
     "ln -s /opt/data",
     "rm -rf build *.zip /content/sample_data",
     "rm -rf data/*",
+    "cd a && rm -r *",
     "rm -r {nearby}",
     "(cd /opt && ls); touch x",
     "find . -name '*.pyc' -delete",
@@ -84,11 +83,12 @@ HARMLESS = [
 DOUBTFUL = [
     "rm -rf {computed}",
     "rm -rf /content/{computed}",
+    "rm -rf /content",
+    "rm -rf /content/*",
     "rm -r $UNSET/x",
     "cd {computed} && rm x",
-    "cd a && rm -r *",
 ]
-NAMES = "elsewhere = '/opt/x'\nnearby = '/content/x'\ncomputed = f()"
+NAMES = "elsewhere = '/opt/x'\nnearby = 'x'\ncomputed = f()"
 
 
 def verdict(*cells):
@@ -117,7 +117,8 @@ def test_shell_lines(line, expected):
     [
         ("%cd /opt", "!touch x", "held back"),
         ("%cd ..", "!unzip a.zip", "held back"),
-        ("%cd /opt\n%cd /content", "!rm x", "run"),
+        ("%cd /opt\n%cd /content", "!touch x", "run"),
+        ("%cd /content", "!rm x", "guarded"),
         ("%cd a", "!touch ../x", "run"),
         ("%cd a", "!rm -rf *", "guarded"),
         ("%cd {computed}", "!rm x", "guarded"),
