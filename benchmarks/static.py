@@ -78,7 +78,8 @@ def export_cost(folder: Path) -> Row:
     if corpus := os.environ.get("SPAWNSAFE_CORPUS"):
         paths, kind = sorted(Path(corpus).rglob("*.ipynb")), "real notebooks"
     else:
-        paths = [harness.write_notebook(folder / f"{n}.ipynb", case.cells) for n, case in enumerate(harness.cases())]
+        cases = [case for case in harness.cases() if "modes" not in case.header]
+        paths = [harness.write_notebook(folder / f"{n}.ipynb", case.cells) for n, case in enumerate(cases)]
         kind = "test cases (no corpus was given)"
     exporters = [nbconvert.get_exporter(name)() for name in ("spawnsafe", "python")]
 

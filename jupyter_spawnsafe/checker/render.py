@@ -53,9 +53,6 @@ def one_line(text: str) -> str:
     return "".join(map(_visible, text))
 
 
-printable = one_line  # The name that `frontends.terminal` and `frontends.commands.verify` import.
-
-
 def _visible(character: str) -> str:
     if character.isprintable():
         return character

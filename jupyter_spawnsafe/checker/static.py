@@ -64,9 +64,9 @@ class _Checker:
         self.saves_by_value = any(enabling.saves for enabling in facts.enablings)
         # In a kernel the reducers may be off again, and the question is about the move anyway.
         if not self.is_history:
-            options = translation.reducer_arguments
+            options = translation.reducer_options
             self.has_reducers = bool(facts.enablings) or options is not None
-            self.saves_by_value |= options is not None and "saves=True" in options
+            self.saves_by_value |= options is not None and options.saves
 
     def findings(self) -> Iterator[Finding]:
         for culprit in self.facts.culprits.values():

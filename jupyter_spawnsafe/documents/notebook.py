@@ -8,17 +8,15 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any, TypeGuard, get_args
 
-from jupyter_spawnsafe.documents.document import Cell, Document, SourceError
+from jupyter_spawnsafe.documents.document import Cell, Document, Host, SourceError
 from jupyter_spawnsafe.documents.limits import check_cell_count, check_text_size
 
 # Each group is named for the language of the kernels that it matches.
 _OTHER_KERNELS = re.compile(r"(?P<R>ir$)|(?P<Julia>julia)|(?P<Bash>bash$)|(?P<Swift>swift$)|(?P<Octave>octave$)")
 _CELL_TYPES = ("code", "markdown", "raw", "heading", "html")
 _PYTHON = re.compile(r"python|pyspark|pypy", re.I)
-
-check_size = check_text_size
 
 
 def read_notebook(
@@ -32,7 +30,7 @@ def read_notebook(
         raise SourceError.about(name, f"is not a Python notebook: its language is {language[:40]}")
     cells = tuple(_cell(entry, number, name, outputs) for number, entry in enumerate(entries, 1))
     check_text_size(sum(len(cell.text) for cell in cells), name)
-    return Document(name, "notebook", cells, folder, _python_version(metadata))
+    return Document(name, "notebook", cells, folder, _python_version(metadata), _host(metadata))
 
 
 def repair_notebook(notebook: Mapping[str, Any]) -> dict[str, Any]:
@@ -102,6 +100,12 @@ def _python_version(metadata: Mapping[str, Any]) -> tuple[int, int] | None:
     if not match:
         return None
     return int(match[1]), int(match[2])
+
+
+def _host(metadata: Mapping[str, Any]) -> Host | None:
+    """Each service saves its settings under its name. Kaggle keeps Colab's when it imports a notebook."""
+    hosts: list[Host] = [host for host in get_args(Host) if host in metadata]
+    return hosts[-1] if hosts else None
 
 
 def _cell(entry: Mapping[str, Any], number: int, name: str, outputs: bool) -> Cell:

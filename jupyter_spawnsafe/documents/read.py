@@ -26,8 +26,6 @@ __all__ = ["load_notebook", "read_bytes", "read_module", "read_notebook", "read_
 _SCRIPT_SUFFIXES = ("", ".py", ".pyw", ".ipy")
 _NO_MEMORY = "is too large for the memory that is free"
 
-decode = decode_script
-
 
 def read_path(path: str | os.PathLike[str], *, outputs: bool = False) -> Document:
     """Read a file. With `outputs`, cells carry the standard output that was saved with them."""

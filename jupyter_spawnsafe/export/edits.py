@@ -3,12 +3,7 @@
 from __future__ import annotations
 
 from jupyter_spawnsafe.syntax.editor import NestedEditor
-from jupyter_spawnsafe.syntax.positions import Positioned, Span
 from jupyter_spawnsafe.translate.result import PlainCell
-
-__all__ = ["CellText", "Positioned", "Span", "Texts"]
-
-CellText = NestedEditor
 
 
 class Texts:

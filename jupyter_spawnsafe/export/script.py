@@ -14,7 +14,7 @@ from jupyter_spawnsafe.export.plan.planner import Plan, plan_standalone, plan_wi
 from jupyter_spawnsafe.export.write.emit import emit
 from jupyter_spawnsafe.export.write.header import header
 from jupyter_spawnsafe.export.write.shadowing import shadow_warning
-from jupyter_spawnsafe.options import Strategy
+from jupyter_spawnsafe.options import ReducerOptions, Strategy
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.syntax.text import is_exported
 from jupyter_spawnsafe.translate.result import Translation
@@ -63,7 +63,8 @@ def export_document(document: Document, strategy: Strategy = "auto") -> Script:
 
     uses_reducers = strategy == "cloudpickle" or bool(blockers)
     if uses_reducers:
-        body = emit(translation, plan_with_reducers(translation, facts), translation.reducer_arguments or "")
+        options = translation.reducer_options or ReducerOptions()
+        body = emit(translation, plan_with_reducers(translation, facts), options)
     else:
         body = emit(translation, plan, None)
     remarks = _header_remarks(document, body, blockers, cautions)
@@ -82,7 +83,7 @@ def _blockers(translation: Translation, facts: Facts, plan: Plan) -> list[str]:
     blockers = [str(blocker) for blocker in found]
     if facts.enables_reducers:
         blockers.insert(0, f"{facts.enables_reducers.place}: the notebook turns them on itself")
-    elif translation.reducer_arguments:
+    elif translation.reducer_options and translation.reducer_options.keywords():
         reason = "`%spawnsafe on` has options that only they can honour"
         number = next((cell.number for cell in translation.document.cells if "spawnsafe on" in cell.text), None)
         blockers.insert(0, f"cell {number}: {reason}" if number else reason)
@@ -91,8 +92,9 @@ def _blockers(translation: Translation, facts: Facts, plan: Plan) -> list[str]:
 
 def _cautions(translation: Translation, facts: Facts, plan: Plan) -> Iterator[str]:
     """What neither hoisting nor the reducers can put right."""
-    if "saves=True" not in (translation.reducer_arguments or ""):
-        yield from plan.warnings
+    if not (translation.reducer_options and translation.reducer_options.saves):
+        yield from plan.failing_saves
+    yield from plan.unsendable
     for remark in facts.remarks.values():
         if remark.kind in ("launcher", "device") and not remark.kernel_only:
             yield f"{remark.site.place}: {remark.message}"

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from jupyter_spawnsafe.documents.document import SourceError
-from jupyter_spawnsafe.frontends.settings import FORMATS, STRATEGIES, SettingsError, unknown
+from jupyter_spawnsafe.frontends.settings import SettingsError
 from jupyter_spawnsafe.frontends.terminal import CommandError, never_fail_to_encode, say
+from jupyter_spawnsafe.options import FORMATS, STRATEGIES, unknown
 
 _COMMANDS = {
     "check": "report what will fail or differ under spawn, running nothing",

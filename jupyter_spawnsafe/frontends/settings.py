@@ -14,8 +14,6 @@ from typing import Any
 from jupyter_spawnsafe.checker.rules import RULES, UnknownRuleError, rules_named
 from jupyter_spawnsafe.options import FORMATS, STRATEGIES, Format, Strategy, unknown
 
-__all__ = ["FORMATS", "STRATEGIES", "Settings", "SettingsError", "SettingsFinder", "read_settings", "unknown"]
-
 
 class SettingsError(Exception):
     """A settings file cannot be read, or a setting is wrong. The message is one line."""

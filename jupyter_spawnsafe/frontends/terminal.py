@@ -8,7 +8,7 @@ import sys
 import time
 from typing import TextIO
 
-from jupyter_spawnsafe.checker.render import printable
+from jupyter_spawnsafe.checker.render import one_line
 
 
 class CommandError(Exception):
@@ -34,7 +34,7 @@ def wants_colour(stream: TextIO) -> bool:
 def say(message: object, label: str = "") -> None:
     """Write to standard error. A line break in a file's name does not become a line of the message."""
     lines = message.args if isinstance(message, CommandError) else [message]
-    print(f"{label}: " * bool(label) + "\n".join(printable(str(line)) for line in lines), file=sys.stderr, flush=True)
+    print(f"{label}: " * bool(label) + "\n".join(one_line(str(line)) for line in lines), file=sys.stderr, flush=True)
 
 
 def write_code(text: str) -> None:

@@ -5,15 +5,14 @@ Each `NameSet` joins the field of the same name from every file. `schema.Library
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Collection
 from functools import lru_cache
 
 from jupyter_spawnsafe.libraries import any_library
 from jupyter_spawnsafe.libraries.catalogue import LIBRARIES
-from jupyter_spawnsafe.libraries.distributions import is_installed as is_installed
 from jupyter_spawnsafe.libraries.dotted import NameSet, last_of, package_of
 from jupyter_spawnsafe.libraries.schema import LiveRole, WorkerApi
+from jupyter_spawnsafe.objects.contents import loaded_class
 
 # Known to be safe, and the exceptions to those families.
 _PURE = NameSet(library.pure for library in LIBRARIES)
@@ -77,6 +76,10 @@ _WRITES_MODULES = NameSet(library.writes_modules for library in LIBRARIES)
 VISIBLE_EFFECTS = {name for library in LIBRARIES for name in library.visible_effects.split()}
 NOTEBOOK_ONLY = tuple(module for library in LIBRARIES for module in library.notebook_only.split())
 
+# Classes and errors.
+NAMELESS_BASES = {name for library in LIBRARIES for name in library.nameless_bases.split()}
+SPAWN_ERRORS = tuple(pattern for library in LIBRARIES for pattern in library.spawn_errors)
+
 _APIS_BY_NAME: dict[str, list[WorkerApi]] = {}
 for _api in WORKER_APIS:
     for _name in _api.names.split():
@@ -138,14 +141,6 @@ def is_shared_when_sent(name: str) -> bool:
     return shares is not None and shares(name)
 
 
-def loaded_class(module: str, name: str) -> type | tuple[()]:
-    """A library's class if the user's code has imported it, or else a value that nothing is a subclass of."""
-    found = getattr(sys.modules.get(module), "__dict__", {}).get(name)
-    if isinstance(found, type):
-        return found
-    return ()
-
-
 def loaded_classes(role: LiveRole) -> tuple[type, ...]:
     """The classes with this role, of the libraries that the user's code has imported."""
     found = []
@@ -154,6 +149,11 @@ def loaded_classes(role: LiveRole) -> tuple[type, ...]:
             module, _, name = path.rpartition(".")
             found.append(loaded_class(module, name))
     return tuple(cls for cls in found if isinstance(cls, type))
+
+
+def loaded_scalar_types() -> set[type]:
+    """The types whose objects hold no others, of the libraries that the user's code has imported."""
+    return {kind for library in LIBRARIES if library.scalar_types for kind in library.scalar_types()}
 
 
 def submodules_attribute(cls: type) -> str | None:

@@ -1,4 +1,4 @@
-"""fastai. tests/live/test_internals.py fails if a private name here moves."""
+"""fastai. tests/checker/live/test_private_names.py fails if a private name here moves."""
 
 from typing import Any
 

@@ -27,4 +27,5 @@ _RANKS = WorkerApi(
 LIBRARY = Library(
     distributions={"lightning": "lightning", "pytorch_lightning": "pytorch-lightning"},
     worker_apis=(_RANKS,),
+    spawn_errors=("compatible with an interactive env",),
 )

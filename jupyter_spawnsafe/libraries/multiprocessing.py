@@ -1,4 +1,7 @@
-"""`multiprocessing` and `concurrent.futures`. tests/live/test_internals.py fails if a private name here moves."""
+"""`multiprocessing` and `concurrent.futures`.
+
+tests/checker/live/test_private_names.py fails if a private name here moves.
+"""
 
 import sys
 from collections.abc import Callable

@@ -1,6 +1,14 @@
 """NumPy."""
 
+import sys
+
 from jupyter_spawnsafe.libraries.schema import OPEN_ARCHIVE, Library
+
+
+def _scalar_types() -> list[type]:
+    scalars = getattr(sys.modules.get("numpy"), "sctypeDict", {})
+    return [kind for kind in scalars.values() if kind.__name__ not in ("object_", "void")]
+
 
 LIBRARY = Library(
     distributions={"numpy": "numpy"},
@@ -16,5 +24,6 @@ LIBRARY = Library(
     maps_files_on_request="numpy.load",
     views_buffers="numpy.frombuffer numpy.ndarray numpy.as_array numpy.asarray",
     state_setters="numpy.errstate numpy.printoptions",
+    scalar_types=_scalar_types,
     live_classes={"array": "numpy.ndarray"},
 )

@@ -6,7 +6,7 @@ plain names of parameters, methods or packages in the same way.
 The rows are named tuples, which are frozen and cost a fraction of a dataclass to define: `check` does so at each start.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
@@ -314,7 +314,14 @@ class Library(NamedTuple):
     notebook_only: Words = ""
     """Modules that workers should not import."""
 
+    nameless_bases: Words = ""
+    """Base classes, by their own names, that never show a subclass's `__name__`. A script may rename such a class."""
+
     # Live objects.
+    spawn_errors: tuple[str, ...] = ()
+    """Regular expressions for the errors that it raises when its workers are spawned and not forked."""
+    scalar_types: Callable[[], Iterable[type]] | None = None
+    """Gives its types whose objects hold no others, or nothing if the user's code has not imported it."""
     live_classes: Mapping[LiveRole, Words] = _NOTHING
     """Classes, as `module.Name`, that the live check reads in a way of their own."""
     submodules: str = ""

@@ -1,4 +1,4 @@
-"""PyTorch. tests/live/test_internals.py fails if a private name here moves."""
+"""PyTorch. tests/checker/live/test_private_names.py fails if a private name here moves."""
 
 import threading
 from typing import Any
@@ -88,6 +88,13 @@ LIBRARY = Library(
     shares_when_sent=_may_hold_tensor,
     views_buffers="torch.frombuffer",
     draws_unseen="torch",
+    nameless_bases="Dataset IterableDataset",
+    spawn_errors=(
+        "ProcessExitedException",
+        "DataLoader worker.*exited unexpectedly",
+        "_share_filename_",
+        "Cowardly refusing",
+    ),
     live_classes={
         "tensor": "torch.Tensor",
         "module": "torch.nn.Module",

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from jupyter_spawnsafe.runner.errors import RunError
-from jupyter_spawnsafe.runner.outputs import Comparison, Section, compare, learn_from_outputs, screen_lines
+from jupyter_spawnsafe.runner.outputs import CellOutput, Comparison, compare, learn_from_outputs, screen_lines
+from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.runner.runs import Runner
 from jupyter_spawnsafe.runner.steps import Step
 from jupyter_spawnsafe.runner.workspace import Workspace
@@ -83,12 +83,12 @@ class RunComparer:
 
         return self._compare(sections, repeat)
 
-    def _sections(self, printed: list[list[str]]) -> list[Section]:
+    def _sections(self, printed: list[list[str]]) -> list[CellOutput]:
         is_timed = any(_READS_A_CLOCK.search(cell.text) for cell in self.translation.document.cells)
         labels = [step.label for step in self.program if step.cell]
-        return [Section(label, lines, is_timed) for label, lines in zip(labels, printed, strict=True)]
+        return [CellOutput(label, lines, is_timed) for label, lines in zip(labels, printed, strict=True)]
 
-    def _compare(self, sections: list[Section], repeat: Callable[[list[str]], None]) -> RunsCompared:
+    def _compare(self, sections: list[CellOutput], repeat: Callable[[list[str]], None]) -> RunsCompared:
         """Run the export once. While it differs, let `repeat` teach the sections what is noise."""
         self.say(f"Running its export under {self.method}.")
         script = self._run_script()

@@ -24,7 +24,7 @@ _SEVERAL_LEVELS = re.compile(r"(?:\.\.[/\\]+)+")
 
 
 @dataclass
-class Inventory:
+class FileInventory:
     """Real paths, with no link among their folders."""
 
     folders: dict[Path, None] = field(default_factory=dict)
@@ -43,14 +43,16 @@ class Inventory:
     def __contains__(self, path: Path) -> bool:
         return path in self.folders or path in self.files or path in self.links or path in self.shared
 
-    def update(self, other: Inventory) -> None:
+    def update(self, other: FileInventory) -> None:
         self.folders |= other.folders
         self.files |= other.files
         self.links |= other.links
         self.shared |= other.shared
 
 
-def take_inventory(home: Path, code: str, wanted: Iterable[Path], shared: Iterable[Path], private: Path) -> Inventory:
+def take_inventory(
+    home: Path, code: str, wanted: Iterable[Path], shared: Iterable[Path], private: Path
+) -> FileInventory:
     """List the notebook's folder, the `wanted` paths, all that their links lead to, and the neighbours it may read.
 
     A neighbour, a hidden folder or an environment is taken at any size if the code or a settings file names it.
@@ -72,12 +74,12 @@ def take_inventory(home: Path, code: str, wanted: Iterable[Path], shared: Iterab
 
 class _Lister:
     def __init__(self, home: Path, shared: set[Path], private: Path) -> None:
-        self.inventory = Inventory(folders=dict.fromkeys([home, *home.parents]))
+        self.inventory = FileInventory(folders=dict.fromkeys([home, *home.parents]))
         self.shared = shared
         self._private = private
 
     def add(self, paths: Iterable[Path]) -> None:
-        found = Inventory()
+        found = FileInventory()
         for _ in self._walk(paths, found):
             pass
         self.inventory.update(found)
@@ -88,7 +90,7 @@ class _Lister:
         # Looking at what proves too large takes time too.
         patience = 10 * _SPARE_BYTES
         for path in sorted(paths, key=os.path.isdir):
-            found, cost = Inventory(), 0
+            found, cost = FileInventory(), 0
             for size in self._walk([path], found):
                 cost += _FILE_COST + size
                 patience -= _FILE_COST
@@ -99,7 +101,7 @@ class _Lister:
                 self.inventory.update(found)
                 budget -= cost
 
-    def _walk(self, paths: Iterable[Path], found: Inventory) -> Iterator[int]:
+    def _walk(self, paths: Iterable[Path], found: FileInventory) -> Iterator[int]:
         """Enter the paths and all that they hold or lead to in `found`, and yield the size of each."""
         waiting = list(paths)
         while waiting:
@@ -146,7 +148,7 @@ def _is_rarely_read(entry: Path) -> bool:
     return is_environment or entry.name.startswith(".") or entry.name == "node_modules"
 
 
-def _settings_texts(inventory: Inventory, home: Path) -> Iterator[str]:
+def _settings_texts(inventory: FileInventory, home: Path) -> Iterator[str]:
     """The beginnings of the files that may name a path, the nearest first."""
     files = [file for file in inventory.files if (file.suffix or file.name) in _NAMES_PATHS]
     files.sort(key=lambda file: (not file.is_relative_to(home), len(file.parts)))

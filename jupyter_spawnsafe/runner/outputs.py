@@ -24,7 +24,7 @@ def screen_lines(printed: str) -> list[str]:
 
 
 @dataclass
-class Section:
+class CellOutput:
     """What one cell printed, and how much of that stays the same from run to run."""
 
     label: str
@@ -101,7 +101,7 @@ class Comparison:
     """The cells that differ only in what is not steady."""
 
 
-def compare(sections: Sequence[Section], output: Sequence[str]) -> Comparison:
+def compare(sections: Sequence[CellOutput], output: Sequence[str]) -> Comparison:
     excused: list[str] = []
     index = position = 0
     while index < len(sections):
@@ -126,7 +126,7 @@ def compare(sections: Sequence[Section], output: Sequence[str]) -> Comparison:
     return Comparison(None, excused)
 
 
-def learn_from_outputs(sections: Sequence[Section], one: Sequence[str], other: Sequence[str]) -> None:
+def learn_from_outputs(sections: Sequence[CellOutput], one: Sequence[str], other: Sequence[str]) -> None:
     """Take in two whole outputs of one program, for the sections that the first of them does not match."""
     taught = set()
     while (difference := compare(sections, one).difference) and difference.span and difference.span not in taught:
@@ -139,7 +139,7 @@ def learn_from_outputs(sections: Sequence[Section], one: Sequence[str], other: S
             sections[index].free = True
 
 
-def _find_again(steady: Sequence[Section], output: Sequence[str], earliest: int, usual: int, *, last: bool) -> int:
+def _find_again(steady: Sequence[CellOutput], output: Sequence[str], earliest: int, usual: int, *, last: bool) -> int:
     """Where steady cells most likely begin, after others that printed `usual` lines in the first run."""
     length = sum(len(section.lines) for section in steady)
     if last:
@@ -157,7 +157,7 @@ def _find_again(steady: Sequence[Section], output: Sequence[str], earliest: int,
     return max(starts, key=lambda start: (matched(start), -abs(start - earliest - usual)), default=earliest)
 
 
-def _describe(sections: Sequence[Section], index: int, offset: int, output: Sequence[str], start: int) -> Difference:
+def _describe(sections: Sequence[CellOutput], index: int, offset: int, output: Sequence[str], start: int) -> Difference:
     section, at = sections[index], start + offset
     expected, found = section.lines[offset], output[at] if at < len(output) else None
     if section.is_reordered(output, start):
@@ -167,7 +167,7 @@ def _describe(sections: Sequence[Section], index: int, offset: int, output: Sequ
     return Difference(section.label, expected, found, span=(index, start))
 
 
-def _since_last_print(sections: Sequence[Section], index: int) -> str:
+def _since_last_print(sections: Sequence[CellOutput], index: int) -> str:
     """The cells that could have printed a line just before those of `sections[index]`."""
     first = next((i for i in reversed(range(index)) if sections[i].lines), 0)
     last = min(index, len(sections) - 1)

@@ -15,10 +15,11 @@ from pathlib import Path
 from jupyter_spawnsafe.documents.document import Document
 from jupyter_spawnsafe.options import ReducerOptions
 from jupyter_spawnsafe.runner.as_main import Source, become_main, execute
-from jupyter_spawnsafe.runner.errors import RunError
+from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.runner.steps import Step
-from jupyter_spawnsafe.runtime import sources, switch
+from jupyter_spawnsafe.runtime import switch
 from jupyter_spawnsafe.runtime.errors import SpawnSafeError
+from jupyter_spawnsafe.runtime.process.cell_sources import name_cells
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.translate.result import Translation
 
@@ -81,7 +82,7 @@ def _as_cells(document: Document, program: list[Step]) -> list[Source]:
         shown[name] = (step.label, text)
         linecache.cache[name] = (len(text), None, [f"{line}\n" for line in text.split("\n")], name)
         code.append((name, tree))
-    sources.name_cells(shown.get)
+    name_cells(shown.get)
     return code
 
 

@@ -20,7 +20,7 @@ from jupyter_client.manager import KernelManager
 from jupyter_spawnsafe.options import ReducerOptions
 from jupyter_spawnsafe.runner import as_main, in_kernel
 from jupyter_spawnsafe.runner.cleanup import family
-from jupyter_spawnsafe.runner.errors import RunError
+from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.runner.steps import Step
 
 _KERNEL_START_SECONDS = 120

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from jupyter_spawnsafe.runner.copying import copy_file, reflink, size_text
-from jupyter_spawnsafe.runner.errors import RunError
-from jupyter_spawnsafe.runner.inventory import Inventory
+from jupyter_spawnsafe.runner.inventory import FileInventory
+from jupyter_spawnsafe.runner.run_error import RunError
 
 _WAYS_ROUND = (
     "Set TMPDIR to a folder on a disk with room (on the notebook's own, a reflink may need none), "
@@ -28,7 +28,7 @@ _Signature = tuple[int, int, int, int]
 class Scratch:
     """Each file lies at its whole real path below one folder, so `..` and links lead where they do at home."""
 
-    def __init__(self, inventory: Inventory, top: Path, say: Callable[[str], None]) -> None:
+    def __init__(self, inventory: FileInventory, top: Path, say: Callable[[str], None]) -> None:
         self._inventory = inventory
         self._top = top
         self._say = say

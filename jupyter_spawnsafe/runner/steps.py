@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from jupyter_spawnsafe.documents.document import Cell
-from jupyter_spawnsafe.runner.errors import RunError
+from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.translate.result import PlainCell, Translation
 
 

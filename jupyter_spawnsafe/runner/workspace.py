@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jupyter_spawnsafe.runner.barrier import barrier_environment, refused_paths
-from jupyter_spawnsafe.runner.errors import RunError
-from jupyter_spawnsafe.runner.inventory import Inventory, take_inventory
+from jupyter_spawnsafe.runner.inventory import FileInventory, take_inventory
 from jupyter_spawnsafe.runner.outside_writes import absolute_writes
+from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.runner.scratch import Scratch
 from jupyter_spawnsafe.translate.result import Translation
 
@@ -121,7 +121,7 @@ def _is_device(path: Path) -> bool:
 
 
 def _stock_own_root(
-    root: Path, home: Path, code: str, inventory: Inventory, scratch: Scratch, say: Callable[[str], None]
+    root: Path, home: Path, code: str, inventory: FileInventory, scratch: Scratch, say: Callable[[str], None]
 ) -> None:
     """A root of the notebook's own starts empty. Lend it the files beside the notebook that the code names."""
     lent = []
@@ -134,7 +134,7 @@ def _stock_own_root(
         say(f"The script will not find {_listed(lent)} from its root, {root.relative_to(home)}. Here, copies stand in.")
 
 
-def _as_seen_from(root: Path, home: Path, inventory: Inventory) -> Iterator[tuple[Path, Path]]:
+def _as_seen_from(root: Path, home: Path, inventory: FileInventory) -> Iterator[tuple[Path, Path]]:
     """Each entry beside and above the notebook, with the path that has the same name from the root."""
     for path in (*inventory.folders, *inventory.files, *inventory.links, *inventory.shared):
         if path.parent == home:
@@ -143,7 +143,7 @@ def _as_seen_from(root: Path, home: Path, inventory: Inventory) -> Iterator[tupl
             yield path, root.parent / path.name
 
 
-def _name_what_is_left_out(inventory: Inventory, home: Path, say: Callable[[str], None]) -> None:
+def _name_what_is_left_out(inventory: FileInventory, home: Path, say: Callable[[str], None]) -> None:
     if inventory.left_out:
         names = [os.path.relpath(path, home) for path in inventory.left_out]
         say(f"Large and not named, so not copied: {_listed(names)}. --copy PATH adds one.")

@@ -17,7 +17,7 @@ from jupyter_spawnsafe.syntax.text import comment
 from jupyter_spawnsafe.syntax.tree import all_statements, string_value
 from jupyter_spawnsafe.translate.colab.locations import ROOT_IN_TEXT
 from jupyter_spawnsafe.translate.file_access import FileAccess
-from jupyter_spawnsafe.translate.generated_names import Names
+from jupyter_spawnsafe.translate.generated_names import GeneratedNames
 from jupyter_spawnsafe.translate.ipython.fields import FIELD, Fields
 from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton
 from jupyter_spawnsafe.translate.protection.python_access import AccessFinder
@@ -29,20 +29,19 @@ _MARKS = {"unparsable": "does not parse", "untranslated": "not translated", "dis
 
 
 @dataclass
-class Progress:
+class Draft:
     """What holds for the whole document."""
 
     document: Document
     skeletons: Sequence[Skeleton]
-    names: Names
+    names: GeneratedNames
     host: Host | None
     root: Root
     folder: str | None
     """The working folder, as a path on the host. None once it cannot be known."""
     notes: list[Note] = field(default_factory=list)
     written: list[WrittenFile] = field(default_factory=list)
-    requirements: list[str] = field(default_factory=list)
-    unnamed_requirements: list[str] = field(default_factory=list)
+    pip_installs: list[tuple[str, ...]] = field(default_factory=list)
     programs: set[str] = field(default_factory=set)
     reducer_options: ReducerOptions | None = None
     runs_files: bool = False
@@ -95,9 +94,9 @@ def marked_comment(kind: NoteKind, reason: str, source: str) -> list[str]:
 class Context:
     """One cell while it is rewritten."""
 
-    def __init__(self, progress: Progress, index: int) -> None:
-        self.progress, self.index = progress, index
-        self.skeleton = progress.skeletons[index]
+    def __init__(self, draft: Draft, index: int) -> None:
+        self.draft, self.index = draft, index
+        self.skeleton = draft.skeletons[index]
         self.editor = Editor(self.skeleton.code, self.skeleton.typed_lines)
         self.fields = Fields(lambda: self.builtin("format"))
         self.statement: ast.stmt = ast.Pass()
@@ -108,31 +107,31 @@ class Context:
         self.statement, self.fields = statement, Fields(lambda: self.builtin("format"))
 
     def helper(self, snippet: str) -> str:
-        return self.progress.names.helper(snippet)
+        return self.draft.names.helper(snippet)
 
     def module(self, name: str) -> str:
-        return self.progress.names.module(name, self.index)
+        return self.draft.names.module(name, self.index)
 
     def builtin(self, name: str) -> str:
-        return self.progress.names.builtin(name, self.index)
+        return self.draft.names.builtin(name, self.index)
 
     def note(self, kind: NoteKind, message: str, node: ast.stmt | ast.expr | None = None) -> None:
-        self.progress.notes.append(Note(kind, self.place(node), message))
+        self.draft.notes.append(Note(kind, self.place(node), message))
 
     def place(self, node: ast.stmt | ast.expr | None = None) -> Place:
         """The typed line of a node, or of the current statement."""
         typed = self.skeleton.typed_lines[(node or self.statement).lineno - 1]
-        return place_of(self.progress.document.name, self.skeleton.cell, self._typed, typed)
+        return place_of(self.draft.document.name, self.skeleton.cell, self._typed, typed)
 
     def record(self, accesses: Iterable[FileAccess], node: ast.expr | None = None) -> None:
-        self.progress.accesses += [(self.place(node), access) for access in accesses]
+        self.draft.accesses += [(self.place(node), access) for access in accesses]
 
     def note_root_may_split(self) -> None:
-        self.progress.root_may_split_at = self.progress.root_may_split_at or self.place()
+        self.draft.root_may_split_at = self.draft.root_may_split_at or self.place()
 
     def note_line(self, kind: NoteKind, message: str, typed: int) -> None:
-        place = place_of(self.progress.document.name, self.skeleton.cell, self._typed, typed)
-        self.progress.notes.append(Note(kind, place, message))
+        place = place_of(self.draft.document.name, self.skeleton.cell, self._typed, typed)
+        self.draft.notes.append(Note(kind, place, message))
 
     def set_aside(self, kind: NoteKind, reason: str, source: str, node: ast.stmt | None = None) -> list[str]:
         """Note that some code is left out, and return the marked comment that takes its place."""
@@ -141,8 +140,8 @@ class Context:
 
     def root(self, node: ast.stmt | ast.expr | None = None) -> str:
         """The name of the constant that stands for /content."""
-        if not self.progress.uses_root:
-            self.progress.uses_root = True
+        if not self.draft.uses_root:
+            self.draft.uses_root = True
             self.note("colab", "this path exists only on Colab or Kaggle", node)
         return self.helper("CONTENT_ROOT")
 
@@ -166,24 +165,24 @@ class Context:
 
     @property
     def imports_local_modules_later(self) -> bool:
-        return self.progress.last_local_import >= (self.index, self.statement.lineno)
+        return self.draft.last_local_import >= (self.index, self.statement.lineno)
 
     def _constant(self, name: str) -> str | None:
-        match self.progress.names.bindings.get(name):
+        match self.draft.names.bindings.get(name):
             case [(_, binding)] if isinstance(binding.statement, ast.Assign):
                 value = string_value(binding.statement.value)
                 return None if value and FIELD.search(value) else value
         return None
 
     def _is_defined(self, name: str, shell_may_mean_it: bool) -> bool:
-        bindings = self.progress.names.bindings
+        bindings = self.draft.names.bindings
         in_function = self.statement in self._in_definitions
         for index, binding in bindings.get(name, ()):
             if in_function and (binding.is_global or index == self.index):
                 return True
             if binding.is_global and (index, binding.line) < (self.index, self.statement.lineno):
                 return True
-        may_be_unseen = (self.progress.runs_files or "*" in bindings) and not shell_may_mean_it
+        may_be_unseen = (self.draft.runs_files or "*" in bindings) and not shell_may_mean_it
         return hasattr(builtins, name) or may_be_unseen
 
     @cached_property

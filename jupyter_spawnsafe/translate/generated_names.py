@@ -102,6 +102,3 @@ class GeneratedNames(names.Names):
     def _define_snippet(self, snippet: str, name: str) -> None:
         code = snippet_code(snippet, self._spell, lambda method: self.is_typed(f".{method}"))
         self._helpers[name] = Helper(name, code, EFFECTS.get(snippet, "none"))
-
-
-Names = GeneratedNames

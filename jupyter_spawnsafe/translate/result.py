@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import json
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -106,20 +105,11 @@ class Translation:
     helpers: tuple[Helper, ...] = ()
     written: tuple[WrittenFile, ...] = ()
     notes: tuple[Note, ...] = ()
-    requirements: tuple[str, ...] = ()
-    """What `pip install` lines asked for."""
+    pip_installs: tuple[tuple[str, ...], ...] = ()
+    """The arguments of each `pip install`, as typed."""
     programs: tuple[str, ...] = ()
     """The programs that the remaining shell lines need."""
     reducer_options: ReducerOptions | None = None
     """The options of the document's `%spawnsafe on`, if it has one."""
-    unnamed_requirements: tuple[str, ...] = ()
-    """What else `pip install` lines asked for: files, folders, addresses and indexes, which name no distribution."""
     root: Root | None = None
     """None if the document was not hosted, or has no use for a root."""
-
-    @property
-    def reducer_arguments(self) -> str | None:
-        if self.reducer_options is None:
-            return None
-        keywords = self.reducer_options.keywords()
-        return ", ".join(f"{k}={json.dumps(v) if k == 'exclude' else v}" for k, v in keywords.items())

@@ -12,8 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from jupyter_spawnsafe.documents.document import Cell, Document, Host, SourceError
-from jupyter_spawnsafe.documents.notebook import check_size, unix_lines
-from jupyter_spawnsafe.documents.read import decode, read_file
+from jupyter_spawnsafe.documents.read import read_module
 from jupyter_spawnsafe.syntax.deep_stack import MAX_DEPTH, deep_stack
 from jupyter_spawnsafe.syntax.parse import TooDeep, explain, parse
 from jupyter_spawnsafe.syntax.text import comment, conflict_line, is_exported, wrapped_prose
@@ -22,8 +21,8 @@ from jupyter_spawnsafe.translate.colab.host import host_of
 from jupyter_spawnsafe.translate.colab.locations import ROOT, follow
 from jupyter_spawnsafe.translate.colab.stand_ins import StandIns
 from jupyter_spawnsafe.translate.colab.start import defines_root, enter_root, make_kaggle_folder, with_root
-from jupyter_spawnsafe.translate.context import Context, Progress, marked_comment, place_of
-from jupyter_spawnsafe.translate.generated_names import Names
+from jupyter_spawnsafe.translate.context import Context, Draft, marked_comment, place_of
+from jupyter_spawnsafe.translate.generated_names import GeneratedNames
 from jupyter_spawnsafe.translate.ipython.line_magics import translate_magics
 from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton, skeleton_of
 from jupyter_spawnsafe.translate.protection.choice import choose_root
@@ -33,7 +32,6 @@ from jupyter_spawnsafe.translate.rewrites import kernel_idioms
 from jupyter_spawnsafe.translate.rewrites.advice import advise, note_history_names, order_notes
 from jupyter_spawnsafe.translate.rewrites.progress_bars import plain_progress_bars
 from jupyter_spawnsafe.translate.rewrites.script_metadata import take_metadata
-from jupyter_spawnsafe.translate.shell.pip import merged
 
 _TOO_DEEP = f"is nested too deeply: the limit is {MAX_DEPTH:,} levels, or less where this Python refuses first"
 
@@ -52,48 +50,44 @@ def translate(document: Document) -> Translation:
     notes: list[Note] = []
     skeletons = list(_skeletons(document, notes))
     host = host_of(document)
-    progress, cells = _translate_cells(document, skeletons, host, Root())
-    root = choose_root(progress) if host else Root()
+    draft, cells = _translate_cells(document, skeletons, host, Root())
+    root = choose_root(draft) if host else Root()
     if root.own_folder or root.may_split_at:
         # What is safe to run depends on the root, and the root on all that the first pass has seen.
-        progress, cells = _translate_cells(document, skeletons, host, root)
-    notes += [*progress.notes, *order_notes(document)]
+        draft, cells = _translate_cells(document, skeletons, host, root)
+    notes += [*draft.notes, *order_notes(document)]
     order = {cell.number: index for index, cell in enumerate(document.cells)}
-    helpers = with_root(progress.names.helpers, root)
-    has_root = any(map(defines_root, progress.names.helpers)) or bool(root.deleted)
+    helpers = with_root(draft.names.helpers, root)
+    has_root = any(map(defines_root, draft.names.helpers)) or bool(root.deleted)
     return Translation(
         document,
         cells,
-        imports=progress.names.imports,
+        imports=draft.names.imports,
         helpers=helpers,
-        written=tuple(progress.written),
+        written=tuple(draft.written),
         notes=tuple(sorted(dict.fromkeys(notes), key=lambda note: (order[note.place.cell], note.place.line))),
-        requirements=merged(progress.requirements),
-        programs=tuple(sorted(progress.programs)),
-        reducer_options=progress.reducer_options,
-        unnamed_requirements=tuple(dict.fromkeys(progress.unnamed_requirements)),
+        pip_installs=tuple(draft.pip_installs),
+        programs=tuple(sorted(draft.programs)),
+        reducer_options=draft.reducer_options,
         root=root if host and has_root else None,
     )
 
 
 def _translate_cells(
     document: Document, skeletons: list[Skeleton], host: Host | None, root: Root
-) -> tuple[Progress, tuple[PlainCell, ...]]:
+) -> tuple[Draft, tuple[PlainCell, ...]]:
     changes_folder_unseen = any("chdir(" in skeleton.code for skeleton in skeletons)
     folder = None if changes_folder_unseen else follow(ROOT, root.start)
-    progress = Progress(document, skeletons, Names(skeletons), host, root, folder)
-    stand_ins = StandIns(progress)
-    cells = tuple(_plain_cell(progress, index, stand_ins) for index in range(len(skeletons)))
-    return progress, cells
+    draft = Draft(document, skeletons, GeneratedNames(skeletons), host, root, folder)
+    stand_ins = StandIns(draft)
+    cells = tuple(_plain_cell(draft, index, stand_ins) for index in range(len(skeletons)))
+    return draft, cells
 
 
 @deep_stack
 def parse_module(path: Path) -> PlainCell:
     """A module beside the notebook, untranslated. Raises SourceError."""
-    name = str(path)
-    text = unix_lines(decode(read_file(path, name), name))
-    check_size(len(text), name)
-    return _as_it_is(name, Cell(None, "code", text))
+    return _as_it_is(str(path), Cell(None, "code", read_module(path)))
 
 
 def _as_it_is(name: str, cell: Cell) -> PlainCell:
@@ -159,11 +153,11 @@ def _commented(cell: Cell, mark: str = "") -> Skeleton:
     return Skeleton(cell, code, ast.Module([], []), tuple(typed), is_comment=True)
 
 
-def _plain_cell(progress: Progress, index: int, stand_ins: StandIns) -> PlainCell:
-    skeleton, name = progress.skeletons[index], progress.document.name
+def _plain_cell(draft: Draft, index: int, stand_ins: StandIns) -> PlainCell:
+    skeleton, name = draft.skeletons[index], draft.document.name
     if skeleton.is_comment:
         return PlainCell(name, skeleton.cell, skeleton.code, skeleton.tree, skeleton.typed_lines)
-    context = Context(progress, index)
+    context = Context(draft, index)
     try:
         _rewrite(context, stand_ins)
         if not context.editor.changed:

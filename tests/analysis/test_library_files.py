@@ -16,13 +16,10 @@ from jupyter_spawnsafe.libraries.dotted import NameSet
 from tests.export.scripts import export
 
 PACKAGE = Path(jupyter_spawnsafe.__file__).parent
-ENGINE = [
-    *PACKAGE.glob("analysis/**/*.py"),
-    *PACKAGE.glob("export/plan/**/*.py"),
-    PACKAGE / "checker/static.py",
-    PACKAGE / "checker/live/launchers.py",
-]
+ENGINE = [path for folder in ("analysis", "export", "checker") for path in PACKAGE.glob(f"{folder}/**/*.py")]
+ENGINE.remove(PACKAGE / "checker/rules.py")  # Its examples and advice are for people.
 ALSO_ENGLISH = {"datasets", "evaluate", "packaging", "requests", "six"}
+BUILT_ON = {"ipython", "cloudpickle"}
 MESSAGES = {" use dill, and would not get the global `"}
 """This names the pickler that `WorkerApi.by_value` stands for, and nothing is decided by it."""
 
@@ -39,7 +36,7 @@ def words_in_code(path):
 
 
 def test_the_engine_names_no_library():
-    names = {name.lower() for name in DISTRIBUTIONS} - ALSO_ENGLISH
+    names = {name.lower() for name in DISTRIBUTIONS} - ALSO_ENGLISH - BUILT_ON
     named = {(path.name, word) for path in ENGINE for word in words_in_code(path) if word.lower() in names}
     assert len(ENGINE) > 30
     assert named == set()

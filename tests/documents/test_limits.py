@@ -10,7 +10,7 @@ from jupyter_spawnsafe.documents.document import SourceError
 from jupyter_spawnsafe.documents.read import read_bytes, read_notebook
 from jupyter_spawnsafe.syntax.deep_stack import MAX_DEPTH
 from tests import harness
-from tests.source.support import translated
+from tests.translate.support import translated
 
 CHAINS = {
     "plus": "x = '/content/a'" + " + 'b'" * 2000,

@@ -11,7 +11,7 @@ from jupyter_spawnsafe.documents.document import SourceError
 from jupyter_spawnsafe.documents.read import read_bytes, read_module, read_notebook, read_path, repair_notebook
 from jupyter_spawnsafe.translate.translator import translate
 from tests import harness
-from tests.source.support import translated
+from tests.translate.support import translated
 
 CELLS = [harness.Markdown("# Größe"), "é = 1\nif é:\n\tprint('→')", ""]
 EXPECTED = [(1, "markdown", CELLS[0]), (2, "code", CELLS[1]), (3, "code", "")]

@@ -2,12 +2,12 @@
 
 import pytest
 
-from jupyter_spawnsafe.runner.outputs import Section, compare, screen_lines
+from jupyter_spawnsafe.runner.outputs import CellOutput, compare, screen_lines
 
 
 def judge(runs, script, timed=False):
     first, *again = ([screen_lines(cell) for cell in run.split("|")] for run in runs)
-    sections = [Section(f"cell {number}", lines, timed) for number, lines in enumerate(first, 1)]
+    sections = [CellOutput(f"cell {number}", lines, timed) for number, lines in enumerate(first, 1)]
     for run in again:
         for section, lines in zip(sections, run, strict=True):
             section.learn(section.lines, lines)

@@ -124,3 +124,11 @@ def test_the_script_itself_warns_of_its_name_for_the_export_menu(name, code, war
     notebook = write_notebook(tmp_path / f"{name}.ipynb", [code])
     text, _ = get_exporter("spawnsafe")().from_filename(str(notebook))
     assert (f"{name}.py shadows the module `{name}`" in text) == warns
+
+
+@pytest.mark.parametrize("config", [{}, {"TagRemovePreprocessor": {"remove_cell_tags": {"skip"}}}])
+def test_a_host_that_only_the_metadata_names_survives_preprocessing(config):
+    notebook = harness.notebook(["!rm *.py"])
+    notebook["metadata"]["colab"] = {"provenance": []}
+    script, _ = Exporter(config=Config(config)).from_notebook_node(nbformat.from_dict(notebook))
+    assert "is a folder of its own" in script

@@ -11,13 +11,19 @@ sys.path[0] = str(HERE.parent.parent)
 
 from tests.environments import Environment  # noqa: E402
 
+# These hold what the library files say against the real libraries, and skip those that are missing.
+PROBES = ["tests/analysis/test_refused.py", "tests/checker/live/test_private_names.py"]
+
 
 def main(arguments):
     environment = Environment("libraries")
     environment.install("pytest", ["pytest", "pytest-xdist", "psutil"])
     environment.install_requirements(HERE / "requirements.txt")
     # A library that requirements.txt lacks must fail its cases, not skip them.
-    return environment.run("-m", "pytest", "tests/test_cases.py", "-m", "libraries", "--require-needs", *arguments)
+    cases = environment.run("-m", "pytest", "tests/test_cases.py", "-m", "libraries", "--require-needs", *arguments)
+    if arguments:
+        return cases
+    return max(cases, environment.run("-m", "pytest", *PROBES))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from jupyter_spawnsafe.export.script import export_document
 from jupyter_spawnsafe.translate.translator import translate
 from tests import harness
 from tests.protection.projects import Project, needs_a_throw_away_machine
-from tests.source.support import translated
+from tests.translate.support import translated
 
 IMPORTS = (
     "import glob, json, os, shutil, subprocess, pandas as pd, torch\nfrom pathlib import Path\nDATA = '/content/d'"
@@ -22,6 +22,7 @@ HARMLESS = [
     "def save(path):\n    with open(path, 'w') as file:\n        json.dump(1, file)",
     "table.rename(columns={'a': 'b'}).replace({1: 2})\ntext.replace('a', 'b')\nitems.remove(1)\nmodel.eval()",
     "subprocess.run(['ls', DATA])\nos.system('nvidia-smi')\nos.environ['A'] = os.path.join(os.getcwd(), 'a')",
+    "from google.colab import drive\ndrive.mount(DATA)\nprint(os.listdir())",
     "import mystery\nmystery.load('/content/d/a.csv')",
     "!rm -rf ../data\nshutil.rmtree('/tmp/x')",
     "%%writefile m.py\nimport os\nos.remove('old.zip')",

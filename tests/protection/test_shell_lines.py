@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.source.support import code, translated
+from tests.translate.support import code, translated
 
 HARMFUL = [
     "sudo make",

@@ -11,7 +11,7 @@ import zipfile
 
 import pytest
 
-from tests.source.support import run_flat
+from tests.translate.support import run_flat
 
 pytestmark = pytest.mark.posix
 

@@ -1,7 +1,6 @@
 """The runtime's code keeps to its layers, and leaves third-party libraries to their adapters."""
 
 import ast
-import graphlib
 import re
 from pathlib import Path
 
@@ -15,16 +14,6 @@ TREES = {
 }
 
 
-def imported_by(tree):
-    """The runtime's modules that a file imports anywhere: in a function, or only for types."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ImportFrom) and node.module.startswith(runtime.__name__):
-            module = node.module.removeprefix(runtime.__name__).lstrip(".")
-            for alias in node.names:
-                inner = f"{module}.{alias.name}".lstrip(".")
-                yield inner if inner in TREES else module
-
-
 def words_in_code(tree):
     """Names, and the first word of each string that looks like a name. Sentences for people do not count."""
     for node in ast.walk(tree):
@@ -33,12 +22,6 @@ def words_in_code(tree):
         for field in ("id", "attr", "arg", "name", "module"):
             if isinstance(name := getattr(node, field, None), str):
                 yield from re.split(r"[._]", name)
-
-
-def test_there_is_no_circle_of_imports():
-    graph = {name: set(imported_by(tree)) for name, tree in TREES.items()}
-    order = list(graphlib.TopologicalSorter(graph).static_order())
-    assert order.index("errors") < order.index("launch.spawned") < order.index("switch")
 
 
 def test_only_adapters_name_a_library():

@@ -8,7 +8,14 @@ from jupyter_spawnsafe.analysis.facts import Facts
 from jupyter_spawnsafe.analysis.values.abstract import Event, Obj, union
 from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.analysis.values.heap import history_of
-from jupyter_spawnsafe.syntax.scopes import ImportNode, imported_name, is_main_guard, own_nodes, own_statements
+from jupyter_spawnsafe.syntax.scopes import (
+    ImportNode,
+    import_target,
+    imported_name,
+    is_main_guard,
+    own_nodes,
+    own_statements,
+)
 from jupyter_spawnsafe.translate.result import Translation
 
 SENDER = "send_to_workers"
@@ -23,13 +30,6 @@ def names_sent_by_script(translation: Translation) -> set[str]:
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id.startswith(SENDER):
             names.update(str(argument.value) for argument in node.args if isinstance(argument, ast.Constant))
     return names
-
-
-def import_target(node: ImportNode, alias: ast.alias) -> str:
-    """What an import binds, so that `import a.b as b` and `from a import b` come out the same."""
-    if isinstance(node, ast.ImportFrom):
-        return f"{'.' * node.level}{node.module or ''}.{alias.name}"
-    return alias.name if alias.asname else alias.name.partition(".")[0]
 
 
 def is_bound_once(facts: Facts, name: str) -> bool:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis.values.abstract import UNKNOWN, Arguments, Module, Site, Values, present, strings, union
 from jupyter_spawnsafe.documents.document import SourceError
-from jupyter_spawnsafe.libraries import STAR_EXPORTS, is_installed
+from jupyter_spawnsafe.libraries import STAR_EXPORTS
+from jupyter_spawnsafe.libraries.distributions import is_installed
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.scopes import imported_name, own_nodes
 from jupyter_spawnsafe.translate.result import PlainCell

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from jupyter_spawnsafe.checker.finding import KERNEL
 from jupyter_spawnsafe.checker.live import internals
 from jupyter_spawnsafe.documents.document import Cell, Document
+from jupyter_spawnsafe.libraries import SPAWN_ERRORS
 from jupyter_spawnsafe.objects.private import stored_errors
 from jupyter_spawnsafe.translate.result import Translation
 from jupyter_spawnsafe.translate.translator import translate
@@ -28,9 +29,8 @@ _CHECKS = re.compile(r"^\s*%?spawncheck\b|\bjupyter_spawnsafe\.check\(", re.M)
 _ANSI = re.compile(r"\x1b\[[\d;]*m")
 # Python and the libraries raise plain TypeErrors and RuntimeErrors for these, and IPython keeps only an error's text.
 _SPAWN_FAILURE = re.compile(
-    r"\b(Pickling|MaybeEncoding|Unsendable|Save)Error|BrokenProcessPool|ProcessExitedException"
-    r"|[Cc]an(no|')t (pickle|get local|get attribute)|\b(be|or) pickled|through inheritance|Cowardly refusing"
-    r"|DataLoader worker.*exited unexpectedly|compatible with an interactive env|_share_filename_"
+    r"\b(Pickling|MaybeEncoding|Unsendable|Save)Error|BrokenProcessPool"
+    r"|[Cc]an(no|')t (pickle|get local|get attribute)|\b(be|or) pickled|through inheritance|" + "|".join(SPAWN_ERRORS)
 )
 
 

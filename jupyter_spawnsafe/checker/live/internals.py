@@ -1,6 +1,7 @@
 """Reads what only a library's insides show: the frames that start workers or pickle, and the stock reducers.
 
-Each library's private names stand in its file under `libraries`. tests/live/test_internals.py fails if one moves.
+Each library's private names stand in its file under `libraries`.
+tests/checker/live/test_private_names.py fails if one moves.
 """
 
 from __future__ import annotations

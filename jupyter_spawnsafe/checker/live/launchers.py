@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from jupyter_spawnsafe.checker.live.payload import Payload
-from jupyter_spawnsafe.libraries import WORKER_APIS, loaded_class
+from jupyter_spawnsafe.libraries import WORKER_APIS
 from jupyter_spawnsafe.libraries.schema import WHOLE, LiveApi
+from jupyter_spawnsafe.objects.contents import loaded_class
 
 
 class Launcher(NamedTuple):

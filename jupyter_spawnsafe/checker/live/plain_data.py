@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import gc
-import sys
 from collections.abc import Collection, Iterator
 from itertools import compress
 from typing import Any
 
+from jupyter_spawnsafe.libraries import loaded_scalar_types
 from jupyter_spawnsafe.objects.contents import CONTAINERS, LEAVES, loaded_class
 
 _CONTAINERS = frozenset(CONTAINERS)
@@ -74,9 +74,7 @@ def _loaded_leaves() -> set[type]:
     for module, names in _STANDARD_LEAVES.items():
         loaded = (loaded_class(module, name) for name in names)
         leaves.update(kind for kind in loaded if isinstance(kind, type))
-    scalars = getattr(sys.modules.get("numpy"), "sctypeDict", {})
-    leaves.update(kind for kind in scalars.values() if kind.__name__ not in ("object_", "void"))
-    return leaves
+    return leaves | loaded_scalar_types()
 
 
 # These three use `map` and `compress`, because a comprehension would run Python code for each row.

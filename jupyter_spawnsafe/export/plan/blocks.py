@@ -6,7 +6,9 @@ import ast
 from dataclasses import dataclass, field
 
 from jupyter_spawnsafe.analysis.values.abstract import Site
-from jupyter_spawnsafe.export.edits import CellText, Span, Texts
+from jupyter_spawnsafe.export.edits import Texts
+from jupyter_spawnsafe.syntax.editor import NestedEditor
+from jupyter_spawnsafe.syntax.positions import Span
 from jupyter_spawnsafe.syntax.scopes import is_main_guard, own_statements
 from jupyter_spawnsafe.translate.result import PlainCell, Translation
 
@@ -78,7 +80,7 @@ def _paragraph(comments: str) -> list[str]:
     return [*lines, ""]
 
 
-def _cut(cell: PlainCell, text: CellText) -> list[Block]:
+def _cut(cell: PlainCell, text: NestedEditor) -> list[Block]:
     blocks: list[Block] = []
     position = 0
     for node in _flattened(cell.tree.body):
@@ -104,7 +106,7 @@ def _comments(lines: list[str]) -> list[str]:
     return kept
 
 
-def _past_inner_comments(text: CellText, end: int, margin: int, node: ast.stmt) -> int:
+def _past_inner_comments(text: NestedEditor, end: int, margin: int, node: ast.stmt) -> int:
     """The end of a statement, with the indented comments that follow a compound one as part of its body."""
     position = end
     while hasattr(node, "body") and text.code[position : position + 1] == "\n":

@@ -16,7 +16,8 @@ from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.analysis.values.heap import value_at
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.blocks import Outline
-from jupyter_spawnsafe.libraries import NOTEBOOK_ONLY, UNREPEATABLE, is_installed
+from jupyter_spawnsafe.libraries import NOTEBOOK_ONLY, UNREPEATABLE
+from jupyter_spawnsafe.libraries.distributions import is_installed
 from jupyter_spawnsafe.libraries.dotted import BUILTINS, last_of
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, own_nodes, own_statements
 

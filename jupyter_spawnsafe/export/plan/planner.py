@@ -13,13 +13,13 @@ from jupyter_spawnsafe.analysis.values.abstract import Definition, Event, Extern
 from jupyter_spawnsafe.analysis.values.graph import changes_to, parts_of
 from jupyter_spawnsafe.analysis.values.heap import history_of
 from jupyter_spawnsafe.export.edits import Texts
-from jupyter_spawnsafe.export.names import Names
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.blocks import Outline, outline
 from jupyter_spawnsafe.export.plan.hoisting import binds_only_here, hoist_what_belongs
 from jupyter_spawnsafe.export.plan.lift.lifter import Lifter
 from jupyter_spawnsafe.export.plan.placement import Placement
 from jupyter_spawnsafe.export.plan.risks import find_risks
+from jupyter_spawnsafe.export.script_names import ScriptNames
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode
 from jupyter_spawnsafe.translate.result import Translation
 
@@ -29,7 +29,7 @@ class Plan:
     """All that the writer needs to arrange a script, and what it should tell the user."""
 
     texts: Texts
-    names: Names
+    names: ScriptNames
     outline: Outline
     placement: Placement
     lifter: Lifter
@@ -39,7 +39,7 @@ class Plan:
     """The globals that the script sends to each worker that it starts."""
     blockers: dict[object, Blocker] = field(default_factory=dict)
     """Why it cannot stand alone, by place."""
-    warnings: dict[str, None] = field(default_factory=dict)
+    failing_saves: dict[str, None] = field(default_factory=dict)
     """The saves that will fail, unless the reducers are on for saves."""
     unsendable: dict[str, None] = field(default_factory=dict)
     """What workers are sent or read, and the reducers cannot send either."""
@@ -53,7 +53,7 @@ class Plan:
 
 
 def _begin(translation: Translation, facts: Facts) -> Plan:
-    texts, names = Texts(), Names(translation, facts)
+    texts, names = Texts(), ScriptNames(translation, facts)
     blocks = outline(translation, texts)
     placement = Placement(facts, blocks)
     hoist_what_belongs(placement)
@@ -109,7 +109,6 @@ class _Planner:
         plan.sent.sort(key=lambda read: (not read.needed_to_unpickle, facts.writes[read.name][0].time))
         for blocker in find_risks(facts, plan.sent):
             plan.blockers.setdefault((_line_of(blocker.site), blocker.reason), blocker)
-        plan.warnings |= plan.unsendable
         return plan
 
     @contextmanager
@@ -148,7 +147,8 @@ class _Planner:
             self._make_picklable(culprit)
         except Blocker:
             advice = "save `state_dict()`, or call `jupyter_spawnsafe.enable(saves=True)`"
-            self.plan.warnings[f"{culprit.sent_at.place}: this cannot pickle {culprit.refused.noun}; {advice}"] = None
+            caution = f"{culprit.sent_at.place}: this cannot pickle {culprit.refused.noun}; {advice}"
+            self.plan.failing_saves[caution] = None
 
     def _note_if_unsendable(self, culprit: Culprit) -> None:
         if not culprit.refused.reducers_send:

@@ -12,6 +12,7 @@ from jupyter_spawnsafe.export.plan.placement import packages_of
 from jupyter_spawnsafe.export.plan.planner import Plan
 from jupyter_spawnsafe.export.write.layout import Piece, Section, lay_out
 from jupyter_spawnsafe.libraries.dotted import package_of
+from jupyter_spawnsafe.options import ReducerOptions
 from jupyter_spawnsafe.syntax.scopes import ImportNode, own_statements
 from jupyter_spawnsafe.syntax.text import indent, literal
 from jupyter_spawnsafe.syntax.tree import string_value
@@ -25,13 +26,13 @@ _ONE_BLANK_LINE = "\n\n"
 _TWO_BLANK_LINES = "\n\n\n"
 
 
-def emit(translation: Translation, plan: Plan, reducer_arguments: str | None) -> str:
-    """The whole script but its header. `reducer_arguments` is None for a standalone script."""
+def emit(translation: Translation, plan: Plan, reducer_options: ReducerOptions | None) -> str:
+    """The whole script but its header. `reducer_options` is None for a standalone script."""
     docstring = _take_docstring(plan)
     if plan.placement.awaits:
         _drop_declarations(plan)
     import_section, *sections = lay_out(plan, {helper.name for helper in translation.helpers})
-    _add_worker_setup(sections[0], plan, reducer_arguments)
+    _add_worker_setup(sections[0], plan, reducer_options)
 
     parts = [helper.code.strip("\n") for helper in translation.helpers]
     guards = _Guards(plan, sections)
@@ -68,9 +69,9 @@ def _take_docstring(plan: Plan) -> str:
     return "\n".join([*block.prose, *block.above, plan.texts.of(block.cell).statement(block.span), *block.below])
 
 
-def _add_worker_setup(section: Section, plan: Plan, reducer_arguments: str | None) -> None:
+def _add_worker_setup(section: Section, plan: Plan, reducer_options: ReducerOptions | None) -> None:
     """Add what makes spawned workers behave: calls at the start of the first guard, and definitions above it."""
-    calls = _opening_calls(plan, reducer_arguments)
+    calls = _opening_calls(plan, reducer_options)
     if calls:
         if section.guarded:
             section.guarded[0].spaced = True
@@ -83,16 +84,24 @@ def _add_worker_setup(section: Section, plan: Plan, reducer_arguments: str | Non
     section.module_level += [Piece(code, is_definition=True) for code in definitions]
 
 
-def _opening_calls(plan: Plan, reducer_arguments: str | None) -> list[str]:
+def _opening_calls(plan: Plan, reducer_options: ReducerOptions | None) -> list[str]:
     names = plan.names
-    if reducer_arguments is not None:
-        return [f"{names.imported('jupyter_spawnsafe')}.enable({reducer_arguments})"]
+    if reducer_options is not None:
+        return [f"{names.imported('jupyter_spawnsafe')}.enable({_keyword_arguments(reducer_options)})"]
     calls = []
     if plan.sends_modules:
         calls.append(_call(names.snippet("send_modules_by_name"), []))
     if plan.sent:
         calls.append(_call(names.snippet(SENDER), [literal(read.name) for read in plan.sent]))
     return calls
+
+
+def _keyword_arguments(options: ReducerOptions) -> str:
+    arguments = []
+    for name, value in options.keywords().items():
+        text = f"[{', '.join(map(literal, value))}]" if isinstance(value, tuple) else repr(value)
+        arguments.append(f"{name}={text}")
+    return ", ".join(arguments)
 
 
 def _call(function: str, arguments: list[str]) -> str:

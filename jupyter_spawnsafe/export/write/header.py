@@ -14,8 +14,7 @@ from jupyter_spawnsafe.libraries.distributions import ALTERNATIVES, DISTRIBUTION
 from jupyter_spawnsafe.syntax.text import EXPORT_MARK, comment
 from jupyter_spawnsafe.syntax.tree import all_statements
 from jupyter_spawnsafe.translate.result import Root, Translation
-
-MARK = EXPORT_MARK
+from jupyter_spawnsafe.translate.shell.pip import merged, requested
 
 _PLACES_SHOWN = 4
 _NOT_NEEDED = ("google.colab", "jupyter_spawnsafe", "__main__")
@@ -26,7 +25,8 @@ def header(translation: Translation, *, uses_reducers: bool, remarks: Sequence[s
 
     The first two hold none of the user's text, because Python would read `coding:` there as an encoding.
     """
-    dependencies, unknown = _dependencies(translation)
+    requirements, unnamed = _pip_requests(translation)
+    dependencies, unknown = _dependencies(translation, requirements)
     needs = []
     origin = _our_origin() if uses_reducers else None
     if origin:
@@ -35,7 +35,7 @@ def header(translation: Translation, *, uses_reducers: bool, remarks: Sequence[s
         needs.append(f"Needs {OUR_NAME}, which is not on PyPI: install it from where you got it.")
     lists = {
         "Also imports, from packages that you have to name above": unknown,
-        "The notebook also gave pip": translation.unnamed_requirements,
+        "The notebook also gave pip": unnamed,
         "Its shell lines need these programs": translation.programs,
     }
     needs += [f"{title}: {', '.join(names)}" for title, names in lists.items() if names]
@@ -44,7 +44,7 @@ def header(translation: Translation, *, uses_reducers: bool, remarks: Sequence[s
     if left:
         left.insert(0, "Left for you:")
     name_in_a_comment = comment(name.replace("\n", " ")).lstrip("# ")
-    lines = [*_metadata(dependencies), "", f"{MARK} from {name_in_a_comment}."]
+    lines = [*_metadata(dependencies), "", f"{EXPORT_MARK} from {name_in_a_comment}."]
     for paragraph in (needs, _root_lines(translation.root), remarks, left):
         if paragraph:
             lines += ["#", *map(comment, paragraph)]
@@ -74,9 +74,19 @@ def _metadata(dependencies: list[str]) -> list[str]:
     return ["# /// script", '# requires-python = ">=3.10"', *table, "# ///"]
 
 
-def _dependencies(translation: Translation) -> tuple[list[str], list[str]]:
+def _pip_requests(translation: Translation) -> tuple[tuple[str, ...], list[str]]:
+    """The requirements that pip was given, and what else: files, folders, addresses and indexes."""
+    requirements, unnamed = [], []
+    for arguments in translation.pip_installs:
+        named, others = requested(arguments)
+        requirements += named
+        unnamed += others
+    return merged(requirements), list(dict.fromkeys(unnamed))
+
+
+def _dependencies(translation: Translation, requirements: Sequence[str]) -> tuple[list[str], list[str]]:
     """Requirements, and the imports that none of them is known to provide."""
-    chosen = {distribution_name(requirement): requirement for requirement in translation.requirements}
+    chosen = {distribution_name(requirement): requirement for requirement in requirements}
     provided = {*chosen, *(ALTERNATIVES[name] for name in chosen if name in ALTERNATIVES)}
     unknown = []
     for module in sorted(_imported(translation)):

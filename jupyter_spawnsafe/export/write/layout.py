@@ -22,7 +22,7 @@ from jupyter_spawnsafe.export.plan.lift.lifter import Lifted
 from jupyter_spawnsafe.export.plan.placement import is_star_import, packages_of
 from jupyter_spawnsafe.export.plan.planner import Plan
 from jupyter_spawnsafe.export.write.versions import Versions
-from jupyter_spawnsafe.libraries import is_installed
+from jupyter_spawnsafe.libraries.distributions import is_installed
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, import_target, imported_name, own_statements
 

@@ -10,12 +10,13 @@ import ast
 
 from jupyter_spawnsafe.analysis.values.abstract import Class
 from jupyter_spawnsafe.export.plan.planner import Plan
+from jupyter_spawnsafe.libraries import NAMELESS_BASES
 from jupyter_spawnsafe.libraries.dotted import last_of
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, own_statements
 from jupyter_spawnsafe.syntax.text import literal
 from jupyter_spawnsafe.syntax.tree import blocks
 
-_NEVER_SHOW_THEIR_NAME = frozenset({"object", "Dataset", "IterableDataset", "ABC"})
+_NEVER_SHOW_THEIR_NAME = frozenset({"object", "ABC", *NAMELESS_BASES})
 
 
 class Versions:

@@ -9,8 +9,8 @@ from pathlib import Path
 from jupyter_spawnsafe.documents.read import read_path
 from jupyter_spawnsafe.frontends.terminal import CommandError, say
 from jupyter_spawnsafe.options import ReducerOptions
-from jupyter_spawnsafe.runner.errors import RunError
 from jupyter_spawnsafe.runner.run_document import run_document
+from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.runner.steps import steps
 from jupyter_spawnsafe.translate.translator import translate
 

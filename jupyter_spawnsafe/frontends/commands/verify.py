@@ -10,13 +10,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from jupyter_spawnsafe.checker.render import printable
+from jupyter_spawnsafe.checker.render import one_line
 from jupyter_spawnsafe.checker.report import counted
 from jupyter_spawnsafe.documents.read import read_path
 from jupyter_spawnsafe.frontends.commands.export import export_or_refuse
 from jupyter_spawnsafe.frontends.settings import SettingsFinder
 from jupyter_spawnsafe.frontends.terminal import CommandError, say
-from jupyter_spawnsafe.runner.errors import RunError
+from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.runner.steps import steps
 from jupyter_spawnsafe.runner.workspace import FileOptions
 from jupyter_spawnsafe.translate.translator import translate
@@ -52,9 +52,9 @@ def main(options: Namespace) -> int:
     except RunError as error:
         raise CommandError(*error.args) from None
     if result.script.failure:
-        _show_failure(result, printable(str(path)), options.method)
+        _show_failure(result, one_line(str(path)), options.method)
         return 1
-    _show_comparison(result, printable(str(path)), options.method, _REFERENCES[against])
+    _show_comparison(result, one_line(str(path)), options.method, _REFERENCES[against])
     return 1 if result.comparison.difference else 0
 
 
@@ -76,7 +76,7 @@ def _show_failure(result: RunsCompared, name: str, method: str) -> None:
         verdict += f" Its output departs from the notebook's in {result.comparison.difference.where}."
     print(verdict)
     for line in result.script.complaints:
-        print(f"  {printable(line)}")
+        print(f"  {one_line(line)}")
 
 
 def _show_comparison(result: RunsCompared, name: str, method: str, reference: str) -> None:
@@ -88,7 +88,7 @@ def _show_comparison(result: RunsCompared, name: str, method: str, reference: st
             how = f"prints the same lines as {reference} in another order"
         print(f"{name}: {difference.where}: {export} {how}")
         for side, line in (("notebook", difference.expected), ("export  ", difference.found)):
-            print(f"  {side} | {'(no such line)' if line is None else printable(line)}")
+            print(f"  {side} | {'(no such line)' if line is None else one_line(line)}")
         print(f"This is not noise: it held in {counted(result.repeats, 'more run')}.")
     elif excused:
         print(f"{name}: {export} prints the same as {reference}, but for what changes from run to run.")

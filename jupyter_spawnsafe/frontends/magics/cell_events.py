@@ -47,7 +47,7 @@ class CellEvents:
     def update(self) -> None:
         """Listen to cells while the watch or the reducers are on. Call this when either has been switched."""
         if reducers_are_on():
-            from jupyter_spawnsafe.runtime.sources import name_cells
+            from jupyter_spawnsafe.runtime.process.cell_sources import name_cells
 
             name_cells(self._name_cell)
         is_wanted = self.is_watching or reducers_are_on()

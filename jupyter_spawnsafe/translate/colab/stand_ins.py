@@ -21,7 +21,7 @@ from jupyter_spawnsafe.translate.colab.stand_in_table import (
     members,
     split_member,
 )
-from jupyter_spawnsafe.translate.context import Context, Progress
+from jupyter_spawnsafe.translate.context import Context, Draft
 from jupyter_spawnsafe.translate.ipython.nbconvert_calls import is_shell_method
 
 # A document that has none of these words uses nothing hosted.
@@ -33,11 +33,11 @@ _BUILTIN_STAND_INS = ("KeyError", "object")
 class StandIns:
     """Rewrites a document's cells, one by one."""
 
-    def __init__(self, progress: Progress) -> None:
-        self._names = progress.names
-        has_clues = any(word in skeleton.code for skeleton in progress.skeletons for word in _CLUES)
-        bindings = progress.names.bindings if has_clues else {}
-        hosted = HostedNames(progress.skeletons, bindings)
+    def __init__(self, draft: Draft) -> None:
+        self._names = draft.names
+        has_clues = any(word in skeleton.code for skeleton in draft.skeletons for word in _CLUES)
+        bindings = draft.names.bindings if has_clues else {}
+        hosted = HostedNames(draft.skeletons, bindings)
         self._hosted = hosted
         # In a plain script the builtin is missing, and code that can do without the shell catches NameError.
         self._lacks_shell = "get_ipython" in hosted.meanings and "get_ipython" not in bindings

@@ -31,12 +31,12 @@ def with_root(helpers: tuple[Helper, ...], root: Root) -> tuple[Helper, ...]:
 
 def enter_root(context: Context) -> None:
     """Open the first cell that has code with the calls that check the root and go there."""
-    progress, root = context.progress, context.progress.root
-    first = next((skeleton for skeleton in progress.skeletons if skeleton.tree.body), None)
+    draft, root = context.draft, context.draft.root
+    first = next((skeleton for skeleton in draft.skeletons if skeleton.tree.body), None)
     if context.skeleton is not first:
         return
     calls = []
-    if root.may_split_at and (root.own_folder or progress.mentions_root):
+    if root.may_split_at and (root.own_folder or draft.mentions_root):
         calls.append(f"{context.helper('require_plain_root')}({literal(str(root.may_split_at))})")
     if root.own_folder:
         subfolder = literal(root.start) if root.start else ""
@@ -46,11 +46,11 @@ def enter_root(context: Context) -> None:
 
 def make_kaggle_folder(context: Context) -> None:
     """/kaggle/working is there before a notebook starts, so no notebook makes it."""
-    progress, body = context.progress, context.skeleton.tree.body
-    if progress.has_kaggle_folder or progress.root.start or not body:
+    draft, body = context.draft, context.skeleton.tree.body
+    if draft.has_kaggle_folder or draft.root.start or not body:
         return
     if "/kaggle" in context.skeleton.cell.text and _KAGGLE_FOLDER.search(context.skeleton.cell.text):
-        progress.has_kaggle_folder = True
+        draft.has_kaggle_folder = True
         folder = f'f"{{{context.root(body[0])}}}/working"'
         _open_with([f"{context.module('os')}.makedirs({folder}, exist_ok=True)"], context)
 

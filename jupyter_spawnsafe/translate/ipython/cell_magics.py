@@ -30,7 +30,7 @@ def writefile(magic: Magic, target: str, context: Context) -> list[str]:
         raise Untranslatable("it does not name one file")
     path = re.sub(r"""^(["'])(.*)\1$""", r"\2", paths[0])
     known = context.resolve(path)
-    if locate(context.progress.folder, known) == "outside":
+    if locate(context.draft.folder, known) == "outside":
         return context.set_aside("disarmed", "it writes outside the working folder", magic.source)
     is_module = known.endswith(".py")
     if is_module and not FIELD.search(known):
@@ -43,10 +43,10 @@ def writefile(magic: Magic, target: str, context: Context) -> list[str]:
 
 def _record_module(path: str, magic: Magic, appends: bool, context: Context) -> None:
     """Note the whole text that a Python file has after this cell, for the analysis to read."""
-    progress = context.progress
+    draft = context.draft
     code = magic.text.removesuffix("\n")
     typed_lines = [line.typed for line in magic.body] or [magic.typed]
-    versions = [file.module for file in progress.written if file.path == path]
+    versions = [file.module for file in draft.written if file.path == path]
     if appends and versions:
         code = f"{versions[-1].code}\n{code}"
         typed_lines = [magic.typed] * len(versions[-1].lines) + typed_lines
@@ -58,8 +58,8 @@ def _record_module(path: str, magic: Magic, appends: bool, context: Context) -> 
     if re.search(r"^\s*(from|import) google\.colab", magic.text, re.M):
         context.note("manual", "the file that this writes imports google.colab, and is not translated")
     del typed_lines[code.count("\n") + 1 :]
-    module = PlainCell(progress.document.name, context.skeleton.cell, code, tree, tuple(typed_lines))
-    progress.written.append(WrittenFile(path, context.index, module))
+    module = PlainCell(draft.document.name, context.skeleton.cell, code, tree, tuple(typed_lines))
+    draft.written.append(WrittenFile(path, context.index, module))
 
 
 def script(magic: Magic, target: str, context: Context) -> list[str]:
@@ -103,7 +103,7 @@ def _run_program(
     if program in ("python", "python3"):
         program = interpreter(context)
     elif program != "echo" and not FIELD.search(program):
-        context.progress.programs.add(program)
+        context.draft.programs.add(program)
     parts = [context.string(f"{program} {arguments}".strip()), text_code]
     if not checks_status:
         parts.append("check=False")

@@ -76,7 +76,7 @@ def _assign_none(target: str) -> list[str]:
 def _shell(magic: Magic, target: str, context: Context) -> list[str]:
     # What the last line of a cell shows is not printed, so the output of a bare `!!` goes nowhere.
     if not target and magic.name != "!":
-        target = f"{context.progress.names.fresh('_output')} = "
+        target = f"{context.draft.names.fresh('_output')} = "
     return shell_line(magic.arguments or magic.text, magic.source, target, context)
 
 
@@ -89,11 +89,11 @@ def _alias(command: str) -> Translator:
 
 
 def _start_timer(magic: Magic, target: str, context: Context) -> list[str]:
-    return [f"{context.progress.names.fresh(magic.arguments)} = {context.module('time')}.perf_counter()"]
+    return [f"{context.draft.names.fresh(magic.arguments)} = {context.module('time')}.perf_counter()"]
 
 
 def _stop_timer(magic: Magic, target: str, context: Context) -> list[str]:
-    elapsed = f"{context.module('time')}.perf_counter() - {context.progress.names.fresh(magic.arguments)}"
+    elapsed = f"{context.module('time')}.perf_counter() - {context.draft.names.fresh(magic.arguments)}"
     return [f'{context.builtin("print")}(f"Wall time: {{{elapsed}:.3f}} s")']
 
 
@@ -112,7 +112,7 @@ def _cd(magic: Magic, target: str, context: Context) -> list[str]:
     path = " ".join(word for word in words if word != "-q") or "~"
     known = context.resolve(path)
     is_certain = context.always_runs and not FIELD.search(known) and not known.startswith("-")
-    context.progress.folder = follow(context.progress.folder, known) if is_certain else None
+    context.draft.folder = follow(context.draft.folder, known) if is_certain else None
     if re.match(r"-.", path):
         raise Untranslatable("a script has no bookmarks and no history of folders")
     arguments = [context.string(path)]
@@ -153,9 +153,9 @@ def _run(magic: Magic, target: str, context: Context) -> list[str]:
         raise Untranslatable("only `%run FILE`, with -i or -n, has an equivalent in a script")
     if words[first].endswith((".ipynb", ".ipy")):
         raise Untranslatable("it runs another notebook; export that one too, and import it")
-    context.progress.runs_files = True
+    context.draft.runs_files = True
     script = context.resolve(words[first]).removesuffix(".py") + ".py"
-    context.record([FileAccess("run", script, context.progress.folder)])
+    context.record([FileAccess("run", script, context.draft.folder)])
     arguments = [*map(context.string, words[first:])]
     if "-n" in options:
         module_name = words[first].rpartition("/")[2].removesuffix(".py")
@@ -177,7 +177,7 @@ def _spawnsafe(magic: Magic, target: str, context: Context) -> list[str]:
     words = _words(magic, context)[0]
     if words[:1] == ["on"] and not {"--help", "-h"} & set(words):
         try:
-            context.progress.reducer_options = ReducerOptions.parse(words[1:])
+            context.draft.reducer_options = ReducerOptions.parse(words[1:])
         except OptionsError as error:
             raise Untranslatable(FIELD.sub("...", str(error))) from None
     return [comment(magic.source), *_assign_none(target)]

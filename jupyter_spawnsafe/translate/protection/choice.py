@@ -10,7 +10,7 @@ from pathlib import PureWindowsPath
 from jupyter_spawnsafe.documents.document import Place
 from jupyter_spawnsafe.libraries.distributions import may_be_local
 from jupyter_spawnsafe.translate.colab.locations import COMPUTED, ROOT, follow, is_absolute, locate
-from jupyter_spawnsafe.translate.context import Progress, place_of
+from jupyter_spawnsafe.translate.context import Draft, place_of
 from jupyter_spawnsafe.translate.file_access import FileAccess
 from jupyter_spawnsafe.translate.protection.local_code import LocalCode
 from jupyter_spawnsafe.translate.result import Root
@@ -19,22 +19,22 @@ _Placed = tuple[Place, FileAccess]
 _ANY_NAME = re.compile(f"({COMPUTED.pattern}[\\w{{}}()]*)+")
 
 
-def choose_root(progress: Progress) -> Root:
+def choose_root(draft: Draft) -> Root:
     """Decide from what a first translation of a hosted document has recorded."""
-    local = LocalCode(progress.document.folder, progress.written)
-    accesses = list(_with_local_code(progress, local))
+    local = LocalCode(draft.document.folder, draft.written)
+    accesses = list(_with_local_code(draft, local))
     listed = {_top_folder(access) for _, access in accesses if access.kind == "list"}
     reasons = [(place, reason) for place, access in accesses if (reason := _harm(access, listed))]
-    reasons += _unread_calls(progress, local, listed)
-    may_split_at = progress.root_may_split_at
+    reasons += _unread_calls(draft, local, listed)
+    may_split_at = draft.root_may_split_at
     if local.runs_computed_commands and reasons:
         may_split_at = may_split_at or reasons[0][0]
     if not reasons:
         deleted = [_below_root(access) for _, access in accesses if access.kind == "delete"]
         return Root(None, deleted=tuple(dict.fromkeys(deleted)), may_split_at=may_split_at)
     reasons.sort(key=lambda reason: (reason[0].cell or 0, reason[0].line))
-    own_folder = _own_folder(progress.document.name)
-    start = "working" if progress.host == "kaggle" else ""
+    own_folder = _own_folder(draft.document.name)
+    start = "working" if draft.host == "kaggle" else ""
     return Root(own_folder, start, tuple(dict.fromkeys(reasons)), may_split_at=may_split_at)
 
 
@@ -44,17 +44,17 @@ def _own_folder(document_name: str) -> str:
     return f"{stem or 'notebook'}.spawnsafe/content"
 
 
-def _with_local_code(progress: Progress, local: LocalCode) -> Iterator[_Placed]:
-    for place, access in progress.accesses:
+def _with_local_code(draft: Draft, local: LocalCode) -> Iterator[_Placed]:
+    for place, access in draft.accesses:
         if access.kind == "run":
             yield from ((place, inner) for inner in local.of_script(access))
         else:
             yield place, access
-    for skeleton in progress.skeletons:
+    for skeleton in draft.skeletons:
         for binding in skeleton.bindings:
             if may_be_local(binding.imported):
                 typed = skeleton.typed_lines[binding.line - 1]
-                place = place_of(progress.document.name, skeleton.cell, skeleton.cell.text.split("\n"), typed)
+                place = place_of(draft.document.name, skeleton.cell, skeleton.cell.text.split("\n"), typed)
                 yield from ((place, inner) for inner in local.of_import(binding.imported))
 
 
@@ -77,9 +77,9 @@ def _harm(access: FileAccess, listed: set[str]) -> str | None:
     return None
 
 
-def _unread_calls(progress: Progress, local: LocalCode, listed: set[str]) -> Iterator[tuple[Place, str]]:
+def _unread_calls(draft: Draft, local: LocalCode, listed: set[str]) -> Iterator[tuple[Place, str]]:
     """A package of which nothing is known could do harm if it were given the root, or the names of what is in it."""
-    for place, package, arguments in progress.unread_calls:
+    for place, package, arguments in draft.unread_calls:
         if local.has(package):
             continue
         paths = [access for access in arguments if access.path]

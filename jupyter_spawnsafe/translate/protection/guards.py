@@ -26,13 +26,13 @@ def guard_calls(context: Context) -> None:
 
     A notebook that was not hosted has met these files before, so only its commands are looked at.
     """
-    progress, tree = context.progress, context.skeleton.tree
-    if not progress.is_notebook or not (progress.host or _RUNS_A_COMMAND.search(context.skeleton.code)):
+    draft, tree = context.draft, context.skeleton.tree
+    if not draft.is_notebook or not (draft.host or _RUNS_A_COMMAND.search(context.skeleton.code)):
         return
     statements = list(all_statements(tree))
     replaced = set(filter(context.editor.is_replaced, statements))
     alone = {statement.value: statement for statement in statements if isinstance(statement, ast.Expr)}
-    for use in progress.access_finder.uses(tree, replaced):
+    for use in draft.access_finder.uses(tree, replaced):
         statement = alone.get(use.call) if use.call else None
         context.enter(statement or _statement_around(use.callee, statements))
         if context.editor.is_replaced(context.statement):
@@ -40,8 +40,8 @@ def guard_calls(context: Context) -> None:
         if use.kind == "shell":
             _guard_command(use, statement, context)
         elif use.kind == "unread":
-            progress.unread_calls.append((context.place(use.callee), progress.access_finder.package(use), use.accesses))
-        elif progress.host:
+            draft.unread_calls.append((context.place(use.callee), draft.access_finder.package(use), use.accesses))
+        elif draft.host:
             _guard_files(use, statement, context)
 
 
@@ -79,7 +79,7 @@ def _guard_command(use: FileUse, statement: ast.Expr | None, context: Context) -
         return
     text, is_in_place = _command_text(command, context)
     is_typed_whole = is_in_place and not FIELD.search(text)
-    if not context.progress.host and not (statement and is_typed_whole):
+    if not context.draft.host and not (statement and is_typed_whole):
         return
     try:
         found = review(text, context, is_literal=is_in_place)
@@ -91,7 +91,7 @@ def _guard_command(use: FileUse, statement: ast.Expr | None, context: Context) -
         _disarm(use, command, statement, found, by_shell, context)
     elif found.only_installs and statement and is_typed_whole:
         context.editor.replace_statement(statement, [comment(context.editor.source(statement))])
-    elif context.progress.host:
+    elif context.draft.host:
         _check_at_run_time(command, found, by_shell, is_in_place, context)
 
 
@@ -111,7 +111,7 @@ def _command_text(command: ast.expr, context: Context) -> tuple[str, bool]:
     words = [_template(item, context) for item in items or [command]]
     known = [word for word in words if word is not None]
     if len(known) < len(words) or (items is None and isinstance(command, ast.Name)):
-        text = context.progress.access_finder.command_text(command)
+        text = context.draft.access_finder.command_text(command)
         return text.replace(UNKNOWN_PART, context.fields.mark(_UNKNOWN_FIELD)), False
     return (known[0] if items is None else shlex.join(known)), True
 
@@ -151,7 +151,7 @@ def _disarm(
 
 
 def _check_at_run_time(command: ast.expr, found: Review, by_shell: bool, is_in_place: bool, context: Context) -> None:
-    if not is_in_place and context.progress.access_finder.words_of(command) is None:
+    if not is_in_place and context.draft.access_finder.words_of(command) is None:
         context.note_root_may_split()
     elif by_shell and (ROOT_IN_TEXT.search(found.text) or FIELD.search(found.text)):
         _wrap(command, f"{context.helper('quote_root')}(", ")", context)

@@ -11,7 +11,7 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from jupyter_spawnsafe.libraries.distributions import is_installed
+from jupyter_spawnsafe.libraries.distributions import may_be_local
 from jupyter_spawnsafe.syntax.bindings import Binding
 from jupyter_spawnsafe.syntax.tree import dotted, string_value
 from jupyter_spawnsafe.translate.colab.locations import UNKNOWN_PART
@@ -126,7 +126,7 @@ class AccessFinder:
             return FileUse("files", node, call, (FileAccess("unknown", name),))
         if isinstance(node, ast.Attribute) and (use := self._of_method(node, call)):
             return use
-        if call and self._is_imported(node) and not is_installed(name):
+        if call and self._is_imported(node) and may_be_local(name):
             paths = [self._access("unknown", argument).path for argument in _arguments(call)]
             return FileUse("unread", node, call, tuple(FileAccess("unknown", path, self._folder) for path in paths))
         return None

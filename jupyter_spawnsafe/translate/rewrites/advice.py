@@ -74,7 +74,7 @@ def _advice(node: ast.AST) -> Iterator[str]:
 
 def note_history_names(context: Context) -> None:
     """Note the uses of `Out` and of `_` as the last result, which a script does not have."""
-    bindings = context.progress.names.bindings
+    bindings = context.draft.names.bindings
     suspects = {name for name in _HISTORY.findall(context.skeleton.code) if name not in bindings}
     if not suspects or "*" in bindings:
         return

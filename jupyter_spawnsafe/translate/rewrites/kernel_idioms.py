@@ -37,7 +37,7 @@ def import_after_chdir(context: Context) -> None:
 
 def _calls_of(function: str, context: Context) -> Iterator[tuple[ast.Expr, ast.Call]]:
     """Enter each statement that only calls this function of `os`."""
-    if function not in context.skeleton.code or not context.progress.is_notebook:
+    if function not in context.skeleton.code or not context.draft.is_notebook:
         return
     for statement in all_statements(context.skeleton.tree):
         match statement:

@@ -7,7 +7,6 @@ import sys
 
 from jupyter_spawnsafe.syntax.tokens import lines_inside_strings
 from jupyter_spawnsafe.translate.context import Context
-from jupyter_spawnsafe.translate.shell.pip import requested
 
 _BLOCK = re.compile(r"^# /// script\n((?:#(?: .*)?\n)*?)# ///$", re.M)
 
@@ -28,9 +27,7 @@ def take_metadata(context: Context) -> None:
         message = f"add this block's dependencies to the header; they cannot be read: {error}"
         context.note_line("manual", message, context.skeleton.typed_lines[index])
         return
-    named, others = requested(dependencies)
-    context.progress.requirements += named
-    context.progress.unnamed_requirements += others
+    context.draft.pip_installs.append(tuple(dependencies))
 
 
 def _dependencies(comments: str) -> list[str]:

@@ -13,7 +13,7 @@ _WGET_WITH_VALUE = {"-O": "path", "--output-document": "path", "-P": "folder", "
 _WGET_EXISTING = {"--no-clobber": "keep", "-c": "continue", "--continue": "continue", "-N": "update"}
 _WGET_LONG_FORMS = {"-nc": "--no-clobber", "-nv": "--no-verbose", "--timestamping": "-N"}
 _WGET_INSECURE = "--no-check-certificate"
-_WGET_IGNORED = {"-q", "--quiet", "--no-verbose", "--show-progress", "--progress"}
+_WGET_IGNORED = {"-q", "--quiet", "--no-verbose", "--show-draft", "--draft"}
 _HAS_A_LOGIN = re.compile(r"(\w+://)?[^/]*@")
 
 

@@ -15,7 +15,7 @@ from jupyter_spawnsafe.translate.shell.commands import Invocation, invocation
 from jupyter_spawnsafe.translate.shell.equivalents import equivalent
 from jupyter_spawnsafe.translate.shell.inspector import Inspector, Surroundings
 from jupyter_spawnsafe.translate.shell.lex import Pipeline, ShellText, lex
-from jupyter_spawnsafe.translate.shell.pip import pip_arguments, requested
+from jupyter_spawnsafe.translate.shell.pip import pip_arguments
 from jupyter_spawnsafe.translate.shell.splitting import may_split_root
 
 _PYTHON = re.compile(r"(/usr(/local)?/bin/)?python(3(\.\d+)?)?")
@@ -50,9 +50,9 @@ def review(text: str, context: Context, *, is_literal: bool = True) -> Review:
 
     A text that was put together from variables is not `is_literal`, and neither is any of its paths.
     """
-    progress = context.progress
+    draft = context.draft
     result = Review(text, lex(text))
-    around = Surroundings(progress.folder, context.resolve, progress.has_cd, bool(progress.root.own_folder))
+    around = Surroundings(draft.folder, context.resolve, draft.has_cd, bool(draft.root.own_folder))
     inspector = Inspector(around)
     for pipeline in result.lexed.pipelines:
         if _record_installs(pipeline, context):
@@ -65,7 +65,7 @@ def review(text: str, context: Context, *, is_literal: bool = True) -> Review:
             result.kept.append(pipeline)
             result.doubtful += verdict.doubtful
         # With a folder of its own, the document may empty it after all.
-        if not verdict.refusal or (verdict.empties_root and progress.host):
+        if not verdict.refusal or (verdict.empties_root and draft.host):
             context.record(replace(access, is_literal=access.is_literal and is_literal) for access in verdict.accesses)
     if may_split_root(text, result.kept):
         context.note_root_may_split()
@@ -84,7 +84,7 @@ def shell_line(command: str, source: str, target: str, context: Context) -> list
         raise Untranslatable("it starts a background process")
 
     function = "shell_output" if target else "run_shell"
-    if not target and context.progress.names.is_typed("_exit_code"):
+    if not target and context.draft.names.is_typed("_exit_code"):
         target = "_exit_code = "
     is_one_command = len(pipelines) == 1 and len(pipelines[0].commands) == 1
     if is_one_command and not target:
@@ -171,9 +171,7 @@ def _record_installs(pipeline: Pipeline, context: Context) -> bool:
         match pip_arguments(program, values, is_python):
             case ["install", *arguments]:
                 resolved = [word for value in arguments for word in _resolved_words(value, context)]
-                named, others = requested(resolved)
-                context.progress.requirements += named
-                context.progress.unnamed_requirements += others
+                context.draft.pip_installs.append(tuple(resolved))
                 return True
             case ["uninstall", *_]:
                 return True
@@ -208,7 +206,7 @@ def _record_program(call: Invocation, found: Review, context: Context) -> None:
     for program in (*call.wrappers, call.word.value):
         is_ours = _PYTHON.fullmatch(program) or program in ("pip", "pip3", *found.lexed.functions, *_BUILT_IN.split())
         if re.fullmatch(r"[A-Za-z0-9][\w.+-]*", program) and not is_ours:
-            context.progress.programs.add(program)
+            context.draft.programs.add(program)
     if _LOGIN.match(" ".join([call.program, *call.values[:2]])):
         context.note("manual", "this asks for a login")
 
@@ -228,8 +226,8 @@ def _wrapped(text: str, context: Context) -> str:
 
 def _quoted(text: str, code: str, found: Review, context: Context) -> str:
     """Guard the root folder's spaces, if the text may come to hold it."""
-    progress = context.progress
-    fields_may_hold_it = progress.mentions_root or progress.root.own_folder or found.doubtful
+    draft = context.draft
+    fields_may_hold_it = draft.mentions_root or draft.root.own_folder or found.doubtful
     if ROOT_IN_TEXT.search(text) or (FIELD.search(found.text) and fields_may_hold_it):
         return f"{context.helper('quote_root')}({code})"
     return code

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from jupyter_spawnsafe.export.names import snake_case
+from jupyter_spawnsafe.export.script_names import snake_case
 from jupyter_spawnsafe.libraries.any_library import NAMESPACES
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode
 

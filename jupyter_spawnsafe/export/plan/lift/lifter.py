@@ -10,14 +10,16 @@ from dataclasses import dataclass
 from jupyter_spawnsafe.analysis.facts import Effects
 from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Function, Site
 from jupyter_spawnsafe.analysis.values.graph import changes_to
-from jupyter_spawnsafe.export.edits import CellText, Span, Texts
-from jupyter_spawnsafe.export.names import Names
+from jupyter_spawnsafe.export.edits import Texts
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.blocks import Block
 from jupyter_spawnsafe.export.plan.lift import lambda_names
 from jupyter_spawnsafe.export.plan.lift.captures import ancestors, check_capture
 from jupyter_spawnsafe.export.plan.lift.signature import argument_text, def_of_lambda, rewrite_signature
 from jupyter_spawnsafe.export.plan.placement import Placement, Proof, evaluated_names, is_dataclass_part
+from jupyter_spawnsafe.export.script_names import ScriptNames
+from jupyter_spawnsafe.syntax.editor import NestedEditor
+from jupyter_spawnsafe.syntax.positions import Span
 from jupyter_spawnsafe.syntax.scopes import (
     DefinitionNode,
     FunctionNode,
@@ -37,7 +39,7 @@ class Lifted:
 
 
 class Lifter:
-    def __init__(self, placement: Placement, texts: Texts, names: Names) -> None:
+    def __init__(self, placement: Placement, texts: Texts, names: ScriptNames) -> None:
         self.placement, self.facts, self.texts, self.names = placement, placement.facts, texts, names
         self.lifted: list[Lifted] = []
         self.rewritten: set[ast.AST] = set()
@@ -165,7 +167,7 @@ class Lifter:
             if overridden or signature.vararg or required < len(signature.posonlyargs):
                 raise Blocker(site, "this has a computed default that a caller may give by position")
 
-    def _rewrite_assignment(self, node: ast.Lambda, block: Block, text: CellText) -> bool:
+    def _rewrite_assignment(self, node: ast.Lambda, block: Block, text: NestedEditor) -> bool:
         """Turn a top-level `name = lambda ...` into a `def` of that name, and say whether it was one."""
         statement = block.node
         if not (isinstance(statement, ast.Assign) and statement.value is node and len(statement.targets) == 1):
@@ -192,7 +194,7 @@ class Lifter:
         return is_unique and any(other is not node and other not in self._removed for other in suite)
 
     def _move(
-        self, node: DefinitionNode, around: list[ast.AST], text: CellText, reference: Callable[[str], str] | None
+        self, node: DefinitionNode, around: list[ast.AST], text: NestedEditor, reference: Callable[[str], str] | None
     ) -> str:
         """Take a definition out of its function, leaving what binds its name there. Give its new name."""
         if not reference and self._keeps_name(node, around):
@@ -251,7 +253,7 @@ def _is_private(name: str) -> bool:
     return name.startswith("__") and not name.endswith("__")
 
 
-def _whole(text: CellText, node: ast.stmt) -> Span:
+def _whole(text: NestedEditor, node: ast.stmt) -> Span:
     """A statement with the comment that ends its last line."""
     return text.start(node), text.with_comment(text.end(node))
 

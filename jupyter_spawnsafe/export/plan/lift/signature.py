@@ -5,17 +5,18 @@ from __future__ import annotations
 import ast
 import copy
 
-from jupyter_spawnsafe.export.edits import CellText, Positioned
-from jupyter_spawnsafe.export.names import Names
+from jupyter_spawnsafe.export.script_names import ScriptNames
+from jupyter_spawnsafe.syntax.editor import NestedEditor
+from jupyter_spawnsafe.syntax.positions import Positioned
 from jupyter_spawnsafe.syntax.scopes import annotations_of, defaults, parameters
 from jupyter_spawnsafe.syntax.text import dedent, indent, literal
 from jupyter_spawnsafe.syntax.tokens import lines_inside_strings
 
 
 def rewrite_signature(
-    names: Names,
+    names: ScriptNames,
     node: ast.FunctionDef | ast.AsyncFunctionDef,
-    text: CellText,
+    text: NestedEditor,
     captured: list[str],
     passed: dict[str, ast.expr],
 ) -> None:
@@ -41,13 +42,13 @@ def rewrite_signature(
             text.replace(text.span(annotation), literal(ast.unparse(annotation)))
 
 
-def argument_text(text: CellText, node: ast.expr) -> str:
+def argument_text(text: NestedEditor, node: ast.expr) -> str:
     rendered = text.render(text.span(node))
     return f"({rendered})" if isinstance(node, ast.NamedExpr | ast.Yield) else rendered
 
 
 def def_of_lambda(
-    text: CellText, node: ast.Lambda, name: str, captured: list[str], no_defaults: bool, margin: str = ""
+    text: NestedEditor, node: ast.Lambda, name: str, captured: list[str], no_defaults: bool, margin: str = ""
 ) -> str:
     """The text of a `def` that does what the lambda does, with the `captured` variables as its first parameters."""
     signature = copy.copy(node.args)

@@ -6,11 +6,11 @@ from importlib import metadata
 import pytest
 
 from jupyter_spawnsafe.documents.read import read_notebook
-from jupyter_spawnsafe.export.write.header import MARK, header
-from jupyter_spawnsafe.syntax.text import is_exported
+from jupyter_spawnsafe.export.write.header import header
+from jupyter_spawnsafe.syntax.text import EXPORT_MARK, is_exported
 from jupyter_spawnsafe.translate.translator import translate
 from tests import harness
-from tests.source.support import translated
+from tests.translate.support import translated
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -80,7 +80,7 @@ def test_names_and_remarks_stay_comments():
     assert re.fullmatch(r"((#[^\r\n]*)?\n)*", text + "\n")
     assert "coding" not in "".join(text.split("\n")[:2])
     assert text.count("\n# /// script") == 0
-    assert MARK in text
+    assert EXPORT_MARK in text
     assert is_exported(text)
 
 

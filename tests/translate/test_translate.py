@@ -4,10 +4,11 @@ import pytest
 
 from jupyter_spawnsafe.documents.document import Cell, Document, SourceError
 from jupyter_spawnsafe.documents.read import read_bytes
+from jupyter_spawnsafe.options import ReducerOptions
 from jupyter_spawnsafe.syntax.text import EXPORT_MARK
 from jupyter_spawnsafe.translate.translator import parse_module, translate
 from tests.harness import Markdown
-from tests.source.support import code, flat_script, translated
+from tests.translate.support import code, flat_script, translated
 
 UNCHANGED = [
     "x = (17\n     % 5)\ny = (x\n     != 2)",
@@ -176,17 +177,18 @@ def test_written_modules():
 
 
 @pytest.mark.parametrize(
-    ("line", "arguments"),
+    ("line", "options"),
     [
         ("%spawncheck", None),
         ("%spawnsafe status", None),
-        ("%spawnsafe on", ""),
-        ("%spawnsafe on --exclude a b --saves", 'saves=True, exclude=["a", "b"]'),
+        ("%spawnsafe on", ReducerOptions()),
+        ("%spawnsafe on --exclude a b --saves", ReducerOptions(saves=True, exclude=("a", "b"))),
+        ("%spawnsafe on --exclude token,big", ReducerOptions(exclude=("token", "big"))),
     ],
 )
-def test_our_own_magics(line, arguments):
+def test_our_own_magics(line, options):
     translation = translated("%load_ext jupyter_spawnsafe", line)
-    assert translation.reducer_arguments == arguments
+    assert translation.reducer_options == options
     assert not any(cell.tree.body for cell in translation.cells)
     assert translation.notes == ()
 

@@ -60,9 +60,6 @@ class ScriptNames(names.Names):
         self.snippets.append(snippet_code(snippet, self._spell, folder=_SNIPPETS))
 
 
-Names = ScriptNames
-
-
 def snake_case(name: str) -> str:
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
     return re.sub(r"[^a-z0-9]+", "_", words).strip("_")

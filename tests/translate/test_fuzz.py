@@ -16,7 +16,7 @@ from jupyter_spawnsafe.syntax.text import block_literal, comment, literal
 from jupyter_spawnsafe.translate.ipython.fields import Fields
 from jupyter_spawnsafe.translate.translator import translate
 from tests.harness import Markdown
-from tests.source.support import flat_script, translated
+from tests.translate.support import flat_script, translated
 
 fuzz = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", 300)), derandomize=True, deadline=None, database=None)
 

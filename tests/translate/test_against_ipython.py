@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests import harness
-from tests.source.support import run_flat
+from tests.translate.support import run_flat
 
 SHELL = {
     "order": ["print('a', end='')\n!echo b\nprint('c')\n!printf 'no end'\nprint()\n!echo to stderr >&2"],

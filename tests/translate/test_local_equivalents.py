@@ -15,9 +15,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from IPython.lib.pretty import pretty
 
-from jupyter_spawnsafe.translate.generated_names import Names
+from jupyter_spawnsafe.translate.generated_names import GeneratedNames
 from jupyter_spawnsafe.translate.snippets import embed, hosted, output, shell
-from tests.source.support import run_flat
+from tests.translate.support import run_flat
 
 
 @pytest.fixture
@@ -148,7 +148,7 @@ def test_display_lays_values_out_as_ipython_does(value):
 
 @pytest.mark.parametrize("name", [name for file in embed._FILES for name in embed._snippets(file) if name != "T"])
 def test_each_snippet_brings_all_that_it_needs(name):
-    names = Names([])
+    names = GeneratedNames([])
     names.helper(name)
     script = "\n".join([*names.imports, *(helper.code for helper in names.helpers)])
     tables = [symtable.symtable(script, name, "exec")]
