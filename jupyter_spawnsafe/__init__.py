@@ -68,7 +68,12 @@ def _update_cell_events() -> None:
 
     ipython = sys.modules.get("IPython")
     shell = ipython.get_ipython() if ipython else None
-    if shell:
+    if shell is None:
+        return
+    from importlib.util import find_spec
+
+    # A bundle holds only the reducers.
+    if find_spec("jupyter_spawnsafe.frontends"):
         from jupyter_spawnsafe.frontends.magics.cell_events import CellEvents
 
         CellEvents.of(shell).update()

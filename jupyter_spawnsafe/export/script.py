@@ -45,8 +45,11 @@ class Script:
 
 
 @deep_stack
-def export_document(document: Document, strategy: Strategy = "auto") -> Script:
-    """Raises ExportError, or SourceError for a document that cannot be translated."""
+def export_document(document: Document, strategy: Strategy = "auto", *, bundle: bool = False) -> Script:
+    """With `bundle`, a script that uses the reducers looks for them in a file beside it.
+
+    Raises ExportError, or SourceError for a document that cannot be translated.
+    """
     if document.kind == "script":
         text = "\n".join(cell.text for cell in document.cells)
         if is_exported(text):
@@ -64,11 +67,11 @@ def export_document(document: Document, strategy: Strategy = "auto") -> Script:
     uses_reducers = strategy == "cloudpickle" or bool(blockers)
     if uses_reducers:
         options = translation.reducer_options or ReducerOptions()
-        body = emit(translation, plan_with_reducers(translation, facts), options)
+        body = emit(translation, plan_with_reducers(translation, facts), options, bundle=bundle)
     else:
         body = emit(translation, plan, None)
     remarks = _header_remarks(document, body, blockers, cautions)
-    head = header(translation, uses_reducers=uses_reducers, remarks=remarks)
+    head = header(translation, uses_reducers=uses_reducers, remarks=remarks, bundle=bundle)
     text = f"{head}\n\n{body}".rstrip("\n") + "\n"
     _check_that_it_compiles(text, document)
 

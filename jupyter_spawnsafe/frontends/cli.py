@@ -134,6 +134,7 @@ def _export(parser: _Parser) -> None:
     add("-o", "--output", metavar="PATH", help="a file, a folder, or - for standard output (default: beside the input)")
     add("-f", "--force", action="store_true", help="replace a file that differs")
     add("--diff", action="store_true", help="write nothing; compare with the existing script, or else with the input")
+    add("--bundle", action="store_true", help="if the script uses the reducers, put them in one file beside it")
     _add_strategy(parser)
     _add_stdin_name(parser)
     _add_config(parser)

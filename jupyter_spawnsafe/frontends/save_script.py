@@ -19,14 +19,34 @@ def write_script(text: str, target: Path, *, source: Path | None, force: bool) -
         return
     if present is not None and not force:
         raise WriteError(f"{target}: exists and differs from the export; pass --force to replace it")
+    write_whole(text.encode(), target)
+
+
+def write_bundle(target: Path, *, force: bool) -> None:
+    """Write the reducers. An earlier bundle is replaced, since its scripts run with this one too."""
+    from jupyter_spawnsafe.export.bundle import is_bundle, make_bundle
+
+    content = make_bundle()
+    try:
+        present = target.read_bytes() if target.exists() else None
+    except OSError as error:
+        raise WriteError(f"{target}: {error.strerror}") from None
+    if present is not None and not is_bundle(present) and not force:
+        raise WriteError(f"{target}: exists and is not a bundle of the reducers; pass --force to replace it")
+    if present != content:
+        write_whole(content, target)
+
+
+def write_whole(content: bytes, target: Path) -> None:
+    """Replace a file in one step, so that a failure leaves it as it was."""
     real = Path(os.path.realpath(target))  # A link stays a link.
     draft = real.with_name(f".spawnsafe-{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
-            file.write(text.encode())
+            file.write(content)
             file.flush()
             os.fsync(file.fileno())  # Some file systems report a full disk only now.
-        if present is not None:
+        if real.exists():
             shutil.copymode(real, draft)
         os.replace(draft, real)
     except OSError as error:

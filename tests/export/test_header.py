@@ -89,14 +89,16 @@ def test_names_and_remarks_stay_comments():
     [
         (None, []),
         ({"url": "file:///no/such/folder", "dir_info": {}}, []),
-        ({"url": harness.ROOT.as_uri(), "dir_info": {}}, [f"jupyter-spawnsafe @ {harness.ROOT.as_uri()}"]),
+        ({"url": harness.ROOT.as_uri(), "dir_info": {}}, []),
+        ({"url": harness.ROOT.as_uri(), "vcs_info": {"vcs": "git", "commit_id": "abc"}}, []),
+        ({"url": "http://localhost:8000/a.whl", "archive_info": {}}, []),
         (
             {"url": "https://user:token@h/r", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
             ["jupyter-spawnsafe @ git+https://h/r@abc"],
         ),
     ],
 )
-def test_we_are_named_by_where_we_came_from(record, expected, tmp_path, monkeypatch):
+def test_we_are_named_by_a_source_that_others_can_install_from(record, expected, tmp_path, monkeypatch):
     if record:
         (tmp_path / "direct_url.json").write_text(json.dumps(record))
     monkeypatch.setattr(metadata, "distribution", lambda name: metadata.PathDistribution(tmp_path))

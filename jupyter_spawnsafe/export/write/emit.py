@@ -10,6 +10,7 @@ from itertools import groupby
 from jupyter_spawnsafe.analysis.facts.queries import SENDER
 from jupyter_spawnsafe.export.plan.placement import packages_of
 from jupyter_spawnsafe.export.plan.planner import Plan
+from jupyter_spawnsafe.export.write.header import BUNDLE_NAME
 from jupyter_spawnsafe.export.write.layout import Piece, Section, lay_out
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.options import ReducerOptions
@@ -26,7 +27,7 @@ _ONE_BLANK_LINE = "\n\n"
 _TWO_BLANK_LINES = "\n\n\n"
 
 
-def emit(translation: Translation, plan: Plan, reducer_options: ReducerOptions | None) -> str:
+def emit(translation: Translation, plan: Plan, reducer_options: ReducerOptions | None, *, bundle: bool = False) -> str:
     """The whole script but its header. `reducer_options` is None for a standalone script."""
     docstring = _take_docstring(plan)
     if plan.placement.awaits:
@@ -43,7 +44,7 @@ def emit(translation: Translation, plan: Plan, reducer_options: ReducerOptions |
     body = _separated(parts, _TWO_BLANK_LINES)
 
     # Last, because writing the rest may ask for imports.
-    imports = _imports(translation, plan, import_section)
+    imports = _imports(translation, plan, import_section, _find_bundle(plan) if bundle else "")
     top = _separated(["\n".join(plan.outline.opening), docstring, imports], _ONE_BLANK_LINE)
     first_part = next(filter(None, parts), "")
     gap = _TWO_BLANK_LINES if _starts_with_definition(first_part) else _ONE_BLANK_LINE
@@ -112,7 +113,14 @@ def _call(function: str, arguments: list[str]) -> str:
     return "\n".join([f"{function}(", *(f"{_INDENT}{argument}," for argument in arguments), ")"])
 
 
-def _imports(translation: Translation, plan: Plan, section: Section) -> str:
+def _find_bundle(plan: Plan) -> str:
+    """It goes last on the path, so that it never hides an installed copy, which has the magics too."""
+    path = f"{plan.names.imported('os')}.path"
+    bundle = f"{path}.join({path}.dirname({path}.realpath(__file__)), {literal(BUNDLE_NAME)})"
+    return f"{plan.names.imported('sys')}.path.append({bundle})"
+
+
+def _imports(translation: Translation, plan: Plan, section: Section, path_setting: str) -> str:
     """Four groups: `__future__`, what generated code needs, the document's own in their order, and this package."""
     future: list[Piece] = []
     own: list[Piece] = []
@@ -126,7 +134,7 @@ def _imports(translation: Translation, plan: Plan, section: Section) -> str:
     ours = {line for line in wanted if "jupyter_spawnsafe" in line}
 
     has_settings = any(not isinstance(piece.node, ImportNode) for piece in own)
-    if has_settings:
+    if has_settings or path_setting:
         # A setting among the imports may use what translation imports, so those always come first.
         standard = list(wanted - ours)
         own = [piece for piece in own if piece.above or piece.text not in standard]
@@ -134,7 +142,8 @@ def _imports(translation: Translation, plan: Plan, section: Section) -> str:
         standard = list(wanted - ours - already_made)
         while standard and own and _can_be_sorted_in(own[0]):
             standard.append(own.pop(0).text)
-    groups = [_joined(future), _sorted_imports(standard), _joined(own), _sorted_imports(ours - already_made)]
+    groups = [_joined(future), _sorted_imports(standard), path_setting, _joined(own)]
+    groups.append(_sorted_imports(ours - already_made))
     return _separated(groups, _ONE_BLANK_LINE)
 
 

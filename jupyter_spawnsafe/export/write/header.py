@@ -16,11 +16,14 @@ from jupyter_spawnsafe.syntax.tree import all_statements
 from jupyter_spawnsafe.translate.result import Root, Translation
 from jupyter_spawnsafe.translate.shell.pip import merged, requested
 
+BUNDLE_NAME = "jupyter_spawnsafe.zip"
+
 _PLACES_SHOWN = 4
+_THIS_MACHINE = re.compile(r"|(.*\.)?localhost|127\.[\d.]+|0\.0\.0\.0|::1")
 _NOT_NEEDED = ("google.colab", "jupyter_spawnsafe", "__main__")
 
 
-def header(translation: Translation, *, uses_reducers: bool, remarks: Sequence[str]) -> str:
+def header(translation: Translation, *, uses_reducers: bool, remarks: Sequence[str], bundle: bool = False) -> str:
     """Comment lines, without a last line end.
 
     The first two hold none of the user's text, because Python would read `coding:` there as an encoding.
@@ -28,11 +31,15 @@ def header(translation: Translation, *, uses_reducers: bool, remarks: Sequence[s
     requirements, unnamed = _pip_requests(translation)
     dependencies, unknown = _dependencies(translation, requirements)
     needs = []
-    origin = _our_origin() if uses_reducers else None
-    if origin:
+    if uses_reducers and bundle:
+        if "cloudpickle" not in map(distribution_name, dependencies):
+            dependencies.append("cloudpickle>=3.0")
+        needs.append(f"Keep {BUNDLE_NAME} beside this script: it holds the reducers.")
+    elif uses_reducers and (origin := _our_origin()):
         dependencies.append(f"{OUR_NAME} @ {origin}")
     elif uses_reducers:
         needs.append(f"Needs {OUR_NAME}, which is not on PyPI: install it from where you got it.")
+        needs.append("To hand this script to someone else, export it with `--bundle`.")
     lists = {
         "Also imports, from packages that you have to name above": unknown,
         "The notebook also gave pip": unnamed,
@@ -122,17 +129,16 @@ def _is_local(module: str, translation: Translation) -> bool:
 
 
 def _our_origin() -> str | None:
-    """Where pip installed this package from (PEP 610), if that still is a place to install it from."""
+    """Where pip installed this package from (PEP 610), if someone else could install it from there too."""
     from importlib import metadata
     from urllib.parse import urlsplit
-    from urllib.request import url2pathname
 
     try:
         record = json.loads(metadata.distribution(OUR_NAME).read_text("direct_url.json") or "")
         parts = urlsplit(record["url"])
     except (metadata.PackageNotFoundError, ValueError, KeyError):
         return None
-    if parts.scheme == "file" and not os.path.exists(url2pathname(parts.path)):
+    if parts.scheme == "file" or _THIS_MACHINE.fullmatch(parts.hostname or ""):
         return None
     url: str = record["url"]
     if parts.scheme.startswith("http") and "@" in parts.netloc:

@@ -11,9 +11,10 @@ from pathlib import Path
 from jupyter_spawnsafe.documents.document import Document, SourceError
 from jupyter_spawnsafe.documents.read import read_path
 from jupyter_spawnsafe.export.script import ExportError, Script, export_document
+from jupyter_spawnsafe.export.write.header import BUNDLE_NAME
 from jupyter_spawnsafe.export.write.shadowing import shadow_warning
 from jupyter_spawnsafe.frontends import inputs
-from jupyter_spawnsafe.frontends.save_script import WriteError, existing_script, write_script
+from jupyter_spawnsafe.frontends.save_script import WriteError, existing_script, write_bundle, write_script
 from jupyter_spawnsafe.frontends.settings import SettingsFinder
 from jupyter_spawnsafe.frontends.terminal import CommandError, say, wants_colour, write_code
 
@@ -27,6 +28,8 @@ def main(options: Namespace) -> int:
     destinations = {target and os.path.abspath(target) for target in targets}
     if len(destinations) < len(targets):
         raise CommandError("several inputs would be written to one place; export them apart, or give -o a folder")
+    if options.bundle and None in targets and not options.diff:
+        raise CommandError("--bundle writes a file beside the script, so give -o a file or a folder")
     status = 0
     for argument, target in zip(arguments, targets, strict=True):
         try:
@@ -37,11 +40,11 @@ def main(options: Namespace) -> int:
     return status
 
 
-def export_or_refuse(document: Document, options: Namespace, finder: SettingsFinder) -> Script:
+def export_or_refuse(document: Document, options: Namespace, finder: SettingsFinder, *, bundle: bool = False) -> Script:
     """Export by the strategy of the options or the settings, and show the warnings or the blockers."""
     strategy = options.strategy or finder.for_folder(document.folder or Path()).strategy
     try:
-        script = export_document(document, strategy)
+        script = export_document(document, strategy, bundle=bundle)
     except ExportError as error:
         blockers = [f"  {blocker}" for blocker in error.blockers]
         raise CommandError(f"{document.name}: {error.headline}", *blockers) from None
@@ -74,7 +77,10 @@ def _export(argument: str, target: Path | None, options: Namespace, finder: Sett
     else:
         source = Path(argument)
         document = read_path(source)
-    script = export_or_refuse(document, options, finder)
+    script = export_or_refuse(document, options, finder, bundle=options.bundle)
+    has_bundle = options.bundle and not script.standalone
+    if has_bundle and BUNDLE_NAME not in script.text:
+        raise CommandError(f"{document.name}: was exported without --bundle; export its notebook again")
 
     present = None
     if target is not None:
@@ -94,7 +100,12 @@ def _export(argument: str, target: Path | None, options: Namespace, finder: Sett
     else:
         write_script(script.text, target, source=source, force=options.force)
         needs = "stands alone" if script.standalone else "needs jupyter-spawnsafe to run"
-        say(f"Wrote {target}, which {needs}.")
+        say(f"Wrote {target}, which {'uses the reducers' if has_bundle else needs}.")
+
+    if has_bundle and target is not None and not options.diff:
+        bundle = Path(os.path.realpath(target) if target.is_symlink() else target).with_name(BUNDLE_NAME)
+        write_bundle(bundle, force=options.force)
+        say(f"The reducers are in {bundle}; keep it beside the script.")
 
 
 def _typed_code(document: Document) -> str:
