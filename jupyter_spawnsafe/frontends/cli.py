@@ -21,6 +21,8 @@ _COMMANDS = {
     "run": "run an unchanged notebook or script with the reducers on",
     "verify": "run a notebook under fork and its export under spawn, and compare what they print",
     "rule": "explain a rule, or list them all",
+    "install": "switch the reducers on in every IPython and kernel of this environment",
+    "uninstall": "take back what install did",
 }
 
 
@@ -65,6 +67,10 @@ def _command(name: str) -> Callable[[argparse.Namespace], int]:
             from jupyter_spawnsafe.frontends.commands.run import main
         case "verify":
             from jupyter_spawnsafe.frontends.commands.verify import main
+        case "install":
+            from jupyter_spawnsafe.frontends.commands.install import install as main
+        case "uninstall":
+            from jupyter_spawnsafe.frontends.commands.install import uninstall as main
         case _:
             from jupyter_spawnsafe.frontends.commands.rule import main
     return main
@@ -96,7 +102,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     top = _Parser(
         prog="jupyter spawnsafe",
         usage="%(prog)s COMMAND [options]",
-        description="commands:\n" + "\n".join(f"  {name:8}{summary}" for name, summary in _COMMANDS.items()),
+        description="commands:\n" + "\n".join(f"  {name:11}{summary}" for name, summary in _COMMANDS.items()),
         epilog="exit status: 0 no error, 1 errors found, 2 could not do the job",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -110,7 +116,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         top.error(unknown("command", command, _COMMANDS))
     parser = _Parser(prog=f"{top.prog} {command}", description=_COMMANDS[command], allow_abbrev=False)
     parser.set_defaults(command=command)
-    {"check": _check, "export": _export, "run": _run, "verify": _verify, "rule": _rule}[command](parser)
+    _OPTIONS[command](parser)
     # Intermixed parsing lets options stand between files, but it loses `--` and cannot pass arguments on.
     return parser.parse_args(rest) if command == "run" or "--" in rest else parser.parse_intermixed_args(rest)
 
@@ -171,6 +177,23 @@ def _verify(parser: _Parser) -> None:
 
 def _rule(parser: _Parser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="a rule (default: list them all)")
+
+
+def _install(parser: _Parser) -> None:
+    parser.add_argument(
+        "--user", action="store_true", help="for this user in any environment, not for this environment"
+    )
+
+
+_OPTIONS = {
+    "check": _check,
+    "export": _export,
+    "run": _run,
+    "verify": _verify,
+    "rule": _rule,
+    "install": _install,
+    "uninstall": _install,
+}
 
 
 def _add_method(parser: _Parser, *methods: str) -> None:

@@ -34,7 +34,8 @@ def wants_colour(stream: TextIO) -> bool:
 def say(message: object, label: str = "") -> None:
     """Write to standard error. A line break in a file's name does not become a line of the message."""
     lines = message.args if isinstance(message, CommandError) else [message]
-    print(f"{label}: " * bool(label) + "\n".join(one_line(str(line)) for line in lines), file=sys.stderr, flush=True)
+    text = "\n".join(one_line(str(line)) for line in lines)
+    print(f"{label}: {text}" if label else text, file=sys.stderr, flush=True)
 
 
 def write_code(text: str) -> None:
