@@ -1,10 +1,8 @@
-"""The choices that a user makes, as types that every layer shares.
-
-A worker may import this module, so it imports only `typing` until something is parsed.
-"""
+"""The choices that a user makes, as types that every layer shares."""
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, get_args
 
 if TYPE_CHECKING:
@@ -48,8 +46,8 @@ class ReducerOptions(NamedTuple):
         return cls.from_arguments(parser.parse_args(words))
 
     @staticmethod
-    def add_arguments(parser: ArgumentParser) -> None:
-        """Declare the options on a parser. This is their only declaration."""
+    def add_arguments(parser: ArgumentParser, *, has_operands: bool = False) -> None:
+        """Declare the options on a parser. If operands follow them, `--exclude` takes one word each time."""
         parser.add_argument(
             "--saves", action="store_true", help="let torch.save and pickle write lambdas, for this Python only"
         )
@@ -58,12 +56,12 @@ class ReducerOptions(NamedTuple):
         )
         parser.add_argument(
             "--exclude",
-            nargs="+",
+            nargs=1 if has_operands else "+",
             action="extend",
             type=_global_names,
             default=[],
             metavar="NAME",
-            help="globals to keep at home",
+            help="globals that are never sent to a worker",
         )
 
     @classmethod
@@ -75,6 +73,17 @@ class ReducerOptions(NamedTuple):
     def keywords(self) -> dict[str, Any]:
         """The keyword arguments for `enable`, without those that have their default."""
         return {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
+
+
+def split_words(line: str) -> list[str]:
+    """The words after `%spawnsafe`, up to a comment. Quotes group, and a backslash is a character, as in a path."""
+    quoted = r"'[^']*'|" r'"[^"]*"'
+    words = []
+    for word in re.findall(rf"(?:{quoted}|\S)+", line):
+        if word.startswith("#"):
+            break
+        words.append(re.sub(quoted, lambda match: match[0][1:-1], word))
+    return words
 
 
 def unknown(what: str, name: str, known: Collection[str]) -> str:

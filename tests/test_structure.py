@@ -39,6 +39,13 @@ def test_the_interpreter_is_the_only_circle():
     assert order.index("jupyter_spawnsafe.options") < order.index("jupyter_spawnsafe.frontends.cli")
 
 
+def test_a_library_s_file_builds_only_on_the_schema_multiprocessing_and_torch():
+    prefix = "jupyter_spawnsafe.libraries."
+    files = [tree for name, tree in TREES.items() if name.startswith(prefix) and "LIBRARY =" in ast.unparse(tree)]
+    imported = {name.removeprefix(prefix) for tree in files for name in imported_by(tree) if name.startswith(prefix)}
+    assert imported - {"dotted"} == {"schema", "multiprocessing", "torch"}
+
+
 def test_no_import_by_string_hides_from_the_contracts():
     hiding = set()
     for name, tree in TREES.items():

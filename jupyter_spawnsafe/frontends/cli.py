@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 from jupyter_spawnsafe.documents.document import SourceError
 from jupyter_spawnsafe.frontends.settings import SettingsError
 from jupyter_spawnsafe.frontends.terminal import CommandError, never_fail_to_encode, say
-from jupyter_spawnsafe.options import FORMATS, STRATEGIES, unknown
+from jupyter_spawnsafe.options import FORMATS, STRATEGIES, ReducerOptions, unknown
 
 _COMMANDS = {
     "check": "report what will fail or differ under spawn, running nothing",
@@ -151,9 +151,7 @@ def _run(parser: _Parser) -> None:
     parser.usage = "%(prog)s [options] FILE [ARGUMENT ...]"
     _add_method(parser, "spawn", "forkserver", "fork")
     add("--bare", action="store_true", help="leave the reducers out, to see what a Mac or Windows user will")
-    add("--saves", action="store_true", help="let torch.save and pickle store lambdas and local definitions too")
-    add("--preload", action="store_true", help="start workers ahead, with the heavy modules imported")
-    add("--exclude", action="append", default=[], metavar="NAME", help="never send this global to a worker")
+    ReducerOptions.add_arguments(parser, has_operands=True)
     add("words", nargs=argparse.REMAINDER, metavar="FILE", help="a notebook or a script, then its own arguments")
 
 

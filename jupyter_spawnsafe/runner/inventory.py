@@ -29,9 +29,9 @@ class FileInventory:
 
     folders: dict[Path, None] = field(default_factory=dict)
     files: dict[Path, int] = field(default_factory=dict)
-    """With their sizes."""
+    """The size of each file."""
     links: dict[Path, Path] = field(default_factory=dict)
-    """With the real path that each leads to."""
+    """The real path that each link leads to."""
     shared: dict[Path, None] = field(default_factory=dict)
     """What the copy links to instead of holding it: devices, and what the user has asked for."""
     left_out: list[Path] = field(default_factory=list)

@@ -67,13 +67,15 @@ class CellOutput:
         if all(sample == seen[0] for sample in seen):
             return words == wanted
         if all(len(sample) == len(wanted) for sample in [*seen, words]):
-            return all(a == b or len(set(column)) > 1 for a, b, *column in zip(wanted, words, *seen, strict=True))
+            varies = [len(set(column)) > 1 for column in zip(*seen, strict=True)]
+            return all(a == b or is_free for a, b, is_free in zip(wanted, words, varies, strict=True))
         # The number of words varies, as with padded numbers. What all runs begin and end with still has to be there.
-        head, tail = _shared_words(seen), _shared_words([sample[::-1] for sample in seen])
+        head = _shared_words(seen)
+        tail = _shared_words([sample[::-1] for sample in seen])
         return words[:head] == wanted[:head] and words[::-1][:tail] == wanted[::-1][:tail]
 
     def _words(self, line: str) -> list[str]:
-        """With the spaces between them, which count too."""
+        """Split a line into its words and the spaces between them, which count too."""
         return re.split(r"(\s+)", _DURATION.sub(r"\g<word>#", line) if self.timed else line)
 
 

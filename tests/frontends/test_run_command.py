@@ -128,3 +128,11 @@ def test_library_state_reaches_workers(run, tmp_path):
     cells = ["import string\nstring.digits = 'patched'", SQUARES.replace("x * x", "string.digits")]
     write_notebook(tmp_path / "a.ipynb", cells)
     assert run("a.ipynb").ok() == "['patched', 'patched']\n"
+
+
+def test_exclude_takes_the_forms_of_the_magic(tmp_path):
+    (tmp_path / "a.py").write_text("from jupyter_spawnsafe.runtime import switch\nprint(switch.status())")
+    result = harness.spawnsafe("run", "--exclude", "token,big", "--exclude", "a", "a.py", folder=tmp_path)
+    assert "--exclude a big token" in result.ok()
+    refused = harness.spawnsafe("run", "--exclude", "a.b", "a.py", folder=tmp_path)
+    assert refused.status == 2 and "not the name of a global" in refused.err

@@ -87,6 +87,16 @@ def test_a_file_that_pip_refuses_is_named_with_the_cause(cli, tmp_path, content,
     assert result.status == 2 and f"pyproject.toml: {cause}" in line
 
 
+def test_a_broken_file_in_a_subfolder_keeps_only_that_folder_from_being_checked(check, tmp_path):
+    (tmp_path / "template").mkdir()
+    (tmp_path / "template/pyproject.toml").write_text("name = {{ name }}")
+    for name in ("b.ipynb", "c.ipynb"):
+        write_notebook(tmp_path / "template" / name, FAULTY)
+    for result in (check(""), check("", "a.ipynb", "template/b.ipynb")):
+        [line] = result.err.splitlines()
+        assert (result.status, places(result)) == (2, [("a.ipynb", 3, 1)]) and "not valid TOML" in line
+
+
 def test_a_broken_file_in_an_excluded_folder_is_not_read(check, tmp_path):
     (tmp_path / "template").mkdir()
     (tmp_path / "template/pyproject.toml").write_text("{% if name %}")

@@ -14,7 +14,7 @@ from jupyter_spawnsafe.checker.render import render_github, render_json
 from jupyter_spawnsafe.checker.report import Report, counted
 from jupyter_spawnsafe.checker.rules import UnknownRuleError, rules_named
 from jupyter_spawnsafe.frontends import inputs
-from jupyter_spawnsafe.frontends.settings import Settings, SettingsFinder
+from jupyter_spawnsafe.frontends.settings import Settings, SettingsError, SettingsFinder
 from jupyter_spawnsafe.frontends.terminal import CommandError, Progress, say, wants_colour
 from jupyter_spawnsafe.options import Format
 
@@ -28,9 +28,21 @@ class _Selection:
         self._ignore = _listed_rules(options.ignore)
         self._command_line = Settings(exclude=tuple(options.exclude))
         self._excludes_named_files: bool = options.force_exclude
+        self.bad_settings: dict[str, None] = {}
+        """A message for each pyproject.toml that cannot be read. The files under it are not checked."""
+
+    def has_settings(self, path: Path) -> bool:
+        try:
+            self._finder.for_folder(path.parent)
+        except SettingsError as error:
+            self.bad_settings[str(error)] = None
+            return False
+        return True
 
     def excludes(self, path: Path) -> bool:
-        return self._command_line.excludes(path) or self._finder.for_folder(path.parent).excludes(path)
+        if self._command_line.excludes(path):
+            return True
+        return not self.has_settings(path) or self._finder.for_folder(path.parent).excludes(path)
 
     def excludes_named(self, path: Path) -> bool:
         """Whether a file is left out although an argument names it."""
@@ -49,6 +61,7 @@ class _Selection:
 
 def main(options: Namespace) -> int:
     finder = SettingsFinder(options.config)
+    style = options.format or finder.for_folder(Path()).format
     selection = _Selection(options, finder)
     arguments = inputs.expand(options.paths)
     if not arguments:
@@ -67,7 +80,7 @@ def main(options: Namespace) -> int:
     files_read = sum(not result.problem for result in results)
     # A module beside several notebooks is read with each of them, and its faults are reported once.
     report = Report(tuple(distinct(findings)), counted(files_read, "file"))
-    _show(report, files_read, problems, options.format or finder.for_folder(Path()).format)
+    _show(report, files_read, problems, style)
     if problems:
         return 2
     return 0 if report.ok else 1
@@ -81,7 +94,7 @@ def _listed_rules(values: list[str]) -> frozenset[str]:
 
 
 def _gather(arguments: list[str], selection: _Selection) -> tuple[list[Path], list[str]]:
-    """The files to check, each once, and a message for each folder that cannot be listed."""
+    """The files to check, each once, and a message for each folder that cannot be listed or has bad settings."""
     paths: list[Path] = []
     errors: list[OSError] = []
     for argument in arguments:
@@ -90,10 +103,11 @@ def _gather(arguments: list[str], selection: _Selection) -> tuple[list[Path], li
         path = Path(argument)
         if os.path.isdir(path):
             paths += inputs.files_under(path, selection.excludes, errors.append)
-        elif not selection.excludes_named(path):
+        elif not selection.excludes_named(path) and selection.has_settings(path):
             paths.append(path)
     by_location = {os.path.abspath(path): path for path in paths}
-    return list(by_location.values()), [f"{error.filename}: {error.strerror}" for error in errors]
+    problems = [f"{error.filename}: {error.strerror}" for error in errors]
+    return list(by_location.values()), [*problems, *selection.bad_settings]
 
 
 def _check_with_progress(paths: list[Path], jobs: int | None) -> list[FileResult]:

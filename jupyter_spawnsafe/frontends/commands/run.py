@@ -59,8 +59,9 @@ def _reducers(in_notebook: ReducerOptions | None, options: Namespace) -> Reducer
     if options.bare:
         say("the notebook turns the reducers on itself, with `%spawnsafe on`", "warning")
     own = in_notebook or ReducerOptions()
+    given = ReducerOptions.from_arguments(options)
     return ReducerOptions(
-        saves=options.saves or own.saves,
-        preload=options.preload or own.preload,
-        exclude=(*options.exclude, *own.exclude),
+        saves=given.saves or own.saves,
+        preload=given.preload or own.preload,
+        exclude=(*given.exclude, *own.exclude),
     )

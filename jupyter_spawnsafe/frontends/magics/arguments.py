@@ -11,12 +11,10 @@ from typing import Any, NoReturn
 
 from IPython.core.error import UsageError
 
-from jupyter_spawnsafe.options import STRATEGIES, ReducerOptions
+from jupyter_spawnsafe.options import STRATEGIES, ReducerOptions, split_words
 
 VERIFY_SECONDS = 30.0
 _STRING_SPACE_OR_CHARACTER = re.compile(r"""("{3}|'{3}|["'])(?:\\.|.)*?\1|\s+|.""", re.S)
-_QUOTED = re.compile(r"'[^']*'|" r'"[^"]*"')
-_WORD = re.compile(rf"(?:{_QUOTED.pattern}|\S)+")
 
 
 class HelpShown(Exception):
@@ -93,15 +91,7 @@ def parse_spawncheck(line: str) -> argparse.Namespace:
 
 
 def parse_spawnsafe(line: str) -> argparse.Namespace:
-    return spawnsafe_parser().parse_args(list(_quoted_words(line)))
-
-
-def _quoted_words(line: str) -> Iterator[str]:
-    """Split at spaces, up to a comment. Quotes group, and a backslash is just a character, as in a Windows path."""
-    for word in _WORD.findall(line):
-        if word.startswith("#"):
-            return
-        yield _QUOTED.sub(lambda quoted: quoted[0][1:-1], word)
+    return spawnsafe_parser().parse_args(split_words(line))
 
 
 def _python_words(line: str) -> Iterator[str]:

@@ -64,13 +64,18 @@ def is_hosted(name: str) -> bool:
 
 def members(module: str) -> dict[str, str]:
     """What a star import takes from a module."""
-    return {
-        name.rpartition(".")[2]: name for name in sorted({*STAND_INS, *MODULES}) if name.rpartition(".")[0] == module
-    }
+    found = {}
+    for name in sorted({*STAND_INS, *MODULES}):
+        parent, _, member = name.rpartition(".")
+        if parent == module:
+            found[member] = name
+    return found
 
 
 def split_member(name: str) -> tuple[str, str]:
     """The first thing in a dotted name that is not a known module, and the attributes after it."""
     parts = name.split(".")
-    count = next((count for count in range(1, len(parts)) if ".".join(parts[:count]) not in MODULES), len(parts))
+    count = 1
+    while count < len(parts) and ".".join(parts[:count]) in MODULES:
+        count += 1
     return ".".join(parts[:count]), ".".join(parts[count:])

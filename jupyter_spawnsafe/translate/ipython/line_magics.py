@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Callable
 
-from jupyter_spawnsafe.options import OptionsError, ReducerOptions
+from jupyter_spawnsafe.options import OptionsError, ReducerOptions, split_words
 from jupyter_spawnsafe.syntax.text import comment
 from jupyter_spawnsafe.syntax.tree import all_statements
 from jupyter_spawnsafe.translate.colab.locations import follow
@@ -174,12 +174,12 @@ def _pylab(magic: Magic, target: str, context: Context) -> list[str]:
 
 
 def _spawnsafe(magic: Magic, target: str, context: Context) -> list[str]:
-    words = _words(magic, context)[0]
+    words = split_words(magic.arguments)
     if words[:1] == ["on"] and not {"--help", "-h"} & set(words):
         try:
             context.draft.reducer_options = ReducerOptions.parse(words[1:])
         except OptionsError as error:
-            raise Untranslatable(FIELD.sub("...", str(error))) from None
+            raise Untranslatable(str(error)) from None
     return [comment(magic.source), *_assign_none(target)]
 
 

@@ -13,7 +13,7 @@ _WGET_WITH_VALUE = {"-O": "path", "--output-document": "path", "-P": "folder", "
 _WGET_EXISTING = {"--no-clobber": "keep", "-c": "continue", "--continue": "continue", "-N": "update"}
 _WGET_LONG_FORMS = {"-nc": "--no-clobber", "-nv": "--no-verbose", "--timestamping": "-N"}
 _WGET_INSECURE = "--no-check-certificate"
-_WGET_IGNORED = {"-q", "--quiet", "--no-verbose", "--show-draft", "--draft"}
+_WGET_IGNORED = {"-q", "--quiet", "--no-verbose", "--show-progress", "--progress"}
 _HAS_A_LOGIN = re.compile(r"(\w+://)?[^/]*@")
 
 
@@ -64,7 +64,8 @@ def _wget(values: list[str], context: Context) -> str | None:
     # wget ignores -N where it is told the file's name.
     if existing and not (existing == {"update"} and "path" in keywords):
         keywords["existing"] = existing.pop()
-    arguments = [context.string(urls[0]), *(f"{name}={context.string(value)}" for name, value in keywords.items())]
+    arguments = [context.string(urls[0])]
+    arguments += [f"{name}={context.string(value)}" for name, value in keywords.items()]
     if _WGET_INSECURE in names:
         arguments.append("insecure=True")
     return f"{context.helper('download_url')}({', '.join(arguments)})"
