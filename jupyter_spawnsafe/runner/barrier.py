@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any
 
 _SETTINGS = "SPAWNSAFE_VERIFY_BARRIER"
+_CACHE_VARIABLES = ("XDG_CACHE_HOME", "HF_HOME", "TORCH_HOME")
 
 # For each audit event: the positions of the paths that it changes, each with that of its folder's descriptor.
 _EVENTS: dict[str, tuple[tuple[int, int | None], ...]] = {
@@ -62,11 +63,15 @@ def raise_barrier() -> None:
         sys.addaudithook(_AuditHook(settings["writable"], settings["log"]))
 
 
+def caches() -> dict[str, Path]:
+    """The folders where libraries keep what they download and can download again, by the variable that moves each."""
+    named = {name: Path(os.environ[name]) for name in _CACHE_VARIABLES if os.environ.get(name)}
+    return {"XDG_CACHE_HOME": Path.home() / ".cache"} | named
+
+
 def _always_writable() -> Iterator[Path]:
-    """Devices, and the folder where libraries keep what they download and can download again."""
     yield from (Path(os.devnull), Path("/dev"), Path("/proc"))
-    yield Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    yield from (Path(os.environ[name]) for name in ("HF_HOME", "TORCH_HOME") if os.environ.get(name))
+    yield from caches().values()
     if sys.platform == "darwin":
         yield Path.home() / "Library/Caches"
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import posixpath
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -24,7 +23,7 @@ def absolute_writes(translation: Translation) -> dict[Path, Place]:
         if access.kind not in ("delete", "overwrite", "create") or not is_absolute(path):
             continue
         if computed := COMPUTED.search(path):
-            path = posixpath.dirname(path[: computed.start()])
+            path = os.path.dirname(path[: computed.start()])
         if path and "\0" not in path and locate(ROOT, path) == "outside":
             found.setdefault(Path(os.path.expanduser(path)), place)
     return found

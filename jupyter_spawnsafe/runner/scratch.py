@@ -51,13 +51,19 @@ class Scratch:
         """Let the copy of a real path appear at a second one as well."""
         self._aliases.append((source, target))
 
+    @property
+    def _size(self) -> int:
+        files = self._inventory.files
+        twice = (size for source, _ in self._aliases for file, size in files.items() if file.is_relative_to(source))
+        return self._inventory.size + sum(twice)
+
     def check_room(self) -> None:
         files = self._inventory.files
         free = shutil.disk_usage(self._top.parent).free
-        if self._inventory.size <= free or self._can_reflink(max(files, key=files.__getitem__)):
+        if self._size <= free or self._can_reflink(max(files, key=files.__getitem__)):
             return
         raise RunError(
-            f"there is no room for a scratch copy: it takes {size_text(self._inventory.size)}, "
+            f"there is no room for a scratch copy: it takes {size_text(self._size)}, "
             f"and {self._top.parent.parent} has {size_text(free)} free; nothing was run",
             f"The largest part is {self._largest_part()}. {_WAYS_ROUND}",
         )
@@ -69,7 +75,7 @@ class Scratch:
             self._remove_changes()
             self._fill()
         except OSError as error:
-            size = size_text(self._inventory.size)
+            size = size_text(self._size)
             raise RunError(f"cannot make a scratch copy of {size}: {error}", _WAYS_ROUND) from None
 
     def _remove_changes(self) -> None:
@@ -162,6 +168,10 @@ def _duplicate(source: Path, target: Path) -> None:
     if source.is_symlink():
         target.symlink_to(os.readlink(source), target_is_directory=source.is_dir())
     elif source.is_dir():
-        shutil.copytree(source, target, symlinks=True)
+        shutil.copytree(source, target, symlinks=True, copy_function=_copy_quietly)
     elif source.exists():
-        shutil.copy2(source, target)
+        _copy_quietly(source, target)
+
+
+def _copy_quietly(source: str | Path, target: str | Path) -> None:
+    copy_file(Path(source), Path(target), lambda size: None)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jupyter_spawnsafe.runner.barrier import barrier_environment, refused_paths
+from jupyter_spawnsafe.runner.barrier import barrier_environment, caches, refused_paths
 from jupyter_spawnsafe.runner.inventory import FileInventory, take_inventory
 from jupyter_spawnsafe.runner.outside_writes import absolute_writes
 from jupyter_spawnsafe.runner.run_error import RunError
@@ -44,22 +44,24 @@ class Workspace:
         self._scratch: Scratch | None = None
         self._refusals = private / "refused"
         self._temporary = private / "tmp"
-        shared = [_real(path) for path in options.shared]
+        shared = [_existing("--share", path) for path in options.shared]
         _name_absolute_writes(translation, shared, options.in_place, say)
         if options.in_place:
             return
         if any(home.is_relative_to(path) for path in shared):
             raise RunError("--share cannot name the notebook's folder, or one above it; --in-place runs there")
         code = "\n".join(cell.text for cell in translation.document.cells if cell.kind == "code")
-        wanted = [self.real_root, *map(_existing, options.copied)]
+        wanted = [self.real_root, *(_existing("--copy", path) for path in options.copied)]
         inventory = take_inventory(home, code, wanted, shared, private)
         self._scratch = Scratch(inventory, private / "work", say)
-        self._scratch.check_room()
         self.folder = self._scratch.mirror(home)
-        if own_folder and not override:
-            _stock_own_root(home / own_folder, home, code, inventory, self._scratch, say)
+        if translation.root and own_folder and not override:
+            root = home / own_folder
+            _stock_own_root(root, root / translation.root.start, home, code, inventory, self._scratch, say)
+        self._scratch.check_room()
         _name_what_is_left_out(inventory, home, say)
         self.environment |= barrier_environment([private, *shared], self._refusals)
+        self.environment |= {name: str(private / name) for name, folder in caches().items() if not folder.exists()}
         self.environment |= dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(self._temporary))
         self.environment |= dict.fromkeys(("PWD", "OLDPWD"), str(self.folder))
         self.environment.pop("CONTENT_ROOT", None)
@@ -85,9 +87,9 @@ def _real(path: str | Path) -> Path:
     return Path(os.path.realpath(os.path.expanduser(path)))
 
 
-def _existing(path: str) -> Path:
+def _existing(option: str, path: str) -> Path:
     if not _real(path).exists():
-        raise RunError(f"--copy {path}: there is no such file or folder")
+        raise RunError(f"{option} {path}: there is no such file or folder; name one that exists, such as its parent")
     return _real(path)
 
 
@@ -108,7 +110,7 @@ def _name_absolute_writes(
         raise RunError(
             f"{translation.document.name}: writes to absolute paths, which no scratch copy covers; nothing was run",
             *lines,
-            "Allow each with --share PATH, or all with --in-place.",
+            "Allow each with --share and a folder that holds it, or all with --in-place.",
         )
     if lines:
         say("It writes to these absolute paths:")
@@ -121,17 +123,24 @@ def _is_device(path: Path) -> bool:
 
 
 def _stock_own_root(
-    root: Path, home: Path, code: str, inventory: FileInventory, scratch: Scratch, say: Callable[[str], None]
+    root: Path,
+    start: Path,
+    home: Path,
+    code: str,
+    inventory: FileInventory,
+    scratch: Scratch,
+    say: Callable[[str], None],
 ) -> None:
     """A root of the notebook's own starts empty. Lend it the files beside the notebook that the code names."""
-    lent = []
-    for source, target in _as_seen_from(root, home, inventory):
+    lent: dict[Path, str] = {}
+    for source, target in (*_as_seen_from(root, home, inventory), *_as_seen_from(start, home, inventory)):
         is_named = re.search(rf"""["'/\s]{re.escape(source.name)}(["'/\s]|$)""", code)
-        if is_named and not root.is_relative_to(source) and not os.path.lexists(target):
+        if is_named and not root.is_relative_to(source) and not os.path.lexists(target) and target not in lent:
             scratch.add_alias(source, target)
-            lent.append(os.path.relpath(source, home))
+            lent[target] = os.path.relpath(source, home)
     if lent:
-        say(f"The script will not find {_listed(lent)} from its root, {root.relative_to(home)}. Here, copies stand in.")
+        names = _listed(list(dict.fromkeys(lent.values())))
+        say(f"The script will not find {names} from its root, {root.relative_to(home)}. Here, copies stand in.")
 
 
 def _as_seen_from(root: Path, home: Path, inventory: FileInventory) -> Iterator[tuple[Path, Path]]:

@@ -55,7 +55,9 @@ class Draft:
 
     @cached_property
     def has_cd(self) -> bool:
-        return any(magic.name == "%cd" for skeleton in self.skeletons for magic in skeleton.magics)
+        """Whether a `%cd` may fail, or lead elsewhere than to the root."""
+        magics = (magic for skeleton in self.skeletons for magic in skeleton.magics if magic.name == "%cd")
+        return any(magic.arguments.removeprefix("-q").strip(" /") != "content" for magic in magics)
 
     @cached_property
     def access_finder(self) -> AccessFinder:

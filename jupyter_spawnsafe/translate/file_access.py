@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-AccessKind = Literal["delete", "overwrite", "create", "list", "run", "unknown"]
-"""`delete` includes moving away. `create` makes a folder, or files in one. `run` is a Python file that may be read.
-`unknown` is code that is not known to be harmless."""
+AccessKind = Literal["delete", "overwrite", "create", "list", "enter", "run", "unknown"]
+"""`delete` includes moving away. `create` makes a folder, or files in one. `enter` lets imports find modules in a
+folder. `run` is a Python file that may be read. `unknown` is code that is not known to be harmless."""
 
 
 @dataclass(frozen=True)

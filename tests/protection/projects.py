@@ -39,6 +39,7 @@ class Project:
         for file in _FILES:
             self.write(file, "# mine\n")
         self.write("tidy.py", _TIDY)
+        self.write("src/deep.py", _TIDY)
         # What a shell would reach if it cut the folder's name in two.
         self.write("../proj/sibling.txt", "# mine\n")
 

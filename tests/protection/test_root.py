@@ -23,6 +23,10 @@ HARMLESS = [
     "table.rename(columns={'a': 'b'}).replace({1: 2})\ntext.replace('a', 'b')\nitems.remove(1)\nmodel.eval()",
     "subprocess.run(['ls', DATA])\nos.system('nvidia-smi')\nos.environ['A'] = os.path.join(os.getcwd(), 'a')",
     "from google.colab import drive\ndrive.mount(DATA)\nprint(os.listdir())",
+    "%cd /content\n!rm -f old.zip",
+    "import tempfile\nscratch = tempfile.mkdtemp(prefix='a')\nshutil.rmtree(scratch)",
+    "names = {1: 2}\ntable.replace(names)",
+    "list(os.walk('/kaggle/input'))\ndef save(table, path):\n    table.to_csv(path)",
     "import mystery\nmystery.load('/content/d/a.csv')",
     "!rm -rf ../data\nshutil.rmtree('/tmp/x')",
     "%%writefile m.py\nimport os\nos.remove('old.zip')",
@@ -52,6 +56,10 @@ def test_a_notebook_that_cannot_do_harm_keeps_the_working_folder(cell):
         ("import mystery\n[mystery.trash(name) for name in os.listdir()]", "`mystery`"),
         ("import tensorflow as tf\ntf.io.gfile.remove(name)", "only the run can name"),
         ("for name in glob.glob('photos/*'):\n    picture.save(name)", "overwrite the files that it lists"),
+        ("for name in glob.glob('*'):\n    picture.save(name, 'JPEG')", "overwrite the files that it lists"),
+        ("for name in glob.glob('*'):\n    table.to_csv(name, encoding='utf-8')", "overwrite the files that it lists"),
+        ("%cd clone\nimport its_module", "`its_module`"),
+        ("x = 1\nsubprocess.run(['rm', 'a'], **options)", "only the run can name"),
     ],
 )
 def test_any_other_gets_a_folder_of_its_own(cell, says):

@@ -123,9 +123,19 @@ def test_renewal_undoes_a_run_and_copies_only_what_it_changed(project):
     assert {path: path.is_file() and path.stat().st_size for path in copy.rglob("*")} == first
     assert (copy / "utils.py").read_text() == "# mine\n"
     assert (project.home / "papers/draft.txt").exists()
-    assert [line for line in said if line.startswith("Copying")] == ["Copying 8 files, 101 MB in all."]
+    assert [line for line in said if line.startswith("Copying")] == ["Copying 9 files, 101 MB in all."]
 
 
 def test_sharing_the_whole_folder_is_refused(project):
     result = verify(project, "x = 1", "--share", "..")
     assert result.status == 2 and "--in-place" in result.err
+
+
+def test_a_kaggle_notebook_with_its_own_root_finds_what_is_above(project):
+    cell = "for name in os.listdir('/kaggle/working'):\n    name in 'x' and os.remove(name)\nopen('../data/raw.csv')"
+    assert "prints the same" in verify(project, cell).ok()
+
+
+def test_a_shared_path_has_to_exist(project):
+    result = verify(project, "pass", "--share", str(project.home / "new"))
+    assert result.status == 2 and "such as its parent" in result.err

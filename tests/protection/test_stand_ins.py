@@ -61,9 +61,16 @@ def test_unzip(option, kept, tmp_path):
     assert (made["latest"], made["run.sh"], made["thesis.tex"][0]) == ("run.sh", (b"four", 0o100), kept)
 
 
+def test_unzip_goes_on_after_a_member_that_fails(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        archive.writestr(member("taken/a.txt"), "one")
+        archive.writestr(member("b.txt"), "two")
+    assert set(both(["unzip -qo ../a.zip"], "unzip", tmp_path, {"taken": "a file"})) == {"taken", "b.txt"}
+
+
 class Handler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
-        if "Range" not in self.headers:
+        if "Range" not in self.headers or self.path == "/c":
             return super().do_GET()
         start = int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
         self.send_response(206)
@@ -96,6 +103,11 @@ def test_wget_continues_and_updates(server, tmp_path):
     made = both(lines, "wget", tmp_path, {"a": "abcd", "b": "newer here", "c": "older here"})
     contents = {name: content for name, (content, _) in made.items()}
     assert contents == {"a": b"abcd456789", "b": b"newer here", "c": b"0123456789", "b.1": b"0123456789"}
+
+
+def test_wget_continues_where_the_server_cannot(server, tmp_path):
+    made = both([f"wget -q --show-progress -c {serve(server)}/c"], "wget", tmp_path, {"c": "abcd"})
+    assert made["c"][0] == b"abcd456789"
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")

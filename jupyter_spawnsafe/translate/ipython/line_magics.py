@@ -112,6 +112,7 @@ def _cd(magic: Magic, target: str, context: Context) -> list[str]:
     path = " ".join(word for word in words if word != "-q") or "~"
     known = context.resolve(path)
     is_certain = context.always_runs and not FIELD.search(known) and not known.startswith("-")
+    context.record([FileAccess("enter", known, context.draft.folder)])
     context.draft.folder = follow(context.draft.folder, known) if is_certain else None
     if re.match(r"-.", path):
         raise Untranslatable("a script has no bookmarks and no history of folders")

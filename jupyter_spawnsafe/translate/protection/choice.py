@@ -16,19 +16,20 @@ from jupyter_spawnsafe.translate.protection.local_code import LocalCode
 from jupyter_spawnsafe.translate.result import Root
 
 _Placed = tuple[Place, FileAccess]
-_ANY_NAME = re.compile(f"({COMPUTED.pattern}[\\w{{}}()]*)+")
 
 
 def choose_root(draft: Draft) -> Root:
     """Decide from what a first translation of a hosted document has recorded."""
-    local = LocalCode(draft.document.folder, draft.written)
-    accesses = list(_with_local_code(draft, local))
-    listed = {_top_folder(access) for _, access in accesses if access.kind == "list"}
+    entered = [access for _, access in draft.accesses if access.kind == "enter"]
+    local = LocalCode(draft.document.folder, draft.written, entered)
+    from_local_code = list(_of_local_code(draft, local))
+    accesses = [*draft.accesses, *from_local_code]
+    listed = {_top_folder(access) for _, access in accesses if access.kind == "list" and not _is_read_only(access)}
     reasons = [(place, reason) for place, access in accesses if (reason := _harm(access, listed))]
     reasons += _unread_calls(draft, local, listed)
     may_split_at = draft.root_may_split_at
-    if local.runs_computed_commands and reasons:
-        may_split_at = may_split_at or reasons[0][0]
+    if local.may_split_root:
+        may_split_at = may_split_at or from_local_code[0][0]
     if not reasons:
         deleted = [_below_root(access) for _, access in accesses if access.kind == "delete"]
         return Root(None, deleted=tuple(dict.fromkeys(deleted)), may_split_at=may_split_at)
@@ -44,12 +45,10 @@ def _own_folder(document_name: str) -> str:
     return f"{stem or 'notebook'}.spawnsafe/content"
 
 
-def _with_local_code(draft: Draft, local: LocalCode) -> Iterator[_Placed]:
+def _of_local_code(draft: Draft, local: LocalCode) -> Iterator[_Placed]:
     for place, access in draft.accesses:
         if access.kind == "run":
             yield from ((place, inner) for inner in local.of_script(access))
-        else:
-            yield place, access
     for skeleton in draft.skeletons:
         for binding in skeleton.bindings:
             if may_be_local(binding.imported):
@@ -70,7 +69,7 @@ def _harm(access: FileAccess, listed: set[str]) -> str | None:
         return "it deletes or moves files that only the run can name"
     if access.kind == "overwrite" and location == "outside" and not is_absolute(access.path):
         return "it writes above the folder"
-    if access.kind == "overwrite" and listed and _ANY_NAME.fullmatch(posixpath.basename(access.path)):
+    if access.kind == "overwrite" and listed and COMPUTED.match(posixpath.basename(access.path)):
         folder = _top_folder(access)
         if not folder or folder in listed or "" in listed:
             return "it may overwrite the files that it lists"
@@ -87,6 +86,11 @@ def _unread_calls(draft: Draft, local: LocalCode, listed: set[str]) -> Iterator[
         may_be_given_names = "" in listed and any(COMPUTED.search(access.path) for access in paths)
         if is_given_the_root or may_be_given_names:
             yield place, f"it hands the folder's files to `{package}`, which may delete them"
+
+
+def _is_read_only(access: FileAccess) -> bool:
+    """A notebook that ran on Kaggle cannot have changed its inputs."""
+    return access.path.startswith(("/kaggle/input", "../input"))
 
 
 def _top_folder(access: FileAccess) -> str:

@@ -82,7 +82,7 @@ def _guard_command(use: FileUse, statement: ast.Expr | None, context: Context) -
     if not context.draft.host and not (statement and is_typed_whole):
         return
     try:
-        found = review(text, context, is_literal=is_in_place)
+        found = review(text, context, is_literal=is_in_place, start=_start_folder(use, context))
     except Untranslatable:
         _record_unknown(use, context)
         return
@@ -93,6 +93,15 @@ def _guard_command(use: FileUse, statement: ast.Expr | None, context: Context) -
         context.editor.replace_statement(statement, [comment(context.editor.source(statement))])
     elif context.draft.host:
         _check_at_run_time(command, found, by_shell, is_in_place, context)
+
+
+def _start_folder(use: FileUse, context: Context) -> str:
+    if use.folder is None:
+        return ""
+    spelled = context.draft.access_finder.path_text(use.folder)
+    if UNKNOWN_PART not in spelled:
+        return spelled
+    return _template(use.folder, context) or spelled.replace(UNKNOWN_PART, context.fields.mark(_UNKNOWN_FIELD))
 
 
 def _record_unknown(use: FileUse, context: Context) -> None:

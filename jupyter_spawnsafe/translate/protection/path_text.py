@@ -13,7 +13,9 @@ _KEEPS_ITS_ARGUMENT = frozenset(
     {"str", "os.fspath", "os.path.abspath", "os.path.expanduser", "os.path.normpath", "os.path.realpath"}
 )
 _KEEPS_ITS_OWNER = frozenset({"absolute", "as_posix", "expanduser", "resolve"})
-_FOLDERS = {"os.getcwd": ".", "pathlib.Path.cwd": ".", "pathlib.Path.home": "~"}
+TEMPORARY = "\udffe"
+"""Stands for a folder that `tempfile` has made, which holds nothing of the user's."""
+_FOLDERS = {"os.getcwd": ".", "pathlib.Path.cwd": ".", "pathlib.Path.home": "~", "tempfile.mkdtemp": TEMPORARY}
 # Each variable may be spelled several times, so a chain of them can grow without bound.
 _MOST_VARIABLES = 50
 

@@ -17,7 +17,7 @@ from jupyter_spawnsafe.syntax.tree import dotted, string_value
 from jupyter_spawnsafe.translate.colab.locations import UNKNOWN_PART
 from jupyter_spawnsafe.translate.file_access import AccessKind, FileAccess
 from jupyter_spawnsafe.translate.protection.harmless import is_harmless
-from jupyter_spawnsafe.translate.protection.path_text import PathSpeller
+from jupyter_spawnsafe.translate.protection.path_text import TEMPORARY, PathSpeller
 
 # For each function: what it does to the path in each of its first parameters, and that parameter's name.
 _Parameters = tuple[tuple[AccessKind | None, str], ...]
@@ -30,6 +30,8 @@ _FUNCTIONS: dict[str, _Parameters] = {
     **dict.fromkeys(("shutil.copy", "shutil.copy2", "shutil.copyfile", "shutil.copytree"), _COPIES),
     **dict.fromkeys(("os.makedirs", "os.mkdir"), (("create", "name"),)),
     **dict.fromkeys(("os.listdir", "os.scandir", "os.walk", "glob.glob", "glob.iglob"), (("list", "path"),)),
+    **dict.fromkeys(("os.chdir", "site.addsitedir", "sys.path.append", "sys.path.extend"), (("enter", "path"),)),
+    "sys.path.insert": ((None, "index"), ("enter", "path")),
 }
 _OPENS = frozenset({"open", "builtins.open", "io.open", "codecs.open", "gzip.open"})
 _SHELL_FUNCTIONS = re.compile(r"os\.(system|popen)|subprocess\.(run|call|check_\w+|Popen|get\w*output)")
@@ -45,8 +47,9 @@ _METHODS: dict[str, AccessKind] = {
 }
 _MOVING_METHODS = frozenset({"rename", "replace", "move", "move_into"})
 _SAVES = re.compile(
-    r"save(fig|txt|z\w*|_pretrained)?|im(save|write)|to_(csv|json|parquet|pickle|excel|feather|hdf)|dump"
+    r"save\w*|im(save|write)|write_\w+|export|dump|to_?(csv|json|parquet|pickle|excel|feather|hdf|netcdf|file\w*)"
 )
+_PATH_KEYWORD = re.compile(r"f|fp|fname|(\w+_)?(path|file|filename|dir|directory)(_\w+)?")
 # What a package that `from PACKAGE import *` names may pass on.
 _STARRED = {"Path": "pathlib.Path", "os": "os", "shutil": "shutil", "subprocess": "subprocess", "glob": "glob"}
 _FROM_THE_WILDCARD = re.compile(r"[^/]*[*?\[].*")
@@ -67,6 +70,16 @@ class FileUse:
     @property
     def command(self) -> ast.expr | None:
         return _argument(self.call, 0, "args") or _argument(self.call, 0, "command")
+
+    @property
+    def folder(self) -> ast.expr | None:
+        """What a command is given as its `cwd`. Any `**keywords` may hold that."""
+        for keyword in self.call.keywords if self.call else ():
+            if keyword.arg is None:
+                return ast.Starred(keyword.value)
+            if keyword.arg == "cwd" and ast.unparse(keyword.value) != "None":
+                return keyword.value
+        return None
 
 
 class AccessFinder:
@@ -104,11 +117,13 @@ class AccessFinder:
 
     def command_text(self, command: ast.expr | None) -> str:
         """A command as a shell would be given it."""
-        speller = PathSpeller(self._full_name, self._value_of)
         words = self.words_of(command)
         if words is None:
-            return speller.spell(command)
-        return shlex.join("python" if dotted(word) == "sys.executable" else speller.spell(word) for word in words)
+            return self.path_text(command)
+        return shlex.join("python" if dotted(word) == "sys.executable" else self.path_text(word) for word in words)
+
+    def path_text(self, path: ast.expr | None) -> str:
+        return PathSpeller(self._full_name, self._value_of).spell(path).replace(TEMPORARY, UNKNOWN_PART)
 
     def package(self, use: FileUse) -> str:
         return self._full_name(use.callee).partition(".")[0]
@@ -150,7 +165,9 @@ class AccessFinder:
     def _of_method(self, node: ast.Attribute, call: ast.Call | None) -> FileUse | None:
         owner, method = node.value, node.attr
         arguments = call.args if call else []
-        if self._is_imported(node) and (method in ("remove", "rename") or _METHODS.get(method) == "delete"):
+        is_moved_by_class = method in _MOVING_METHODS and self._full_name(node).startswith("pathlib.")
+        removes = method in ("remove", "rename") or _METHODS.get(method) == "delete" or is_moved_by_class
+        if self._is_imported(node) and removes:
             # Another package's copy of a function of `os`, or `Path.unlink`.
             return FileUse("files", node, call, (self._access("delete", _argument(call, 0, "path")),))
         if method in _METHODS and (call or _METHODS[method] == "delete"):
@@ -158,30 +175,53 @@ class AccessFinder:
             is_given_the_path = method in ("rm", "rmtree") and bool(arguments)
             path = arguments[0] if is_given_the_path else owner
             return FileUse("files", node, call, (self._access(_METHODS[method], path),))
-        if method in _MOVING_METHODS and call and self._has_paths and _is_one_path(call):
+        if method in _MOVING_METHODS and call and self._has_paths and self._is_one_path(call):
             accesses = self._access("delete", owner), self._access("overwrite", _arguments(call)[0])
             return FileUse("files", node, call, accesses)
         if method == "open" and call and not self._is_imported(node):
             mode = _argument(call, 0, "mode")
             if re.fullmatch(r"[rwaxbt+]+", string_value(mode) or ""):
                 return self._of_open(node, call, owner, mode)
-        if call and _arguments(call) and _SAVES.fullmatch(method):
+        if call and (_SAVES.fullmatch(method) or self._writes_to_a_path(node)):
             return self._of_save(node, call)
         return None
 
+    def _writes_to_a_path(self, node: ast.Attribute) -> bool:
+        """Tell `soundfile.write` and `ElementTree.write` from the method of an open file."""
+        if node.attr != "write":
+            return False
+        if self._is_imported(node):
+            return not self._full_name(node).startswith(("sys.", "os.", "tqdm."))
+        return any("etree" in name for name in self._imports())
+
     def _of_save(self, node: ast.Attribute, call: ast.Call) -> FileUse | None:
-        """Libraries differ in which argument is the path, so take the first that has any typed text."""
-        accesses = [self._access("overwrite", argument) for argument in _arguments(call)]
+        """Libraries differ in which argument is the path, so take the first whose typed text looks like one."""
+        named = [keyword.value for keyword in call.keywords if _PATH_KEYWORD.fullmatch(keyword.arg or "")]
+        accesses = [self._access("overwrite", argument) for argument in named or call.args[:2]]
         for access in accesses:
-            if access.path != UNKNOWN_PART:
+            if "." in access.path or "/" in access.path:
                 return FileUse("files", node, call, (access,))
         # Without one, `dump` is given an open file.
-        return None if node.attr == "dump" else FileUse("files", node, call, (accesses[0],))
+        if node.attr == "dump" or not accesses:
+            return None
+        return FileUse("files", node, call, (accesses[0],))
+
+    def _is_one_path(self, call: ast.Call) -> bool:
+        """Tell `Path.replace(target)` from the methods of strings and tables that share its name."""
+        if len(_arguments(call)) != 1 or any(keyword.arg != "target" for keyword in call.keywords):
+            return False
+        argument: ast.expr | None = _arguments(call)[0]
+        if isinstance(argument, ast.Name):
+            argument = self._value_of(argument.id)
+        return not isinstance(argument, (ast.Dict, ast.DictComp, ast.Lambda, ast.List))
 
     def _access(self, kind: AccessKind, node: ast.expr | None) -> FileAccess:
         speller = PathSpeller(self._full_name, self._value_of)
         path = speller.spell(node)
         is_literal = not speller.variables and UNKNOWN_PART not in path
+        if path.startswith(TEMPORARY) and ".." not in path:
+            return FileAccess("create", UNKNOWN_PART)
+        path = path.replace(TEMPORARY, UNKNOWN_PART)
         if kind == "list":
             path = posixpath.normpath(_FROM_THE_WILDCARD.sub("", path))
         return FileAccess(kind, path, self._folder, is_literal)
@@ -234,10 +274,3 @@ def _argument(call: ast.Call | None, position: int, name: str) -> ast.expr | Non
     if position < len(call.args):
         return call.args[position]
     return next((keyword.value for keyword in call.keywords if keyword.arg == name), None)
-
-
-def _is_one_path(call: ast.Call) -> bool:
-    """Tell `Path.replace(target)` from the methods of strings and tables that share its name."""
-    if len(_arguments(call)) != 1 or any(keyword.arg != "target" for keyword in call.keywords):
-        return False
-    return not isinstance(_arguments(call)[0], (ast.Dict, ast.DictComp, ast.Lambda, ast.List))

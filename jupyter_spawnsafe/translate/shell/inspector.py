@@ -33,6 +33,8 @@ class Surroundings:
     may_be_stranded: bool = False
     """Whether a `%cd` may have failed, and left the run in another folder than it seems to be in."""
     root_is_disposable: bool = False
+    start: str = ""
+    """Where the shell starts, as a path from the working folder."""
 
 
 @dataclass
@@ -55,7 +57,7 @@ class Inspector:
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._around = surroundings
-        self._moved = [""]
+        self._moved = [surroundings.start]
         """Where `cd` has led, for each level of parentheses."""
         self._may_not_have_moved = False
         self._variables: dict[str, str] = {}
@@ -72,7 +74,7 @@ class Inspector:
             self._moved.append(self._moved[-1])
         for command in pipeline.commands:
             self._command(command, pipeline, nesting)
-        if self._moved[-1] and pipeline.ending != "&&":
+        if self._moved[-1] != self._around.start and pipeline.ending != "&&":
             self._may_not_have_moved = True
 
     def _command(self, command: Command, pipeline: Pipeline, nesting: int) -> None:
@@ -178,6 +180,8 @@ class Inspector:
             self._empty_root(path)
         elif "unknown" in locations or (self._around.may_be_stranded and not is_absolute(known)):
             self._verdict.doubtful.append(full)
+            if COMPUTED.match(self._filled(path)):  # It may be absolute, and then no `cd` counts.
+                self._verdict.doubtful.append(self._filled(path))
 
     def _empty_root(self, path: str) -> None:
         self._verdict.empties_root = True

@@ -45,14 +45,15 @@ class Review:
         return bool(self.installs) and not self.harmful and all(name in ("cd", "true", "set") for name in names)
 
 
-def review(text: str, context: Context, *, is_literal: bool = True) -> Review:
+def review(text: str, context: Context, *, is_literal: bool = True, start: str = "") -> Review:
     """Sort the pipelines of a text, and record what it asks pip for and what it does to files.
 
-    A text that was put together from variables is not `is_literal`, and neither is any of its paths.
+    A text that was put together from variables is not `is_literal`, and neither is any of its paths. `start`
+    is the folder that the shell is started in.
     """
     draft = context.draft
     result = Review(text, lex(text))
-    around = Surroundings(draft.folder, context.resolve, draft.has_cd, bool(draft.root.own_folder))
+    around = Surroundings(draft.folder, context.resolve, draft.has_cd, bool(draft.root.own_folder), start)
     inspector = Inspector(around)
     for pipeline in result.lexed.pipelines:
         if _record_installs(pipeline, context):

@@ -25,6 +25,9 @@ def change_folder(path: str, quiet: bool = False) -> None:
     before = os.getcwd()
     try:
         os.chdir(os.environ.get("OLDPWD", before) if path == "-" else os.path.expanduser(path))
+        top, mark, _ = before.partition(".spawnsafe")
+        if mark and path.startswith("..") and not os.getcwd().startswith(top + mark):
+            os.chdir(top + mark)  # Above a root of the script's own is what stands for `/`, and nothing more.
         os.environ.pop("FAILED_CD_IN", None)
     except OSError as error:
         print(error)
@@ -144,56 +147,72 @@ def download_url(url: str, path: str = "", folder: str = "", existing: str = "",
     try:
         os.makedirs(folder or ".", exist_ok=True)
         with opener.open(urllib.request.Request(url, headers=headers)) as reply:
-            continues = getattr(reply, "status", 0) == 206
+            continues = "Range" in headers
+            if continues and getattr(reply, "status", 0) != 206:
+                for _ in range(os.path.getsize(target) // 4096):
+                    reply.read(4096)
+                reply.read(os.path.getsize(target) % 4096)
             with open(target if continues else partial, "ab") as file:
                 shutil.copyfileobj(reply, file)
             if getattr(reply, "length", 0):
                 raise OSError("the connection closed early")
-        if not continues:
+        if not continues and os.path.exists(target):
+            shutil.copyfile(partial, target)  # A link stays a link, and a program keeps its mode.
+        elif not continues:
             os.replace(partial, target)
         if not path and (modified := email.utils.parsedate_tz(reply.headers.get("Last-Modified"))):
             os.utime(target, (time.time(), email.utils.mktime_tz(modified)))
     except Exception as error:
         if getattr(error, "code", 0) not in (304, 416):  # The file is up to date, or whole.
             print(f"wget: {url}: {error}", file=sys.stderr)
-        if os.path.exists(partial):
-            os.remove(partial)
+    if os.path.exists(partial):
+        os.remove(partial)
+
+
+def unzip_member(archive: Any, member: Any, folder: str, overwrite: bool) -> tuple[str, str] | None:
+    """Extract one member as unzip does. For a link, return what `os.symlink` takes."""
+    from_unix = member.create_system == 3
+    mode = member.external_attr >> 16 if from_unix else 0
+    if from_unix and not member.flag_bits & 0x800:  # zipfile takes these names for a DOS code page.
+        member.filename = os.fsdecode(member.orig_filename.encode("cp437"))
+    if member.create_system == 0 and "/" not in member.filename:
+        member.filename = member.filename.replace("\\", "/")
+    target = os.path.join(folder, *(part for part in member.filename.split("/") if part != ".."))
+    if os.path.lexists(target) and not member.is_dir():
+        if not overwrite:
+            raise FileExistsError(f"{target} exists and is not replaced")
+        os.remove(target)
+    target = archive.extract(member, folder)
+    if stat.S_ISLNK(mode) and os.name != "nt":
+        return os.fsdecode(archive.read(member)), target
+    if not member.is_dir():
+        year, month, day, hour, minute, second = member.date_time
+        os.utime(target, (time.time(), time.mktime((year, month, day, hour, minute, second, 0, 0, -1))))
+        os.chmod(target, mode & 0o777 or os.stat(target).st_mode)
+    return None
 
 
 def unzip_archive(path: str, folder: str = ".", overwrite: bool = False) -> None:
     """Do what unzip does. As with any shell line, a failure does not stop the run."""
     import zipfile
 
-    links, kept = [], []
+    links, errors = [], []
     try:
         with zipfile.ZipFile(path if os.path.isfile(path) else path + ".zip") as archive:
             for member in archive.infolist():
-                from_unix = member.create_system == 3
-                mode = member.external_attr >> 16 if from_unix else 0
-                if from_unix and not member.flag_bits & 0x800:  # zipfile takes these names for a DOS code page.
-                    member.filename = os.fsdecode(member.orig_filename.encode("cp437"))
-                if member.create_system == 0 and "/" not in member.filename:
-                    member.filename = member.filename.replace("\\", "/")
-                target = os.path.join(folder, *(part for part in member.filename.split("/") if part != ".."))
-                if os.path.lexists(target) and not member.is_dir():
-                    if not overwrite:
-                        kept.append(target)
-                        continue
-                    os.remove(target)
-                target = archive.extract(member, folder)
-                if stat.S_ISLNK(mode):
-                    links.append((os.fsdecode(archive.read(member)), target))
-                elif not member.is_dir():
-                    os.utime(target, (time.time(), time.mktime((*member.date_time, 0, 0, -1))))
-                    os.chmod(target, mode & 0o777 or os.stat(target).st_mode)
+                try:
+                    links.append(unzip_member(archive, member, folder, overwrite))
+                except Exception as error:
+                    errors.append(error)
         # Links come last, so that no member is written through one.
-        for destination, target in links:
+        for destination, target in filter(None, links):
             os.remove(target)
             os.symlink(destination, target)
     except Exception as error:
-        if isinstance(error, NotImplementedError) and shutil.which("unzip"):  # A compression that Python lacks.
-            subprocess.run(["unzip", "-q", "-o" if overwrite else "-n", path, "-d", folder])
-        else:
-            print(f"unzip: {path}: {error}", file=sys.stderr)
-    if kept:
-        print(f"unzip: {path}: {len(kept)} files exist and are not replaced, such as {kept[0]}", file=sys.stderr)
+        errors.append(error)
+    lacks_a_compression = any(isinstance(error, NotImplementedError) for error in errors)
+    if lacks_a_compression and shutil.which("unzip"):
+        subprocess.run(["unzip", "-q", "-o" if overwrite else "-n", path, "-d", folder])
+    elif errors:
+        more = f" (and {len(errors) - 1} more)" if errors[1:] else ""
+        print(f"unzip: {path}: {errors[0]}{more}", file=sys.stderr)
