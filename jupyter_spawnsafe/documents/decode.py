@@ -12,6 +12,7 @@ import re
 import tokenize
 
 from jupyter_spawnsafe.documents.document import SourceError
+from jupyter_spawnsafe.syntax.patterns import regex
 
 _HEAD_BYTES = 4096
 _BINARY = "is a binary file, not a notebook or a script"
@@ -22,8 +23,8 @@ _SIGNATURES = (
     (b"\x89PNG", "an image"),
     (b"\x00\x05\x16\x07", "a macOS resource file"),
 )
-_HTML_START = re.compile(r"\s*<(!doctype|html|head|body|\?xml|!--|meta|script)", re.I)
-_NOTEBOOK_START = re.compile(r'\s*\{\s*"(cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
+_HTML_START = regex(r"\s*<(!doctype|html|head|body|\?xml|!--|meta|script)", re.I)
+_NOTEBOOK_START = regex(r'\s*\{\s*"(cells|metadata|nbformat|nbformat_minor|worksheets)"\s*:')
 
 
 def starts_like_a_notebook(data: bytes) -> bool:

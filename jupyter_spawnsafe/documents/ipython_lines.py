@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.tokens import assignments_and_end
 
-_ESCAPE_AT_START = re.compile(r"[ \t\f]*(?=[!%?])")
-_ESCAPE_AFTER_EQUALS = re.compile(r"=[ \t]*(?=!(?!=)|%[^\W\d])")
+_ESCAPE_AT_START = regex(r"[ \t\f]*(?=[!%?])")
+_ESCAPE_AFTER_EQUALS = regex(r"=[ \t]*(?=!(?!=)|%[^\W\d])")
 
 
-@dataclass(frozen=True)
-class Statement:
+class Statement(NamedTuple):
     """A logical line, without its last line end. Comments and blank lines are logical lines too."""
 
     start: int

@@ -12,11 +12,12 @@ from typing import Any, TypeGuard, get_args
 
 from jupyter_spawnsafe.documents.document import Cell, Document, Host, SourceError
 from jupyter_spawnsafe.documents.limits import check_cell_count, check_text_size
+from jupyter_spawnsafe.syntax.patterns import regex
 
 # Each group is named for the language of the kernels that it matches.
-_OTHER_KERNELS = re.compile(r"(?P<R>ir$)|(?P<Julia>julia)|(?P<Bash>bash$)|(?P<Swift>swift$)|(?P<Octave>octave$)")
+_OTHER_KERNELS = regex(r"(?P<R>ir$)|(?P<Julia>julia)|(?P<Bash>bash$)|(?P<Swift>swift$)|(?P<Octave>octave$)")
 _CELL_TYPES = ("code", "markdown", "raw", "heading", "html")
-_PYTHON = re.compile(r"python|pyspark|pypy", re.I)
+_PYTHON = regex(r"python|pyspark|pypy", re.I)
 
 
 def read_notebook(

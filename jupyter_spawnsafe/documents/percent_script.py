@@ -8,19 +8,20 @@ from collections.abc import Iterator
 
 from jupyter_spawnsafe.documents.document import Cell
 from jupyter_spawnsafe.documents.script_lines import cell_unless_blank, continues_a_block, uncomment
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.tokens import has_code, lines_inside_strings
 
-_MARK = re.compile(r"# ?%%(?:%*\s.*)?$")
-_MARK_KIND = re.compile(r"\[(markdown|md|raw)\]")
-_MARK_OPTION = re.compile(r'\b(language|magic_args)=("(?:[^"\\]|\\.)*")')
-_QUOTED_CELL = re.compile(r"\s*r?(\"\"\"|''')(.*)\1\s*", re.S)
+_MARK = regex(r"# ?%%(?:%*\s.*)?$")
+_MARK_KIND = regex(r"\[(markdown|md|raw)\]")
+_MARK_OPTION = regex(r'\b(language|magic_args)=("(?:[^"\\]|\\.)*")')
+_QUOTED_CELL = regex(r"\s*r?(\"\"\"|''')(.*)\1\s*", re.S)
 
 # In each of these, the groups are the indentation and what follows the first `#`.
-_ANY_COMMENT = re.compile(r"(\s*)# ?(.*)")
-_COMMENTED_MAGIC = re.compile(
+_ANY_COMMENT = regex(r"(\s*)# ?(.*)")
+_COMMENTED_MAGIC = regex(
     r"(\s*)# ?((?:# ?)*(?:%{1,3}[a-zA-Z]|[!?] ?[A-Za-z.~$\\/{}]|[A-Za-z_]\w* *= *(?:%{1,3}|!)[a-zA-Z]).*)"
 )
-_COMMENTED_COMMAND = re.compile(r"(\s*)# ?((?:# ?)*(?:cat|cd|cp|mv|rm|rmdir|mkdir|ls)(?:$| [^=,].*))")
+_COMMENTED_COMMAND = regex(r"(\s*)# ?((?:# ?)*(?:cat|cd|cp|mv|rm|rmdir|mkdir|ls)(?:$| [^=,].*))")
 
 
 def percent_cells(text: str) -> Iterator[Cell]:

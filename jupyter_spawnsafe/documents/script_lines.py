@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from jupyter_spawnsafe.documents.document import Cell, CellKind
+from jupyter_spawnsafe.syntax.patterns import regex
 
-_CONTINUES_A_BLOCK = re.compile(r"\s|(else|elif|except|finally)\b")
+_CONTINUES_A_BLOCK = regex(r"\s|(else|elif|except|finally)\b")
 
 
 def cell_unless_blank(kind: CellKind, lines: list[str], index: int) -> Iterator[Cell]:

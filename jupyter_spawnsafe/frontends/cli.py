@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import atexit
 import gc
 import os
 import sys
@@ -32,6 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     options = _parse(list(sys.argv[1:] if argv is None else argv))
     if options.command in ("check", "export"):
         gc.set_threshold(50_000)  # Their objects all live to the end; looking for garbage took 30% of a long export.
+        atexit.register(gc.freeze)  # Python would look once more as it exits.
     try:
         status = _command(options.command)(options)
         if options.command != "run":  # There the stream is the user's, who may have closed it.

@@ -8,6 +8,7 @@ import sys
 import warnings
 
 from jupyter_spawnsafe.syntax.deep_stack import MAX_DEPTH
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.text import conflict_line
 
 # What to look for on the line of a syntax error, and the first version of Python that has it.
@@ -22,7 +23,7 @@ _NEWER_SYNTAX = (
     (r"^\s*except\s+[\w.]+(\s*,\s*[\w.]*[A-Z][\w.]*)+\s*:", (3, 14), "`except` without parentheses"),
     (r"^\s*lazy\s+(import|from)\b", (3, 15), "a lazy import"),
 )
-_PYTHON_2 = re.compile(r"^\s*(print\s+[^\s(=]|exec\s+[\"'\w]|except\s+[\w.]+\s*,\s*[a-z]\w*\s*:)")
+_PYTHON_2 = regex(r"^\s*(print\s+[^\s(=]|exec\s+[\"'\w]|except\s+[\w.]+\s*,\s*[a-z]\w*\s*:)")
 
 
 class TooDeep(Exception):

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import ast
 import itertools
-import re
 from functools import cached_property
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode
 
 Positioned = ast.stmt | ast.expr | ast.arg
 Span = tuple[int, int]
 """A start and an end, as in a slice of the text."""
 
-_DEFINITION_NAME = re.compile(r"(?:async[\s\\]+)?(?:def|class)[\s\\]+([^\s\\(:\[]+)")
+_DEFINITION_NAME = regex(r"(?:async[\s\\]+)?(?:def|class)[\s\\]+([^\s\\(:\[]+)")
 
 
 class Positions:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal, cast, get_args
+from typing import Literal, NamedTuple, cast, get_args
 
 from jupyter_spawnsafe.syntax.tree import dotted, string_value
 
@@ -111,8 +111,7 @@ def walrus_targets(expression: ast.AST) -> Iterator[ast.Name]:
                 yield from walrus_targets(part)
 
 
-@dataclass(frozen=True)
-class MainGuard:
+class MainGuard(NamedTuple):
     """An `if` statement with a branch that a worker skips when it imports the module."""
 
     branch: Literal["body", "orelse"]

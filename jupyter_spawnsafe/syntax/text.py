@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import re
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.tokens import has_code, indentation, lines_inside_strings, logical_lines
 
 EXPORT_MARK = "# Exported by jupyter-spawnsafe"
 
 _PROSE_WIDTH = 100
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
+_UNPRINTABLE = regex("[\x00-\x08\x0b-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 # Comments that tools act on: the marks that editors split a script at, a PEP 723 block, and our own mark.
-_MARKER_COMMENT = re.compile(r"\s*(%%|///|<codecell>|In ?\[)|" + re.escape(EXPORT_MARK.removeprefix("# ")))
+_MARKER_COMMENT = regex(r"\s*(%%|///|<codecell>|In ?\[)|" + re.escape(EXPORT_MARK.removeprefix("# ")))
 # Tools find a PEP 723 block by its lines alone, even inside a string.
-_METADATA_MARK = re.compile(r"^#(?= /// )", re.M)
-_CONFLICT_START = re.compile(r"^<{7}(?: |\r?$)", re.M)
-_CONFLICT_END = re.compile(r"^>{7}(?: |\r?$)", re.M)
-_EXPORTED = re.compile(r"(?:(?:#.*)?\n)*?" + re.escape(EXPORT_MARK))
+_METADATA_MARK = regex(r"^#(?= /// )", re.M)
+_CONFLICT_START = regex(r"^<{7}(?: |\r?$)", re.M)
+_CONFLICT_END = regex(r"^>{7}(?: |\r?$)", re.M)
+_EXPORTED = regex(r"(?:(?:#.*)?\n)*?" + re.escape(EXPORT_MARK))
 
 
 def is_exported(text: str) -> bool:

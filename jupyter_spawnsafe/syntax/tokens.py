@@ -8,14 +8,16 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
+
+from jupyter_spawnsafe.syntax.patterns import regex
 
 _QUOTE = r"(?P<quote>\"\"\"|'''|\"|')"
 
 # What the scanner has to stop at, in each of its states.
-_IN_CODE = re.compile(_QUOTE + r"|#[^\n]*")
-_IN_STATEMENT = re.compile(_QUOTE + r"|#[^\n]*|\\\n|[\n()\[\]{}]|(?<![=!<>+\-*/%&|^@:])=(?!=)")
-_IN_FIELD = re.compile(_QUOTE + r"|[()\[\]{}:]")
+_IN_CODE = regex(_QUOTE + r"|#[^\n]*")
+_IN_STATEMENT = regex(_QUOTE + r"|#[^\n]*|\\\n|[\n()\[\]{}]|(?<![=!<>+\-*/%&|^@:])=(?!=)")
+_IN_FIELD = regex(_QUOTE + r"|[()\[\]{}:]")
 _IN_STRING = {
     "'": re.compile(r"\\[^{}]|\{\{|\{|'|\n"),
     '"': re.compile(r'\\[^{}]|\{\{|\{|"|\n'),
@@ -23,12 +25,11 @@ _IN_STRING = {
     '"""': re.compile(r'\\[^{}]|\{\{|\{|"""'),
 }
 
-_PREFIX = re.compile(r"(?<!\w)[rRbBuUfFtT]{1,2}\Z")
+_PREFIX = regex(r"(?<!\w)[rRbBuUfFtT]{1,2}\Z")
 _MAX_NESTED_STRINGS = 150
 
 
-@dataclass(frozen=True)
-class StringToken:
+class StringToken(NamedTuple):
     """A string literal, by its offsets in the text."""
 
     start: int

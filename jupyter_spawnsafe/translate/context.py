@@ -7,7 +7,7 @@ import builtins
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from jupyter_spawnsafe.documents.document import Cell, Document, Host, Place
 from jupyter_spawnsafe.libraries.distributions import may_be_local
@@ -20,8 +20,10 @@ from jupyter_spawnsafe.translate.file_access import FileAccess
 from jupyter_spawnsafe.translate.generated_names import GeneratedNames
 from jupyter_spawnsafe.translate.ipython.fields import FIELD, Fields
 from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton
-from jupyter_spawnsafe.translate.protection.python_access import AccessFinder
 from jupyter_spawnsafe.translate.result import Note, Root, WrittenFile
+
+if TYPE_CHECKING:
+    from jupyter_spawnsafe.translate.protection.python_access import AccessFinder
 
 NoteKind = Literal["unparsable", "untranslated", "disarmed", "colab", "manual"]
 
@@ -61,6 +63,8 @@ class Draft:
 
     @cached_property
     def access_finder(self) -> AccessFinder:
+        from jupyter_spawnsafe.translate.protection.python_access import AccessFinder  # Few documents need it.
+
         bindings = (binding for skeleton in self.skeletons for binding in skeleton.bindings)
         # A function may be called in any folder that the document visits.
         return AccessFinder(bindings, None if self.has_cd else self.folder)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 AccessKind = Literal["delete", "overwrite", "create", "list", "enter", "run", "unknown"]
 """`delete` includes moving away. `create` makes a folder, or files in one. `enter` lets imports find modules in a
 folder. `run` is a Python file that may be read. `unknown` is code that is not known to be harmless."""
 
 
-@dataclass(frozen=True)
-class FileAccess:
+class FileAccess(NamedTuple):
     kind: AccessKind
     path: str
     """With `UNKNOWN_PART` for what only the run can tell. For the kind `unknown`, the name of what is run."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from jupyter_spawnsafe.documents.document import Cell, Document, Place
 from jupyter_spawnsafe.options import ReducerOptions
@@ -46,8 +46,7 @@ class PlainCell:
         return Place(self.path, self.cell.number, line, start + 1, start + 1 + len(part), typed)
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(NamedTuple):
     """Something that the translation leaves for a person."""
 
     kind: Literal["unparsable", "untranslated", "disarmed", "colab", "manual"]
@@ -56,8 +55,7 @@ class Note:
     message: str
 
 
-@dataclass(frozen=True)
-class WrittenFile:
+class WrittenFile(NamedTuple):
     """A Python file that a `%%writefile` cell writes."""
 
     path: str
@@ -68,8 +66,7 @@ class WrittenFile:
     """Its whole content, placed in that cell."""
 
 
-@dataclass(frozen=True)
-class Helper:
+class Helper(NamedTuple):
     """A function, class or constant that translated code uses and that the script has to define."""
 
     name: str
@@ -79,8 +76,7 @@ class Helper:
     """What using it can change that a later import may need: files, or the working folder."""
 
 
-@dataclass(frozen=True)
-class Root:
+class Root(NamedTuple):
     """The folder that stands for /content in a hosted document, unless CONTENT_ROOT names another."""
 
     own_folder: str | None = None

@@ -25,7 +25,6 @@ from jupyter_spawnsafe.translate.context import Context, Draft, marked_comment, 
 from jupyter_spawnsafe.translate.generated_names import GeneratedNames
 from jupyter_spawnsafe.translate.ipython.line_magics import translate_magics
 from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton, skeleton_of
-from jupyter_spawnsafe.translate.protection.choice import choose_root
 from jupyter_spawnsafe.translate.protection.guards import guard_calls
 from jupyter_spawnsafe.translate.result import Note, PlainCell, Root, Translation
 from jupyter_spawnsafe.translate.rewrites import kernel_idioms
@@ -51,7 +50,11 @@ def translate(document: Document) -> Translation:
     skeletons = list(_skeletons(document, notes))
     host = host_of(document)
     draft, cells = _translate_cells(document, skeletons, host, Root())
-    root = choose_root(draft) if host else Root()
+    root = Root()
+    if host:
+        from jupyter_spawnsafe.translate.protection.choice import choose_root  # `check` starts sooner without it.
+
+        root = choose_root(draft)
     if root.own_folder or root.may_split_at:
         # What is safe to run depends on the root, and the root on all that the first pass has seen.
         draft, cells = _translate_cells(document, skeletons, host, root)

@@ -119,7 +119,7 @@ def test_shell_lines(line, expected):
         ("%cd ..", "!unzip a.zip", "held back"),
         ("%cd /opt\n%cd /content", "!touch x", "run"),
         ("%cd /content", "!rm x", "run"),
-            ("%cd /content/a", "!rm x", "guarded"),
+        ("%cd /content/a", "!rm x", "guarded"),
         ("%cd a", "!touch ../x", "run"),
         ("%cd a", "!rm -rf *", "guarded"),
         ("%cd {computed}", "!rm x", "guarded"),

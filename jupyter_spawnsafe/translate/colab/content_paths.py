@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import ast
-import re
 from collections.abc import Iterator
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.tokens import StringToken, strings
 from jupyter_spawnsafe.syntax.tree import dotted, string_value
 from jupyter_spawnsafe.translate.colab.locations import ROOT_AT_START, ROOT_IN_TEXT
 from jupyter_spawnsafe.translate.context import Context
 
-_SHELL_CALL = re.compile(r"os\.(system|popen)|subprocess\.\w+|shlex\.split|system|getoutput|check_(call|output)")
-_MESSAGE_CALL = re.compile(r"print|(.*\.)?(info|debug|warn|warning|error|exception|\w+Error|Exception)")
+_SHELL_CALL = regex(r"os\.(system|popen)|subprocess\.\w+|shlex\.split|system|getoutput|check_(call|output)")
+_MESSAGE_CALL = regex(r"print|(.*\.)?(info|debug|warn|warning|error|exception|\w+Error|Exception)")
 # Before a path that is part of a setting, an address or a command, rather than of a sentence.
-_BEFORE_A_PATH = re.compile(r"""([=:"'/(\[]|\w: |= |\s--?[\w-]+ |\\n|\n)\Z""")
+_BEFORE_A_PATH = regex(r"""([=:"'/(\[]|\w: |= |\s--?[\w-]+ |\\n|\n)\Z""")
 _LEAD_LENGTH = 40
-_BRACE = re.compile(r"([{}])")
-_ESCAPE_OR_BRACE = re.compile(r"\\N\{[^}]*\}|\\\\|([{}])")
-_COMMAND = re.compile(r"\s*(cat|cd|cp|curl|ffmpeg|find|git|ls|mkdir|mv|python3?|rm|tar|unzip|wget|zip) ")
+_BRACE = regex(r"([{}])")
+_ESCAPE_OR_BRACE = regex(r"\\N\{[^}]*\}|\\\\|([{}])")
+_COMMAND = regex(r"\s*(cat|cd|cp|curl|ffmpeg|find|git|ls|mkdir|mv|python3?|rm|tar|unzip|wget|zip) ")
 
 
 def rebase_strings(context: Context) -> None:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 
 from jupyter_spawnsafe.documents.document import Document, Host
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.translate.colab.locations import ROOT_IN_TEXT
 
-_COMMENT_LINE = re.compile(r"^[ \t]*#.*", re.M)
-_COLAB_CODE = re.compile(r"\bgoogle\.colab\b|\bfrom google import colab\b|^%%shell\b", re.M)
-_KAGGLE_CODE = re.compile(r"\b(import|from) kaggle_(secrets|datasets)\b")
+_COMMENT_LINE = regex(r"^[ \t]*#.*", re.M)
+_COLAB_CODE = regex(r"\bgoogle\.colab\b|\bfrom google import colab\b|^%%shell\b", re.M)
+_KAGGLE_CODE = regex(r"\b(import|from) kaggle_(secrets|datasets)\b")
 
 
 def host_of(document: Document) -> Host | None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from typing import Literal
+
+from jupyter_spawnsafe.syntax.patterns import regex
 
 ROOT = "/content"
 """The name that both hosts' folders have here."""
@@ -13,16 +14,16 @@ UNKNOWN_PART = "\udfff"
 
 _NAME = r"/(?:content|kaggle)"
 _SEPARATOR = r"\s=:,;(\[<>|&"
-ROOT_AT_START = re.compile(_NAME + r"(?=/|\Z)")
-ROOT_IN_TEXT = re.compile(
+ROOT_AT_START = regex(_NAME + r"(?=/|\Z)")
+ROOT_IN_TEXT = regex(
     # At the start of a word or of a quoted string, after an option like `-o`, or in a `file://` address.
     rf"""(?=/[ck])(?:(?<![^{_SEPARATOR}])|(?<=["'])(?<![^{_SEPARATOR}fr]["'])|(?<=\s-\w)|(?<=://)|(?<=:///))"""
     + _NAME
     + r"""(?![^/\s"';:,)&|])"""
 )
-COMPUTED = re.compile("[\ud800-\udfff$`]")
+COMPUTED = regex("[\ud800-\udfff$`]")
 """A field of a magic, an unknown part, or an expansion of the shell."""
-_ABSOLUTE = re.compile(r"/|~|\$HOME\b|\$\{HOME\}|[A-Za-z]:[/\\]")
+_ABSOLUTE = regex(r"/|~|\$HOME\b|\$\{HOME\}|[A-Za-z]:[/\\]")
 
 Location = Literal["inside", "root", "outside", "unknown"]
 

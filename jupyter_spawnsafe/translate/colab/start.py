@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import ast
 import re
-from dataclasses import replace
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.text import literal
 from jupyter_spawnsafe.syntax.tree import string_value
 from jupyter_spawnsafe.translate.context import Context
@@ -13,8 +13,8 @@ from jupyter_spawnsafe.translate.result import Helper, Root
 
 _DEFAULT_ROOT = '.getenv("CONTENT_ROOT") or "."'
 """In the snippet that defines the root."""
-_KAGGLE_FOLDER = re.compile(r"^[^#\n]*(?<![\w.])/kaggle/working\b", re.M)
-_FIRST_LINES = re.compile(r"(#!.*\n)?(#.*coding[:=].*\n)?")
+_KAGGLE_FOLDER = regex(r"^[^#\n]*(?<![\w.])/kaggle/working\b", re.M)
+_FIRST_LINES = regex(r"(#!.*\n)?(#.*coding[:=].*\n)?")
 
 
 def defines_root(helper: Helper) -> bool:
@@ -26,7 +26,7 @@ def with_root(helpers: tuple[Helper, ...], root: Root) -> tuple[Helper, ...]:
     if root.own_folder is None:
         return helpers
     own = _DEFAULT_ROOT.replace('"."', literal(root.own_folder))
-    return tuple(replace(helper, code=helper.code.replace(_DEFAULT_ROOT, own)) for helper in helpers)
+    return tuple(helper._replace(code=helper.code.replace(_DEFAULT_ROOT, own)) for helper in helpers)
 
 
 def enter_root(context: Context) -> None:

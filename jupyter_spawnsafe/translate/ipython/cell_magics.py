@@ -7,6 +7,7 @@ import keyword
 import re
 
 from jupyter_spawnsafe.syntax.parse import parse
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.text import comment
 from jupyter_spawnsafe.translate.colab.locations import locate
 from jupyter_spawnsafe.translate.context import Context
@@ -17,11 +18,11 @@ from jupyter_spawnsafe.translate.result import PlainCell, WrittenFile
 from jupyter_spawnsafe.translate.shell.commands import sort_arguments
 from jupyter_spawnsafe.translate.shell.lines import guarded, interpreter, shell_script
 
-_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|\S)+""")
+_WORD = regex(r"""(?:"[^"]*"|'[^']*'|\S)+""")
 _CAPTURE_OPTIONS = {"--no-stdout": "stdout=False", "--no-stderr": "stderr=False", "--no-display": "displays=False"}
 _PROGRAMS = {"%%script": "", "%%shell": "bash"}
 """For the magics that are not named for their program."""
-_SCRIPT_OPTION = re.compile(r"(?:^|\s)--(?:(out|err|proc)[ =]+(\S+)|(bg|no-raise-error|raise-error|ignore-errors)\b)")
+_SCRIPT_OPTION = regex(r"(?:^|\s)--(?:(out|err|proc)[ =]+(\S+)|(bg|no-raise-error|raise-error|ignore-errors)\b)")
 
 
 def writefile(magic: Magic, target: str, context: Context) -> list[str]:

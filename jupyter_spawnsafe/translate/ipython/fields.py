@@ -12,15 +12,16 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from jupyter_spawnsafe.syntax.parse import parse
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.scopes import names_bound_by
 from jupyter_spawnsafe.syntax.text import block_literal, literal
 
 # A mark is a lone surrogate. No source text holds one, and a shell lexer takes it for a letter.
-FIELD = re.compile("[\ud800-\udfff]")
+FIELD = regex("[\ud800-\udfff]")
 _FIRST_MARK = 0xD800
 _MARK_COUNT = 0x800
-_DOLLAR_OR_QUOTE = re.compile(r"\$(\$?[\w.]+)|'")
-_FILE_SUFFIX = re.compile(r".*\.(txt|csv|tsv|zip|gz|tar|json|py|sh|log|png|jpg|pt|pth|npy|yaml|bak|out)\Z")
+_DOLLAR_OR_QUOTE = regex(r"\$(\$?[\w.]+)|'")
+_FILE_SUFFIX = regex(r".*\.(txt|csv|tsv|zip|gz|tar|json|py|sh|log|png|jpg|pt|pth|npy|yaml|bak|out)\Z")
 
 
 class Untranslatable(Exception):

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable
 
 from jupyter_spawnsafe.options import OptionsError, ReducerOptions, split_words
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.text import comment
 from jupyter_spawnsafe.syntax.tree import all_statements
 from jupyter_spawnsafe.translate.colab.locations import follow
@@ -22,7 +23,7 @@ from jupyter_spawnsafe.translate.shell.lines import python_comments, shell_line
 Translator = Callable[[Magic, str, Context], list[str]]
 """Takes a magic and the target that its value is assigned to, such as `x = `. Returns statements and comments."""
 
-_QUOTED_OR_OPERATOR = re.compile(r"""('[^']*'|"[^"]*"|\\\W)|[();&|<>`\\]""")
+_QUOTED_OR_OPERATOR = regex(r"""('[^']*'|"[^"]*"|\\\W)|[();&|<>`\\]""")
 
 
 def translate_magics(context: Context) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from jupyter_spawnsafe.syntax.parse import parse
 from jupyter_spawnsafe.syntax.tree import string_value
@@ -11,8 +11,7 @@ from jupyter_spawnsafe.syntax.tree import string_value
 _SHELL_METHODS = {"system": "!", "system_raw": "!", "system_piped": "!", "getoutput": "!!"}
 
 
-@dataclass(frozen=True)
-class MagicCall:
+class MagicCall(NamedTuple):
     """A call, in the parts that it would have as a magic."""
 
     target: str

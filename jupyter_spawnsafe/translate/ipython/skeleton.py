@@ -12,11 +12,13 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 from jupyter_spawnsafe.documents.document import Cell
 from jupyter_spawnsafe.documents.ipython_lines import Statement, end_of_command, statement_at
 from jupyter_spawnsafe.syntax.bindings import Binding, bindings
 from jupyter_spawnsafe.syntax.parse import parse
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.text import comment, dedent, indent
 from jupyter_spawnsafe.syntax.tokens import has_code, indentation, lines_inside_strings
 from jupyter_spawnsafe.translate.ipython.nbconvert_calls import magic_of_call
@@ -24,28 +26,27 @@ from jupyter_spawnsafe.translate.ipython.nbconvert_calls import magic_of_call
 PLACEHOLDER = "_ipython_syntax_"
 
 # Magics that are typed without their `%`. The groups are the indentation, the name and the word after it.
-_AUTOMAGIC = re.compile(
+_AUTOMAGIC = regex(
     r"^([ \t]*)(pip3?|conda|mamba|uv|cd|ls|ll|pwd|mkdir|rmdir|cat|cp|mv|rm|env|set_env|run|time|timeit|matplotlib|pylab"
     r"|load_ext|reload_ext|autoreload|config|who|whos|history|clear|reset|lsmagic|tensorboard|spawnsafe|spawncheck)"
     r"(?:[ \t]*$|[ \t]+(?![ \t=,(\[#]|[-+*/%&|^@<>:!]{1,2}=)(\w*))",
     re.M,
 )
-_MAY_BE_IPYTHON = re.compile(r"\n[ \t\f]*[!%?]|=[ \t]*[!%]|\?[ \t]*\n|get_ipython\(")
-_INDENTED = re.compile(r"(?:[^\S\n]*(?:#.*)?\n)*[ \t\f]+[^\s#]")
-_HELP = re.compile(r"\s*[^\s#?][^#?\n]*\?\??\s*")
-_COMMAND_WITH_QUESTION_MARK = re.compile(r"\s*(!|%\w+\s)|.*= *[!%]")
-_CELL_MAGIC = re.compile(r"%%(\w+|!)(\s.*)?")
-_PROMPT = re.compile(r"^[ \t]*(?:>>>(?: |$)|In \[\d+\]: )", re.M)
-_ANY_PROMPT = re.compile(r"[ \t]*(?:>>>|In \[\d+\]:|\.\.\.+:|\.\.\.)(?: |$)")
-_RUN_THEIR_CODE = re.compile(r"%%?(time|prun|memit)\Z|%%capture\Z")
-_TIME_AND_PROFILE_OPTIONS = re.compile(r"^(--no-raise-error\s+|-[rq]\s+|-[lsTDti]\s*\S+\s+)+")
-_FUTURE_IMPORT = re.compile(r"from __future__ import [^(\\;]*")
-_TIMEIT_OPTIONS = re.compile(r"^(-[nrp] ?\d+\s*|-[tcq]\s+)+")
+_MAY_BE_IPYTHON = regex(r"\n[ \t\f]*[!%?]|=[ \t]*[!%]|\?[ \t]*\n|get_ipython\(")
+_INDENTED = regex(r"(?:[^\S\n]*(?:#.*)?\n)*[ \t\f]+[^\s#]")
+_HELP = regex(r"\s*[^\s#?][^#?\n]*\?\??\s*")
+_COMMAND_WITH_QUESTION_MARK = regex(r"\s*(!|%\w+\s)|.*= *[!%]")
+_CELL_MAGIC = regex(r"%%(\w+|!)(\s.*)?")
+_PROMPT = regex(r"^[ \t]*(?:>>>(?: |$)|In \[\d+\]: )", re.M)
+_ANY_PROMPT = regex(r"[ \t]*(?:>>>|In \[\d+\]:|\.\.\.+:|\.\.\.)(?: |$)")
+_RUN_THEIR_CODE = regex(r"%%?(time|prun|memit)\Z|%%capture\Z")
+_TIME_AND_PROFILE_OPTIONS = regex(r"^(--no-raise-error\s+|-[rq]\s+|-[lsTDti]\s*\S+\s+)+")
+_FUTURE_IMPORT = regex(r"from __future__ import [^(\\;]*")
+_TIMEIT_OPTIONS = regex(r"^(-[nrp] ?\d+\s*|-[tcq]\s+)+")
 _MAX_NESTING = 20
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(NamedTuple):
     text: str
     typed: int
     """The number of the cell's line that it came from."""

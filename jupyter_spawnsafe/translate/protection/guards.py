@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import ast
-import re
 import shlex
+from typing import TYPE_CHECKING
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.text import comment
 from jupyter_spawnsafe.syntax.tree import all_statements, dotted
 from jupyter_spawnsafe.translate.colab.locations import ROOT_IN_TEXT, UNKNOWN_PART, locate
 from jupyter_spawnsafe.translate.context import Context
 from jupyter_spawnsafe.translate.file_access import FileAccess
 from jupyter_spawnsafe.translate.ipython.fields import FIELD, Untranslatable
-from jupyter_spawnsafe.translate.protection.python_access import FileUse
 from jupyter_spawnsafe.translate.shell.lines import Review, deletion_check, review
 
-_RUNS_A_COMMAND = re.compile(r"system|subprocess|popen|getoutput")
-_ALWAYS_BY_SHELL = re.compile(r"system\w*|popen|get\w*output")
+if TYPE_CHECKING:
+    from jupyter_spawnsafe.translate.protection.python_access import FileUse
+
+_RUNS_A_COMMAND = regex(r"system|subprocess|popen|getoutput")
+_ALWAYS_BY_SHELL = regex(r"system\w*|popen|get\w*output")
 _UNKNOWN_FIELD = "..."
 _OUTSIDE = {"delete": "it deletes outside the working folder", "overwrite": "it writes outside the working folder"}
 

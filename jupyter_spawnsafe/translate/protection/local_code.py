@@ -7,7 +7,6 @@ import itertools
 import os
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from jupyter_spawnsafe.libraries.distributions import may_be_local
@@ -100,7 +99,7 @@ class LocalCode:
         for pipeline in pipelines:
             for access in inspector.judge(pipeline).accesses:
                 self.may_split_root |= may_be_split and access.kind != "list"
-                yield replace(access, kind="unknown") if access.kind == "run" else access
+                yield access._replace(kind="unknown") if access.kind == "run" else access
 
     def _parse(self, path: str) -> ast.Module | None:
         if path in self._written:

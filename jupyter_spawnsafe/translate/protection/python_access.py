@@ -8,11 +8,11 @@ import re
 import shlex
 import sys
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from jupyter_spawnsafe.libraries.distributions import may_be_local
 from jupyter_spawnsafe.syntax.bindings import Binding
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.tree import dotted, string_value
 from jupyter_spawnsafe.translate.colab.locations import UNKNOWN_PART
 from jupyter_spawnsafe.translate.file_access import AccessKind, FileAccess
@@ -34,7 +34,7 @@ _FUNCTIONS: dict[str, _Parameters] = {
     "sys.path.insert": ((None, "index"), ("enter", "path")),
 }
 _OPENS = frozenset({"open", "builtins.open", "io.open", "codecs.open", "gzip.open"})
-_SHELL_FUNCTIONS = re.compile(r"os\.(system|popen)|subprocess\.(run|call|check_\w+|Popen|get\w*output)")
+_SHELL_FUNCTIONS = regex(r"os\.(system|popen)|subprocess\.(run|call|check_\w+|Popen|get\w*output)")
 _SHELL_METHODS = frozenset({"system", "system_raw", "system_piped", "getoutput"})
 _RUNS_A_STRING = frozenset({"eval", "exec", "__import__"})
 
@@ -46,18 +46,17 @@ _METHODS: dict[str, AccessKind] = {
     **dict.fromkeys(("iterdir", "glob", "rglob", "walk", "ls"), "list"),
 }
 _MOVING_METHODS = frozenset({"rename", "replace", "move", "move_into"})
-_SAVES = re.compile(
+_SAVES = regex(
     r"save\w*|im(save|write)|write_\w+|export|dump|to_?(csv|json|parquet|pickle|excel|feather|hdf|netcdf|file\w*)"
 )
-_PATH_KEYWORD = re.compile(r"f|fp|fname|(\w+_)?(path|file|filename|dir|directory)(_\w+)?")
+_PATH_KEYWORD = regex(r"f|fp|fname|(\w+_)?(path|file|filename|dir|directory)(_\w+)?")
 # What a package that `from PACKAGE import *` names may pass on.
 _STARRED = {"Path": "pathlib.Path", "os": "os", "shutil": "shutil", "subprocess": "subprocess", "glob": "glob"}
-_FROM_THE_WILDCARD = re.compile(r"[^/]*[*?\[].*")
-_PASSED_ON = re.compile(r".*\.(?=(os|shutil|subprocess)\.)")
+_FROM_THE_WILDCARD = regex(r"[^/]*[*?\[].*")
+_PASSED_ON = regex(r".*\.(?=(os|shutil|subprocess)\.)")
 
 
-@dataclass(frozen=True)
-class FileUse:
+class FileUse(NamedTuple):
     """A function or method that touches files, where the code names it."""
 
     kind: Literal["files", "shell", "unread"]

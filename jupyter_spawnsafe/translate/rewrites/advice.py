@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 
 from jupyter_spawnsafe.documents.document import Document
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.scopes import names_bound_by
 from jupyter_spawnsafe.syntax.tree import dotted, string_value
 from jupyter_spawnsafe.translate.context import Context, place_of
@@ -25,10 +26,10 @@ _CALLS = (
     ),
 )
 # Code without any of these needs no advice, and is not walked.
-_CLUE = re.compile(r"""\.cuda\(|["']cuda|\.show\(|login\(""")
-_DEVICE_TEST = re.compile(r"(?i)cuda|gpu|device")
+_CLUE = regex(r"""\.cuda\(|["']cuda|\.show\(|login\(""")
+_DEVICE_TEST = regex(r"(?i)cuda|gpu|device")
 # `_`, `__`, `___`, `_3` and `Out[`, but not in what looks like a tuple of targets.
-_HISTORY = re.compile(r"(_(?<!\w_)(?:_{0,2}|\d+)|Out(?=\[))(?!\w|,.*(?:=| in ))")
+_HISTORY = regex(r"(_(?<!\w_)(?:_{0,2}|\d+)|Out(?=\[))(?!\w|,.*(?:=| in ))")
 
 
 def advise(context: Context) -> None:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ast
-import re
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.text import comment
 from jupyter_spawnsafe.syntax.tree import dotted
 from jupyter_spawnsafe.translate.context import Context
 
 _PLAIN_NAMES = {"tqdm_notebook": "tqdm", "tnrange": "trange"}
-_WIDGET_MODULE = re.compile(r"tqdm\.(notebook|_tqdm_notebook)")
-_WIDGET_MEMBER = re.compile(
+_WIDGET_MODULE = regex(r"tqdm\.(notebook|_tqdm_notebook)")
+_WIDGET_MEMBER = regex(
     r"tqdm\.(?:notebook\.(?=\w+$))?(tqdm_notebook|tnrange|(?<=notebook\.)tqdm|(?<=notebook\.)trange)"
 )
 

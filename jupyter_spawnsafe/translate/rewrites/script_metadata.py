@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 import sys
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.tokens import lines_inside_strings
 from jupyter_spawnsafe.translate.context import Context
 
-_BLOCK = re.compile(r"^# /// script\n((?:#(?: .*)?\n)*?)# ///$", re.M)
+_BLOCK = regex(r"^# /// script\n((?:#(?: .*)?\n)*?)# ///$", re.M)
 
 
 def take_metadata(context: Context) -> None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.translate.shell.lex import Command, Word
 
-ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=(.*)", re.S)
+ASSIGNMENT = regex(r"([A-Za-z_]\w*)\+?=(.*)", re.S)
 
 # Programs that run the rest of their line, with their options that take a value.
 _WRAPPERS = {
@@ -26,8 +27,7 @@ _WRAPPERS = {
 }
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(NamedTuple):
     word: Word
     """The program as typed."""
     arguments: tuple[Word, ...]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.translate.context import Context
 from jupyter_spawnsafe.translate.shell.commands import sort_arguments
 from jupyter_spawnsafe.translate.shell.lex import Command
@@ -14,7 +15,7 @@ _WGET_EXISTING = {"--no-clobber": "keep", "-c": "continue", "--continue": "conti
 _WGET_LONG_FORMS = {"-nc": "--no-clobber", "-nv": "--no-verbose", "--timestamping": "-N"}
 _WGET_INSECURE = "--no-check-certificate"
 _WGET_IGNORED = {"-q", "--quiet", "--no-verbose", "--show-progress", "--progress"}
-_HAS_A_LOGIN = re.compile(r"(\w+://)?[^/]*@")
+_HAS_A_LOGIN = regex(r"(\w+://)?[^/]*@")
 
 
 def equivalent(command: Command, context: Context) -> str | None:

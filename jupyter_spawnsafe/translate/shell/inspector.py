@@ -6,24 +6,25 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.translate.colab.locations import COMPUTED, UNKNOWN_PART, is_absolute, locate
 from jupyter_spawnsafe.translate.file_access import AccessKind, FileAccess
 from jupyter_spawnsafe.translate.shell import programs
 from jupyter_spawnsafe.translate.shell.commands import ASSIGNMENT, Invocation, invocation, sort_arguments
 from jupyter_spawnsafe.translate.shell.lex import Command, Pipeline, lex
 
-_NOT_FILES = re.compile(r"/dev/(null|stdout|stderr|tty|fd/\d+)$|-?$")
-_VARIABLE = re.compile(r"\$\{?(\w+)\}?")
-_WILDCARD = re.compile(r"[*?\[{]")
-_PYTHON = re.compile(r"python[\d.]*")
+_NOT_FILES = regex(r"/dev/(null|stdout|stderr|tty|fd/\d+)$|-?$")
+_VARIABLE = regex(r"\$\{?(\w+)\}?")
+_WILDCARD = regex(r"[*?\[{]")
+_PYTHON = regex(r"python[\d.]*")
 _REMOVERS = ("rm", "rmdir", "mv", "shred")
 _MOST_NESTING = 5
 _LONGEST_VALUE = 2000
 
 
-@dataclass(frozen=True)
-class Surroundings:
+class Surroundings(NamedTuple):
     """What holds where a shell text runs."""
 
     folder: str | None

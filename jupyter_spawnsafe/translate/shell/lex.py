@@ -5,24 +5,25 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.translate.ipython.fields import Untranslatable
 
-_SPACE = re.compile(r"(?:[^\S\n]|\\\n)*")
-_REST_OF_LINE = re.compile(r"[^\n]*")
-_REDIRECT = re.compile(r"(?:\d{0,2}|&)(?:<<<|<<-?|>>|>\||[<>]&|<>|[<>](?!\())")
-_OPERATOR = re.compile(r"&&|\|\||\|&|;;|[;&|()\n]")
-_BARE = re.compile(r"""[^\s;&|<>()'"\\`$]+""")
-_IN_SINGLE_QUOTES = re.compile(r"[^']*")
-_IN_DOUBLE_QUOTES = re.compile(r"""[^"\\`$]+""")
+_SPACE = regex(r"(?:[^\S\n]|\\\n)*")
+_REST_OF_LINE = regex(r"[^\n]*")
+_REDIRECT = regex(r"(?:\d{0,2}|&)(?:<<<|<<-?|>>|>\||[<>]&|<>|[<>](?!\())")
+_OPERATOR = regex(r"&&|\|\||\|&|;;|[;&|()\n]")
+_BARE = regex(r"""[^\s;&|<>()'"\\`$]+""")
+_IN_SINGLE_QUOTES = regex(r"[^']*")
+_IN_DOUBLE_QUOTES = regex(r"""[^"\\`$]+""")
 # A glob, a brace expansion or a home folder. A `?` after a colon is taken for a part of an address.
-_EXPANSION = re.compile(r"[*\[{]|^~|^[^:]*\?")
+_EXPANSION = regex(r"[*\[{]|^~|^[^:]*\?")
 _KEYWORDS = frozenset({"if", "then", "elif", "else", "fi", "do", "done", "while", "until", "!", "{", "}", "esac"})
 _MAX_NESTING = 30
 
 
-@dataclass(frozen=True)
-class Word:
+class Word(NamedTuple):
     value: str
     """Without its quotes."""
     start: int

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from jupyter_spawnsafe.syntax.editor import splice
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.text import comment, indent
 from jupyter_spawnsafe.translate.colab.locations import ROOT_IN_TEXT
 from jupyter_spawnsafe.translate.context import Context, marked_comment
@@ -18,14 +19,14 @@ from jupyter_spawnsafe.translate.shell.lex import Pipeline, ShellText, lex
 from jupyter_spawnsafe.translate.shell.pip import pip_arguments
 from jupyter_spawnsafe.translate.shell.splitting import may_split_root
 
-_PYTHON = re.compile(r"(/usr(/local)?/bin/)?python(3(\.\d+)?)?")
+_PYTHON = regex(r"(/usr(/local)?/bin/)?python(3(\.\d+)?)?")
 _BUILT_IN = """
     : . [ [[ alias break case cd command continue declare echo eval exec exit export false for function let local popd
     printf pushd pwd read return select set shift source test time trap true type ulimit umask unset wait
 """
-_IDLE_ENDS = re.compile(r"^(true *(&&|;) *)+| *(&&|;) *true$")
+_IDLE_ENDS = regex(r"^(true *(&&|;) *)+| *(&&|;) *true$")
 _LINE_LENGTH = 90
-_LOGIN = re.compile(r"(huggingface-cli|transformers-cli|wandb|gcloud auth|hf auth|gh auth) login\b")
+_LOGIN = regex(r"(huggingface-cli|transformers-cli|wandb|gcloud auth|hf auth|gh auth) login\b")
 
 
 @dataclass
@@ -67,7 +68,7 @@ def review(text: str, context: Context, *, is_literal: bool = True, start: str =
             result.doubtful += verdict.doubtful
         # With a folder of its own, the document may empty it after all.
         if not verdict.refusal or (verdict.empties_root and draft.host):
-            context.record(replace(access, is_literal=access.is_literal and is_literal) for access in verdict.accesses)
+            context.record(access._replace(is_literal=access.is_literal and is_literal) for access in verdict.accesses)
     if may_split_root(text, result.kept):
         context.note_root_may_split()
     return result

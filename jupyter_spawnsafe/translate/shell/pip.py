@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, urlsplit
 
 from jupyter_spawnsafe.libraries.distributions import DISTRIBUTIONS, OUR_NAME, distribution_name
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.translate.shell.commands import sort_arguments
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ _NOT_LITERAL = frozenset("{}$`\\")
 _FILE_SUFFIXES = (".whl", ".zip", ".tar.gz", ".tgz", ".txt")
 # Addresses that someone else can install from.
 _REMOTE = ("http://", "https://", "ssh://", "git+http://", "git+https://", "git+ssh://")
-_CREDENTIALS = re.compile(r"(?<=://)(?!git@)[^/@\s]*@")
+_CREDENTIALS = regex(r"(?<=://)(?!git@)[^/@\s]*@")
 
 _SOURCES = ("-r", "--requirement", "-c", "--constraint", "-f", "--find-links", "-i", "--index-url", "--extra-index-url")
 _EDITABLE = ("-e", "--editable")

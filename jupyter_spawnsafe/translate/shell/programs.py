@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.translate.file_access import AccessKind
 from jupyter_spawnsafe.translate.shell.commands import Invocation, sort_arguments
 
@@ -33,7 +34,7 @@ _READERS = r"""
     printf ps pwd read readlink realpath rev seq set sha1sum sha256sum sleep stat tail test tr tree true type ulimit
     uname uniq unset uptime wait wc whereis which whoami yes
 """
-_ONLY_READS = re.compile(
+_ONLY_READS = regex(
     rf"({'|'.join(_READERS.split())})( |$)"
     r"|\S+ (--version|-V|--help)$"
     r"|(conda|mamba|(python[\d.]* -m )?pip[\d.]*) (list|show|freeze|info|check)\b"
@@ -45,13 +46,9 @@ _ONLY_READS = re.compile(
     r"|find(?!.* -(delete|exec|ok|fprint|fls))( |$)"
 )
 # Programs that change only the files which `_OPERANDS` finds, unless one of these options is given.
-_DOWNLOADS = re.compile(
-    r"git (clone|init|config|fetch)\b|(huggingface-cli|hf) (download|login)\b|kaggle \w+ download\b"
-)
-_REMOVES_ITS_INPUT = re.compile(
-    r"(tar|rsync) .*--(remove-|unlink|recursive-unlink|to-command)|zip (.* )?(-\w*m|--move)"
-)
-_WRITES_HERE = re.compile(r"(wget|gdown|unzip|unrar) |git (clone|init|pull|checkout|reset|clean)|tar -?\w*x")
+_DOWNLOADS = regex(r"git (clone|init|config|fetch)\b|(huggingface-cli|hf) (download|login)\b|kaggle \w+ download\b")
+_REMOVES_ITS_INPUT = regex(r"(tar|rsync) .*--(remove-|unlink|recursive-unlink|to-command)|zip (.* )?(-\w*m|--move)")
+_WRITES_HERE = regex(r"(wget|gdown|unzip|unrar) |git (clone|init|pull|checkout|reset|clean)|tar -?\w*x")
 
 
 @dataclass(frozen=True)

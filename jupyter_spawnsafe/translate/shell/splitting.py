@@ -7,17 +7,18 @@ from __future__ import annotations
 
 import re
 
+from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.translate.colab.locations import ROOT_IN_TEXT
 from jupyter_spawnsafe.translate.ipython.fields import FIELD
 from jupyter_spawnsafe.translate.shell import programs
 from jupyter_spawnsafe.translate.shell.commands import Invocation, invocation
 from jupyter_spawnsafe.translate.shell.lex import Command, Pipeline
 
-_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", re.S)
-_EXPANSION = re.compile(r"[$`]")
-_VARIABLE = re.compile(r"\$\{?(\w+)")
-_BOUND = re.compile(r"\b(\w+)=|\b(?:for|read(?: -r)?) (\w+)")
-_FULL_PATHS = re.compile(r"\b(pwd|PWD|OLDPWD|realpath|readlink)\b")
+_QUOTED = regex(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", re.S)
+_EXPANSION = regex(r"[$`]")
+_VARIABLE = regex(r"\$\{?(\w+)")
+_BOUND = regex(r"\b(\w+)=|\b(?:for|read(?: -r)?) (\w+)")
+_FULL_PATHS = regex(r"\b(pwd|PWD|OLDPWD|realpath|readlink)\b")
 _RUN_SHELL_CODE = (*programs.SHELLS, "eval", "source", ".", "make")
 
 

@@ -10,22 +10,22 @@ import ast
 import builtins
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from jupyter_spawnsafe.syntax.editor import Editor
 from jupyter_spawnsafe.syntax.names import NameKind
+from jupyter_spawnsafe.syntax.patterns import regex
 
 _FOLDER = Path(__file__).parent
-_MARKED_NAME = re.compile("\0(\\w+)\0")
-_TOOL_COMMENT = re.compile(r"  # (type: ignore|noqa).*")
+_MARKED_NAME = regex("\0(\\w+)\0")
+_TOOL_COMMENT = regex(r"  # (type: ignore|noqa).*")
 # Only the document calls the methods of these classes, so those that it never mentions can be left out.
 _TRIMMED_CLASSES = ("ShellLines",)
 
 
-@dataclass(frozen=True)
-class _Snippet:
+class _Snippet(NamedTuple):
     code: str
     """With the comments and decorators above it."""
     global_names: dict[str, NameKind]
