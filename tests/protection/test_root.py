@@ -25,6 +25,7 @@ HARMLESS = [
     "from google.colab import drive\ndrive.mount(DATA)\nprint(os.listdir())",
     "%cd /content\n!rm -f old.zip",
     "import tempfile\nscratch = tempfile.mkdtemp(prefix='a')\nshutil.rmtree(scratch)",
+    "!pip install its-module\n%cd data\nimport its_module",
     "names = {1: 2}\ntable.replace(names)",
     "list(os.walk('/kaggle/input'))\ndef save(table, path):\n    table.to_csv(path)",
     "import mystery\nmystery.load('/content/d/a.csv')",

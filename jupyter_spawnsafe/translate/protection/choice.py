@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from pathlib import PureWindowsPath
 
 from jupyter_spawnsafe.documents.document import Place
-from jupyter_spawnsafe.libraries.distributions import may_be_local
+from jupyter_spawnsafe.libraries.distributions import distribution_name, may_be_local
+from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.translate.colab.locations import COMPUTED, ROOT, follow, is_absolute, locate
 from jupyter_spawnsafe.translate.context import Draft, place_of
 from jupyter_spawnsafe.translate.file_access import FileAccess
@@ -49,9 +50,11 @@ def _of_local_code(draft: Draft, local: LocalCode) -> Iterator[_Placed]:
     for place, access in draft.accesses:
         if access.kind == "run":
             yield from ((place, inner) for inner in local.of_script(access))
+    installed = {distribution_name(word) for arguments in draft.pip_installs for word in arguments}
     for skeleton in draft.skeletons:
         for binding in skeleton.bindings:
-            if may_be_local(binding.imported):
+            package = package_of(binding.imported)
+            if may_be_local(package) and (local.has(package) or distribution_name(package) not in installed):
                 typed = skeleton.typed_lines[binding.line - 1]
                 place = place_of(draft.document.name, skeleton.cell, skeleton.cell.text.split("\n"), typed)
                 yield from ((place, inner) for inner in local.of_import(binding.imported))

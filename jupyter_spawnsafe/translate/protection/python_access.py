@@ -28,6 +28,7 @@ _FUNCTIONS: dict[str, _Parameters] = {
     **dict.fromkeys(("os.remove", "os.removedirs", "os.rmdir", "os.truncate", "os.unlink", "shutil.rmtree"), _DELETES),
     **dict.fromkeys(("os.rename", "os.renames", "os.replace", "shutil.move"), _MOVES),
     **dict.fromkeys(("shutil.copy", "shutil.copy2", "shutil.copyfile", "shutil.copytree"), _COPIES),
+    "distutils.dir_util.copy_tree": _COPIES,
     **dict.fromkeys(("os.makedirs", "os.mkdir"), (("create", "name"),)),
     **dict.fromkeys(("os.listdir", "os.scandir", "os.walk", "glob.glob", "glob.iglob"), (("list", "path"),)),
     **dict.fromkeys(("os.chdir", "site.addsitedir", "sys.path.append", "sys.path.extend"), (("enter", "path"),)),
