@@ -5,13 +5,22 @@ from __future__ import annotations
 import ast
 from bisect import bisect_right
 
-from jupyter_spawnsafe.analysis.facts import Facts, Remark
+from jupyter_spawnsafe.analysis.facts import Facts, GlobalRead, Remark
 from jupyter_spawnsafe.analysis.facts.queries import values_ever
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.models.library_functions import LibraryCalls
 from jupyter_spawnsafe.analysis.models.side_effects import HELPERS
-from jupyter_spawnsafe.analysis.values.abstract import Arguments, Class, Function, Instance, Site, Values
-from jupyter_spawnsafe.analysis.values.graph import parts_of
+from jupyter_spawnsafe.analysis.values.abstract import (
+    Arguments,
+    Class,
+    Function,
+    Instance,
+    Site,
+    Values,
+    present,
+    union,
+)
+from jupyter_spawnsafe.analysis.values.graph import changes_to, parts_of, spread_escapes
 from jupyter_spawnsafe.analysis.values.heap import history_of, value_at
 from jupyter_spawnsafe.analysis.workers.activity import Activity
 from jupyter_spawnsafe.analysis.workers.channels import Channels
@@ -22,6 +31,8 @@ from jupyter_spawnsafe.analysis.workers.loaders import Loaders
 from jupyter_spawnsafe.analysis.workers.pickled import is_importable
 from jupyter_spawnsafe.analysis.workers.processes import Processes
 from jupyter_spawnsafe.documents.document import Cell
+from jupyter_spawnsafe.libraries.distributions import is_installed
+from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.translate.result import PlainCell, Translation
 
@@ -46,7 +57,10 @@ def analyse(translation: Translation) -> Facts:
     _doubt_abandoned_loaders(run.facts)
     processes.start_unused(0)
     _try_uncalled(run, processes)
+    spread_escapes(run.escaped)
     _record_later_values(run)
+    _record_class_attributes(run)
+    _report_unread_imports(run.facts)
     _report_assignments_by_name(run.facts, library_calls.builtins.global_views)
     find_hazards(run.facts, activity)
     return run.facts
@@ -104,10 +118,15 @@ def _doubt_abandoned_loaders(facts: Facts) -> None:
 def _try_uncalled(run: Interpreter, processes: Processes) -> None:
     """Run, on unknown arguments and to no lasting effect, the code that only a library or a later cell calls."""
     run.guarded = True
+    statements = (statement for cell in run.translation.cells for statement in cell.tree.body)
+    named = {name for statement in statements for name in run.scopes.of_statement(statement).used}
     for definitions in list(run.facts.definitions.values()):
         definition = definitions[-1]
         if definition.frame.module is not run.main:
             continue
+        is_decorated = bool(getattr(definition.site.node, "decorator_list", ()))
+        can_be_reached = is_decorated or definition.qualname in named or not definition.qualname.isidentifier()
+        run.unseen_since = definition.allocated if can_be_reached else None
         if isinstance(definition, Class):
             if is_importable(definition) or "<locals>" in definition.qualname:
                 _try_methods(run, processes, definition)
@@ -159,6 +178,34 @@ def _record_later_values(run: Interpreter) -> None:
                 values = value_at(variables, read.name, start_times[next_start])
                 unrecorded = tuple(obj for obj in values if obj not in read.values)
                 record_value(run, read, unrecorded, next(iter(read.launches)))
+
+
+def _record_class_attributes(run: Interpreter) -> None:
+    """Note the attributes of workers' classes that change, and what would stop a script from sending them."""
+    for cls, launch in list(run.facts.worker_definitions.items()):
+        if not isinstance(cls, Class) or not cls.qualname.isidentifier():
+            continue
+        for name in dict.fromkeys((*cls.attrs, *cls.assigned)):
+            if not isinstance(name, str):
+                continue
+            values = present(union(cls.attrs.get(name, ()), cls.assigned.get(name, ())))
+            data = [obj for obj in values if isinstance(obj, Instance)]
+            if name in cls.assigned or changes_to(data):
+                read = GlobalRead(f"{cls.qualname}.{name}", cls.site)
+                read.launches[launch] = None
+                record_value(run, read, values, launch)
+                run.facts.class_attributes.setdefault(cls, {})[name] = read
+
+
+def _report_unread_imports(facts: Facts) -> None:
+    """Report the modules that were neither found nor are known, and whose code or objects reach workers."""
+    used = {package for launch in facts.launches if launch.differs_from_fork for package in launch.packages}
+    for module, event, _ in facts.library_imports:
+        package = package_of(module)
+        if package in used and not is_installed(package):
+            used.remove(package)
+            message = f"workers use `{package}`, which is neither a library that is known nor a module that was found"
+            facts.remark(Remark("unread-import", event.site, message))
 
 
 def _report_assignments_by_name(facts: Facts, global_views: list[Instance]) -> None:

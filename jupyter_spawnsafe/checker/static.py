@@ -24,11 +24,15 @@ _REMARK_RULES: dict[RemarkKind, str] = {
     "out-of-budget": "incomplete-analysis",
     "dynamic-globals": "incomplete-analysis",
     "assigned-by-name": "incomplete-analysis",
+    "unseen-workers": "incomplete-analysis",
+    "unread-import": "incomplete-analysis",
+    "unread-text": "incomplete-analysis",
     "released": "released-lock",
     "launcher": "unusable-launcher",
     "device": "device-tensor",
     "shared-tensor": "shared-tensor",
 }
+"""The others are no sign of a fault. They only keep a script from being proved right."""
 _CURED_BY_REDUCERS: tuple[RemarkKind, ...] = ("shared-tensor", "dynamic-globals", "assigned-by-name", "released")
 _VERBS = {"start": "sent to", "message": "sent to", "result": "sent back by", "save": "saved by"}
 _SAVE_HELP = "save `model.state_dict()` instead, make it importable, or run `%spawnsafe on --saves`"
@@ -229,9 +233,11 @@ class _Checker:
                 yield _finding(_NOTE_RULES[note.kind], note.place, note.message, certain=False)
 
     def _applies(self, remark: Remark) -> bool:
+        if remark.kind not in _REMARK_RULES:
+            return False
         if self.has_reducers and remark.kind in _CURED_BY_REDUCERS:
             return False
-        if remark.kind == "dynamic-globals" and not self.spawns:
+        if remark.kind in ("dynamic-globals", "unread-text") and not self.spawns:
             return False
         return not (remark.kernel_only and self.is_script)
 

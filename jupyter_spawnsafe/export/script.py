@@ -61,6 +61,8 @@ def export_document(document: Document, strategy: Strategy = "auto", *, bundle: 
     blockers = _blockers(translation, facts, plan)
     if blockers and strategy == "hoist":
         headline = f"{document.name} cannot be made standalone; the strategy `auto` uses the reducers for:"
+        if plan.unsendable:
+            headline = f"{document.name} cannot be made standalone, and the reducers cannot send all of it either:"
         raise ExportError(headline, blockers)
     cautions = list(_cautions(translation, facts, plan))
 
@@ -108,11 +110,6 @@ def _cautions(translation: Translation, facts: Facts, plan: Plan) -> Iterator[st
         for hook in cls.attrs.get("__getstate__", ()):
             if hook.site:
                 yield f"{hook.site.place}: a forked worker kept what this leaves out, and a spawned one will not"
-
-    modules = dict.fromkeys(module for launch in facts.launches for module in launch.modules)
-    for module in modules:
-        if module.import_effect and module.name != "__main__":
-            yield f"{module.import_effect.place}: each worker imports `{module.name}`, and does this again"
 
 
 def _header_remarks(document: Document, body: str, blockers: list[str], cautions: list[str]) -> list[str]:

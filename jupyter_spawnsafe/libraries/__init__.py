@@ -5,12 +5,13 @@ Each `NameSet` joins the field of the same name from every file. `schema.Library
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Collection
 from functools import lru_cache
 
 from jupyter_spawnsafe.libraries import any_library
 from jupyter_spawnsafe.libraries.catalogue import LIBRARIES
-from jupyter_spawnsafe.libraries.dotted import NameSet, last_of, package_of
+from jupyter_spawnsafe.libraries.dotted import NameSet, last_of, package_of, short
 from jupyter_spawnsafe.libraries.schema import LiveRole, WorkerApi
 from jupyter_spawnsafe.objects.contents import loaded_class
 
@@ -29,6 +30,25 @@ STORES_OBJECTS = NameSet(library.stores_objects for library in LIBRARIES)
 USES_ARGUMENTS = NameSet(library.uses_arguments for library in LIBRARIES)
 IMPURE_WHEN_CALLED = NameSet(library.impure_when_called for library in LIBRARIES)
 
+# What a standalone script rests on, and the exceptions.
+_CONTAINED = NameSet(library.contained for library in LIBRARIES)
+_STATELESS = NameSet(library.stateless for library in LIBRARIES)
+ONLY_READS = NameSet(library.only_reads for library in LIBRARIES)
+_FAITHFUL = NameSet(library.faithful for library in LIBRARIES)
+PLAIN_RESULTS = NameSet(library.plain_results for library in LIBRARIES)
+KEEPS_ATTRIBUTES = NameSet(library.keeps_attributes for library in LIBRARIES)
+STORED_ATTRIBUTES = NameSet(library.stored_attributes for library in LIBRARIES)
+ARRAY_LIKE = NameSet(library.array_like for library in LIBRARIES)
+_REPEATABLE = NameSet(library.repeatable for library in LIBRARIES)
+_REPEATABLE_WITH = {name: allowed for library in LIBRARIES for name, allowed in library.repeatable_with.items()}
+SEEDS = NameSet(library.seeds for library in LIBRARIES)
+UNFAITHFUL = NameSet(library.unfaithful for library in LIBRARIES)
+UNFAITHFUL_KEYWORDS = {name: row.split() for library in LIBRARIES for name, row in library.unfaithful_keywords.items()}
+SPOILS_ARGUMENTS = NameSet(library.spoils_arguments for library in LIBRARIES)
+_HIDDEN_OBJECTS = NameSet(library.hidden_objects for library in LIBRARIES)
+RUNS_TEXT = NameSet(library.runs_text for library in LIBRARIES)
+FREEZES_GLOBALS = NameSet(library.freezes_globals for library in LIBRARIES)
+
 # Workers.
 WORKER_APIS = tuple(api for library in LIBRARIES for api in library.worker_apis)
 DELAYED_CALLS = tuple(row for library in LIBRARIES for row in library.delayed_calls)
@@ -45,6 +65,7 @@ UNPICKLERS = {name for library in LIBRARIES for name in library.unpicklers.split
 STAR_EXPORTS = {name: meaning for library in LIBRARIES for name, meaning in library.star_exports.items()}
 WRAPS_ITERABLE = {name for library in LIBRARIES for name in library.wraps_iterable.split()}
 RETURNS_ARGUMENTS = NameSet(library.returns_arguments for library in LIBRARIES)
+STORES_PARTIALS = NameSet(library.stores_partials for library in LIBRARIES)
 RETURNS_DICTS = NameSet(library.returns_dicts for library in LIBRARIES)
 LAZY = NameSet(library.lazy for library in LIBRARIES)
 USED_ONCE = {name: keywords.split() for library in LIBRARIES for name, keywords in library.used_once.items()}
@@ -62,8 +83,13 @@ SPLITS_VIEWS = NameSet(library.splits_views for library in LIBRARIES)
 MAPS_FILES = NameSet(library.maps_files for library in LIBRARIES)
 MAPS_FILES_ON_REQUEST = NameSet(library.maps_files_on_request for library in LIBRARIES)
 VIEWS_BUFFERS = NameSet(library.views_buffers for library in LIBRARIES)
+RECORDS_GRADIENTS = NameSet(library.records_gradients for library in LIBRARIES)
+GRADIENT_MODES = NameSet(library.gradient_modes for library in LIBRARIES)
 
 # State.
+SCOPED_STATE = NameSet(library.scoped_state for library in LIBRARIES)
+GENERATORS = {package: row for library in LIBRARIES for package, row in library.generators.items()}
+NEVER_DRAWS = NameSet(library.never_draws for library in LIBRARIES)
 STATE_SETTERS = NameSet(library.state_setters for library in LIBRARIES)
 STATE_HANDLES = NameSet(library.state_handles for library in LIBRARIES)
 STATE_OF_ALL_CODE = {package for library in LIBRARIES for package in library.state_of_all_code.split()}
@@ -73,13 +99,13 @@ SETS_ENVIRONMENT = NameSet(library.sets_environment for library in LIBRARIES)
 SETS_PATH = NameSet(library.sets_path for library in LIBRARIES)
 UNREPEATABLE = NameSet(library.unrepeatable for library in LIBRARIES)
 _WRITES_MODULES = NameSet(library.writes_modules for library in LIBRARIES)
-VISIBLE_EFFECTS = {name for library in LIBRARIES for name in library.visible_effects.split()}
 NOTEBOOK_ONLY = tuple(module for library in LIBRARIES for module in library.notebook_only.split())
 
 # Classes and errors.
 NAMELESS_BASES = {name for library in LIBRARIES for name in library.nameless_bases.split()}
 SPAWN_ERRORS = tuple(pattern for library in LIBRARIES for pattern in library.spawn_errors)
 
+_METHOD_APIS = [api for api in WORKER_APIS if api.any_method or api.methods]
 _APIS_BY_NAME: dict[str, list[WorkerApi]] = {}
 for _api in WORKER_APIS:
     for _name in _api.names.split():
@@ -97,10 +123,12 @@ def find_api(name: str) -> WorkerApi | None:
     return None
 
 
-def find_method_api(method: str, keywords: Collection[str]) -> WorkerApi | None:
-    """The row for a method that starts workers, whatever its object is."""
-    for api in WORKER_APIS:
+def find_method_api(origin: str, method: str, keywords: Collection[str]) -> WorkerApi | None:
+    """The row for a method that starts workers. `origin` is the call that made its object."""
+    for api in _METHOD_APIS:
         if api.any_method and api.any_method(method, keywords):
+            return api
+        if method in api.methods.split() and package_of(origin) in api.packages.split():
             return api
     return None
 
@@ -108,7 +136,57 @@ def find_method_api(method: str, keywords: Collection[str]) -> WorkerApi | None:
 @lru_cache(maxsize=4096)
 def is_pure(name: str) -> bool:
     """Whether a call gives the same in every process, changes nothing, and costs next to nothing."""
-    return name in _PURE
+    return name in _PURE and not sets_state(name)
+
+
+def sets_state(name: str) -> bool:
+    """Whether a call surely changes its library's state."""
+    return name in STATE_SETTERS or any_library.SURE_SETTER.match(last_of(name)) is not None
+
+
+@lru_cache(maxsize=4096)
+def is_stateless(name: str) -> bool:
+    """Whether a call is known to leave the state of every library as it was."""
+    return _is_in_safe_family(name) and not sets_state(name)
+
+
+def _is_in_safe_family(name: str) -> bool:
+    return name in _STATELESS or name in _PURE or find_api(name) is not None
+
+
+@lru_cache(maxsize=4096)
+def is_contained(name: str) -> bool:
+    """Whether a call is known to change no state but its own package's, and to start no process unasked."""
+    return name in _CONTAINED or _is_in_safe_family(name)
+
+
+def may_start_workers(name: str) -> bool:
+    """Whether nothing rules out that a call starts processes. The standard library has two packages that do."""
+    package = package_of(name)
+    if package in sys.stdlib_module_names and package not in ("multiprocessing", "concurrent"):
+        return False
+    return not is_contained(name)
+
+
+def is_repeatable(name: str, keywords: Collection[str | None]) -> bool:
+    """Whether a worker may make this call again on import, for the state that it sets."""
+    if allowed := _REPEATABLE_WITH.get(short(name)):
+        return set(keywords) <= set(allowed.split())
+    return name in _REPEATABLE
+
+
+@lru_cache(maxsize=4096)
+def is_faithful(name: str) -> bool:
+    """Whether stock pickle is known to copy a call's result without loss."""
+    return name in _FAITHFUL and name not in UNFAITHFUL
+
+
+@lru_cache(maxsize=4096)
+def is_sent_by_name(name: str) -> bool:
+    """Whether a library's function, class or constant is known to mean the same after it has been pickled."""
+    if name in _HIDDEN_OBJECTS:
+        return last_of(name)[:1].isupper() and not last_of(name).isupper()
+    return is_contained(name) or name in _FAITHFUL
 
 
 @lru_cache(maxsize=4096)

@@ -43,6 +43,8 @@ CHANGES_ARGUMENT = words(
     "shuffle heappush heappop heapify heapreplace insort insort_left insort_right copyto fill_diagonal setitem"
 )
 TRAINING_METHODS = words("step backward load_state_dict fit")
+DETACHING = words("detach numpy item tolist data argmax shape size")
+"""Methods and attributes whose result is no part of an autograd graph."""
 LAZY_METHODS = words("to_iterable_dataset")
 LAZY_KEYWORD = "streaming"
 """These two ask for an object whose methods keep their functions for later."""
@@ -96,15 +98,22 @@ ARRAY_METADATA = words("shape ndim")
 
 # State.
 
-SURE_SETTER = re.compile(r"set_\w+$|seterr$|(manual_)?seed(_\w+)?$")
+SURE_SETTER = re.compile(r"(re)?set_\w+$|seterr$|(manual_)?seed(_\w+)?$|(un|de)?register(_\w+)?$")
 """The name of a function that changes its library's state."""
 LIKELY_SETTER = re.compile(
-    r"(set|register|enable|disable|configure|install|patch|use|add)(_?[A-Za-z]\w*)?$|"
+    r"([Ss]et|register|[Ee]nable|[Dd]isable|configure|install|patch|use|add)(_?[A-Za-z]\w*)?$|"
     r"(manual_|random_)?seed(_\w+)?$|basicConfig$|dictConfig$|fileConfig$|"
     r"simplefilter$|filterwarnings$|field_size_limit$"
 )
 """The name of one that does if its result is dropped."""
-SEEDS_EVERYTHING = words("seed_everything set_seed set_determinism set_random_seed")
+LOOKUPS = words("get values items __getitem__ setdefault")
+"""Methods of a library's own table that give out what it holds, to be changed in place."""
+LOOKS_AT_PROCESS = words(
+    "id hash __subclasses__ get_objects get_referrers _getframe currentframe modules getmodule "
+    "__main__ __file__ __spec__ __builtins__"
+)
+"""The names by which code can see what no script can give a new process: addresses, hashes and all that is loaded."""
+USES_GRADIENTS = words("backward grad requires_grad requires_grad_ is_grad_enabled autograd")
 RANDOM_NAMES = re.compile(r"random|^rand|^multinomial$|^bernoulli$|^normal|^uniform|^dropout|^sample$|^init$", re.I)
 """Names in worker code that suggest a draw from NumPy's or torch's generator."""
 IMPURE_DECORATORS = words("interact interactive interact_manual register_line_magic register_cell_magic magics_class")
@@ -113,7 +122,18 @@ NEVER_FAILS = re.compile(r"seed|\.set_?\w+$|\.(print|getpid|id|zeros|ones|empty|
 
 # Workers.
 
-WORKER_COUNT_KEYWORDS = ("num_workers", "workers", "n_workers", "num_processes", "processes", "nproc", "n_processes")
+WORKER_COUNT_KEYWORDS = (
+    "num_workers",
+    "workers",
+    "n_workers",
+    "num_processes",
+    "processes",
+    "nproc",
+    "n_processes",
+    "n_process",
+)
+PARALLEL_KEYWORD = re.compile(r"worker|proc(s|ess|esses|essing)?$|jobs$|cores?$|cpus?$|parallel|pool$|executor$")
+"""A keyword with which a library that we do not know may be asked for processes."""
 UNKNOWN_LIBRARY = WorkerApi("a library that is given a worker count", "call", sends=WHOLE)
 PROXY = WorkerApi("a manager's process", "channel")
 """What a method of any manager returns."""

@@ -9,6 +9,8 @@ LIBRARY = Library(
         "dotenv": "python-dotenv",
         "pydantic": "pydantic",
         "einops": "einops",
+        "easydict": "easydict",
+        "ml_collections": "ml-collections",
     },
     pure="attr.** attrs.** pydantic.** einops.**",
     returns_data="yaml.**",
@@ -16,4 +18,17 @@ LIBRARY = Library(
     state_setters="dotenv.load_dotenv",
     sets_environment="dotenv.**",
     unrepeatable="dotenv.**",
+    stateless="yaml.safe_load yaml.safe_load_all yaml.load yaml.full_load yaml.dump yaml.safe_dump toml.** "
+    "dotenv.dotenv_values dotenv.find_dotenv omegaconf.** ml_collections.** easydict.**",
+    faithful="yaml.safe_load yaml.load yaml.full_load yaml.dump yaml.safe_dump toml.** einops.** "
+    "pydantic.BaseModel easydict.EasyDict",
+    keeps_attributes="easydict.EasyDict pydantic.BaseModel",
+    only_reads="einops.**",
+    uses_state_of={
+        "yaml": "",
+        "toml": "",
+        "einops": "numpy torch",
+        "pydantic": "",
+        "easydict": "",
+    },
 )

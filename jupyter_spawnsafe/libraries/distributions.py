@@ -10,11 +10,11 @@ from jupyter_spawnsafe.libraries.dotted import package_of
 
 # The imports of which nothing else is known. The others stand in their libraries' files.
 _SAME_NAME = """
-    aiohttp altair anthropic arviz astropy av bitsandbytes bokeh catboost click cython diffusers evaluate fastapi
+    aiohttp altair anthropic arviz astropy av bitsandbytes bokeh click cython diffusers evaluate fastapi
     flask folium fsspec geopandas gradio graphviz httpx imageio jaxlib jinja2 jiwer kaggle kagglehub kornia librosa
-    loguru lxml mlflow mpmath nibabel nltk numexpr omegaconf onnx onnxruntime openai openpyxl optax optimum optuna
-    packaging peft psutil pycocotools pydicom pydub pygame pymc pyspark pytesseract pytest pytz regex requests
-    sacrebleu safetensors sentencepiece seqeval setuptools shap shapely six soundfile spacy statsmodels streamlit
+    loguru lxml mlflow mpmath nibabel numexpr omegaconf onnx onnxruntime openai openpyxl optax optimum
+    packaging peft psutil pycocotools pydicom pydub pygame pyspark pytesseract pytest pytz regex requests
+    sacrebleu safetensors sentencepiece seqeval setuptools shap shapely six soundfile statsmodels streamlit
     supervision tabulate tensorboard tensorflow_datasets tensorflow_hub termcolor tifffile tiktoken tokenizers
     torchaudio torchmetrics torchtext tornado ultralytics urllib3 wordcloud xarray zarr
 """

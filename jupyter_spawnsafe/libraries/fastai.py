@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jupyter_spawnsafe.libraries.schema import WHOLE, Library, LiveApi
+from jupyter_spawnsafe.libraries.schema import WHOLE, Library, LiveApi, WorkerApi
 from jupyter_spawnsafe.libraries.torch import LOADER
 
 
@@ -32,10 +32,29 @@ _LOADER = LOADER._replace(
     live=LiveApi("fastai.data.load", "DataLoader", {WHOLE: ""}, has_workers=_has_workers, behind=_behind_fake_loader),
 )
 
+_PARALLEL = WorkerApi(
+    "fastcore's workers",
+    "delegate",
+    "fastcore fastai",
+    "parallel",
+    parameters="f items",
+    sends="f items",
+    worker_count="n_workers",
+    starts_by_default=True,
+    unless="threadpool",
+    scripts_only=True,
+    context="method",
+)
+
 LIBRARY = Library(
     distributions={"fastai": "fastai", "fastcore": "fastcore", "fastprogress": "fastprogress"},
-    worker_apis=(_LOADER,),
+    worker_apis=(_LOADER, _PARALLEL),
     wraps_iterable="fastprogress.progress_bar",
     used_once={"DataBlock": "splitter get_items"},
-    uses_state_of={"fastai": "PIL torch numpy"},
+    uses_state_of={"fastai": "PIL torch torchvision numpy pandas fastcore", "fastcore": "numpy"},
+    stateless="fastai.** fastcore.** fastprogress.**",
+    state_setters="fastai.**.patch* fastcore.**.patch* fastai.no_random",
+    seeds="fastai.set_seed",
+    faithful="fastai.**",
+    keeps_attributes="fastai.**",
 )

@@ -1,16 +1,17 @@
 """Hugging Face's transformers, datasets and accelerate, and the trainers that are built on them."""
 
-from jupyter_spawnsafe.libraries.schema import ForkOnly, Library, LiveApi, WorkerApi
+from jupyter_spawnsafe.libraries.schema import WHOLE, ForkOnly, Library, LiveApi, WorkerApi
 from jupyter_spawnsafe.libraries.torch import LOADER
 
 _TRAINER = WorkerApi(
     "the Trainer's DataLoader workers",
     "loader",
     "transformers trl sentence_transformers",
-    "Trainer Seq2SeqTrainer SFTTrainer DPOTrainer SentenceTransformerTrainer",
+    "Trainer Seq2SeqTrainer SFTTrainer RewardTrainer CPOTrainer ORPOTrainer",
     parameters="model args data_collator train_dataset eval_dataset",
     sends="data_collator train_dataset eval_dataset test_dataset",
     worker_count="args.dataloader_num_workers",
+    context="args.dataloader_multiprocessing_context",
     starts_on="train evaluate predict",
     datasets="train_dataset eval_dataset",
     later_datasets="eval_dataset test_dataset",
@@ -22,6 +23,26 @@ _TRAINER = WorkerApi(
         sends={"train_dataset": "train_dataset", "eval_dataset": "eval_dataset", "data_collator": "data_collator"},
         has_workers=lambda trainer: trainer.args.dataloader_num_workers > 0,
     ),
+)
+# The others differ in the order of their parameters.
+_STATIC = _TRAINER._replace(live=None)
+_PAIRED = _STATIC._replace(
+    names="DPOTrainer KTOTrainer GKDTrainer", parameters="model ref_model args data_collator train_dataset eval_dataset"
+)
+_REWARDED = _STATIC._replace(
+    names="GRPOTrainer RLOOTrainer", parameters="model reward_funcs args train_dataset eval_dataset"
+)
+_SENTENCES = _STATIC._replace(
+    names="SentenceTransformerTrainer CrossEncoderTrainer SparseEncoderTrainer",
+    parameters="model args train_dataset eval_dataset",
+)
+_ENCODING_POOL = WorkerApi(
+    "sentence-transformers' workers",
+    "delegate",
+    "sentence_transformers",
+    methods="start_multi_process_pool",
+    sends=WHOLE,
+    always_spawns=True,
 )
 _DATASET_MAP = WorkerApi(
     "the workers of `num_proc`",
@@ -45,10 +66,37 @@ LIBRARY = Library(
         "trl": "trl",
     },
     no_stock_workers="transformers.** accelerate.**",
-    worker_apis=(_TRAINER, _DATASET_MAP),
+    worker_apis=(_TRAINER, _PAIRED, _REWARDED, _SENTENCES, _ENCODING_POOL, _DATASET_MAP),
     fork_only=(ForkOnly("notebook_launcher", 2, "num_processes"),),
     returns_arguments="accelerate.prepare",
-    uses_state_of={"datasets": "PIL numpy", "transformers": "PIL torch numpy"},
+    uses_state_of={
+        "datasets": "PIL numpy pandas pyarrow torch fsspec huggingface_hub",
+        "transformers": "PIL torch torchvision numpy tokenizers huggingface_hub",
+        "tokenizers": "",
+        "huggingface_hub": "",
+        "sentencepiece": "",
+    },
     draws_unseen="transformers",
     writes_modules="huggingface_hub.**",
+    stateless="transformers.** datasets.** accelerate.** huggingface_hub.** tokenizers.** "
+    "sentence_transformers.** trl.** peft.** evaluate.** diffusers.** bitsandbytes.** "
+    "sentencepiece.** seqeval.** sacrebleu.** jiwer.**",
+    harmless_state="transformers.**logging.** datasets.**logging.** datasets.**_progress_bar* "
+    "huggingface_hub.**_progress_bars diffusers.**logging.**",
+    state_setters="datasets.disable_caching datasets.enable_caching transformers.enable_full_determinism",
+    only_reads="transformers.** datasets.** accelerate.** huggingface_hub.** tokenizers.** "
+    "sentence_transformers.** trl.** peft.** evaluate.** diffusers.**",
+    faithful="transformers.**Tokenizer** transformers.**Processor** transformers.**FeatureExtractor** "
+    "transformers.**Config** transformers.**Collator** transformers.**collator** "
+    "transformers.**Arguments transformers.**Model** transformers.**For*.from_pretrained "
+    "transformers.**.BatchEncoding datasets.** tokenizers.** sentencepiece.SentencePieceProcessor "
+    "huggingface_hub.hf_hub_download huggingface_hub.snapshot_download",
+    unfaithful_keywords={
+        "transformers": "trust_remote_code device_map quantization_config load_in_8bit load_in_4bit",
+    },
+    unfaithful="transformers.enable_input_require_grads datasets.iter",
+    keeps_attributes="transformers.** datasets.**",
+    seeds="transformers.set_seed accelerate.set_seed",
+    never_draws="transformers.**Tokenizer** transformers.**Config**",
+    records_gradients="transformers.**Model** transformers.**For*.from_pretrained",
 )

@@ -32,4 +32,7 @@ LIBRARY = Library(
     worker_apis=(_DUMP,),
     delayed_calls=(_PARALLEL,),
     unpicklers="joblib cloudpickle",
+    stateless="joblib.** loky.** cloudpickle.**",
+    harmless_state="joblib.parallel_backend joblib.parallel_config",
+    faithful="joblib.load joblib.Parallel joblib.cpu_count",
 )

@@ -17,6 +17,11 @@ LIBRARY = Library(
     distributions={"monai": "monai"},
     no_stock_workers="monai.**",
     worker_apis=(_LOADER, _THREAD_LOADER, _CACHE_MANAGER),
-    uses_state_of={"monai": "torch numpy"},
+    uses_state_of={"monai": "torch numpy PIL"},
     draws_unseen="monai",
+    stateless="monai.**",
+    only_reads="monai.**",
+    faithful="monai.transforms.** monai.Dataset monai.CacheDataset monai.ArrayDataset monai.ImageDataset "
+    "monai.PersistentDataset monai.DecathlonDataset monai.MedNISTDataset",
+    keeps_attributes="monai.**",
 )

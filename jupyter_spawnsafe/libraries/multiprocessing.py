@@ -140,7 +140,8 @@ _EXECUTOR = WorkerApi(
 LIBRARY = Library(
     pure="multiprocessing.cpu_count",
     never_fails="multiprocessing.**",
-    harmless_state="multiprocessing.**",
+    harmless_state="multiprocessing.set_start_method multiprocessing.set_forkserver_preload "
+    "multiprocessing.**Manager.register",
     thread_apis="multiprocessing.dummy**",
     worker_apis=(PROCESS_POOL, _EXECUTOR, MANAGER, STARTED_MANAGER, PROCESS, _QUEUE, _PIPE),
     like_multiprocessing="multiprocessing.**",
@@ -148,4 +149,24 @@ LIBRARY = Library(
     inherited_only="multiprocessing.Queue multiprocessing.SimpleQueue multiprocessing.JoinableQueue "
     "multiprocessing.Lock multiprocessing.RLock multiprocessing.Semaphore multiprocessing.Event "
     "multiprocessing.Condition multiprocessing.Barrier multiprocessing.Value multiprocessing.Array",
+    stateless="multiprocessing.Lock multiprocessing.RLock multiprocessing.Semaphore "
+    "multiprocessing.BoundedSemaphore multiprocessing.Event multiprocessing.Condition "
+    "multiprocessing.Barrier multiprocessing.Value multiprocessing.Array multiprocessing.RawValue "
+    "multiprocessing.RawArray multiprocessing.get_context multiprocessing.get_start_method "
+    "multiprocessing.get_all_start_methods multiprocessing.current_process "
+    "multiprocessing.parent_process multiprocessing.active_children "
+    "multiprocessing.freeze_support multiprocessing.cpu_count multiprocessing.wait "
+    "multiprocessing.SharedMemory multiprocessing.ShareableList multiprocessing.ThreadPool "
+    "multiprocessing.dummy.** multiprocessing.result multiprocessing.proxy",
+    faithful="multiprocessing.Lock multiprocessing.RLock multiprocessing.Semaphore "
+    "multiprocessing.BoundedSemaphore multiprocessing.Event multiprocessing.Condition "
+    "multiprocessing.Barrier multiprocessing.Value multiprocessing.Array multiprocessing.RawValue "
+    "multiprocessing.RawArray multiprocessing.Queue multiprocessing.SimpleQueue "
+    "multiprocessing.JoinableQueue multiprocessing.Pipe multiprocessing.SharedMemory "
+    "multiprocessing.ShareableList multiprocessing.cpu_count multiprocessing.result "
+    "multiprocessing.proxy multiprocessing.Process multiprocessing.get_start_method",
+    keeps_attributes="multiprocessing.Process",
+    unfaithful="multiprocessing.buf multiprocessing.get_obj",
+    state_handles="multiprocessing.current_process",
+    plain_results="multiprocessing.name multiprocessing.value multiprocessing.size multiprocessing.pid",
 )

@@ -23,7 +23,25 @@ LIBRARY = Library(
     maps_files="numpy.memmap numpy.open_memmap",
     maps_files_on_request="numpy.load",
     views_buffers="numpy.frombuffer numpy.ndarray numpy.as_array numpy.asarray",
-    state_setters="numpy.errstate numpy.printoptions",
+    state_setters="numpy.errstate numpy.printoptions numpy.seterrcall numpy.setbufsize",
     scalar_types=_scalar_types,
     live_classes={"array": "numpy.ndarray"},
+    stateless="numpy.**",
+    faithful="numpy.**",
+    unfaithful="numpy.nditer numpy.ndenumerate numpy.ndindex numpy.nested_iters numpy.broadcast numpy.flat "
+    "numpy.ctypes numpy.data numpy.frompyfunc numpy.vectorize numpy.errstate numpy.ctypeslib.** "
+    "numpy.broadcast_to numpy.as_strided numpy.sliding_window_view",
+    stored_attributes="numpy.shape numpy.dtype numpy.real numpy.imag numpy.mask numpy.fill_value",
+    array_like="numpy.load",
+    hidden_objects="numpy.random.*",
+    seeds="numpy.seed numpy.set_state",
+    repeatable="numpy.seterr numpy.set_printoptions",
+    scoped_state="numpy.errstate numpy.printoptions",
+    generators={
+        "numpy": "numpy.random get_state set_state",
+    },
+    uses_state_of={
+        "numpy": "",
+    },
+    plain_results="numpy.__call__",
 )

@@ -20,6 +20,18 @@ LIBRARY = Library(
     worker_apis=(_PANDARALLEL,),
     refused={FILE_HANDLE: "pandas.HDFStore", GENERATOR: "pandas.iterrows"},
     unpicklers="pandas pd",
-    state_setters="pandas.option_context",
-    uses_state_of={"pandas": "numpy"},
+    state_setters="pandas.option_context pandas.api.extensions.register_*",
+    uses_state_of={"pandas": "numpy tqdm pyarrow"},
+    contained="pandarallel.**",
+    stateless="pandas.**",
+    faithful="pandas.**",
+    unfaithful="pandas.itertuples pandas.items pandas.style pandas.plot pandas.hist pandas.boxplot "
+    "pandas.flags pandas.ExcelFile pandas.ExcelWriter pandas.HDFStore",
+    unfaithful_keywords={
+        "pandas": "chunksize iterator",
+    },
+    stored_attributes="pandas.columns pandas.index pandas.names pandas.attrs",
+    hidden_objects="pandas.options**",
+    repeatable="pandas.set_option",
+    scoped_state="pandas.option_context",
 )

@@ -10,5 +10,12 @@ LIBRARY = Library(
     returns_data="matplotlib.** seaborn.** plotly.** wandb.** torchinfo.** torchsummary.**",
     no_stock_workers="wandb.**",
     wraps_iterable="rich.track",
-    uses_state_of={"seaborn": "matplotlib"},
+    uses_state_of={"seaborn": "matplotlib pandas", "matplotlib": "numpy PIL seaborn pylab"},
+    contained="matplotlib.** mpl_toolkits.** pylab.** seaborn.** plotly.** wandb.** rich.** mlflow.** "
+    "bokeh.** altair.**",
+    stateless="torchinfo.** torchsummary.** tabulate.** termcolor.** wordcloud.** graphviz.**",
+    only_reads="tabulate.** rich.**",
+    repeatable="matplotlib.use matplotlib.style.use matplotlib.rc matplotlib.rcParams.update seaborn.set "
+    "seaborn.set_theme seaborn.set_style seaborn.set_context seaborn.set_palette",
+    state_setters="matplotlib.rc",
 )

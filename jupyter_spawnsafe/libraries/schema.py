@@ -18,7 +18,8 @@ _NOTHING: Mapping[Any, Any] = MappingProxyType({})
 WHOLE = "self"
 """Among the parameters that are sent: the object itself, with all that it was given."""
 
-ApiKind = Literal["loader", "process", "pool", "manager", "ranks", "call", "map", "channel", "save"]
+ApiKind = Literal["loader", "process", "pool", "manager", "ranks", "call", "map", "delegate", "channel", "save"]
+"""A `delegate` is a library call that runs what it is given in workers, in a way that is not played out exactly."""
 LiveRole = Literal["array", "tensor", "bulk", "module", "module list"]
 """How the live check treats a class. `bulk` is large data that holds no Python objects."""
 
@@ -37,7 +38,7 @@ class Refused(NamedTuple):
 
 
 OPEN_FILE = Refused("an open file", reducers_send=True, read_once=True)
-FILE_HANDLE = Refused("an open file", reducers_send=False, read_once=True)
+FILE_HANDLE = Refused("a library's file handle", reducers_send=False, read_once=True)
 """A library's own handle on a file, which is no Python file object."""
 OPEN_ARCHIVE = Refused("an open archive", reducers_send=True, read_once=True)
 GENERATOR = Refused("a generator", reducers_send=False, read_once=True)
@@ -118,9 +119,14 @@ class WorkerApi(NamedTuple):
     parameters: Words = ""
     """The positional ones, in order."""
     sends: Words = ""
-    """The parameters that are pickled: when a worker starts, or for a save or a map, at the call."""
+    """The parameters that are pickled: when a worker starts, or for a save or a map, at the call.
+
+    A delegate may name a `parameter.attribute`.
+    """
 
     # Other ways to reach it than a call of one of `names`.
+    methods: Words = ""
+    """For a delegate: the methods of the packages' objects that are it. `WHOLE` is then that object."""
     is_also_method: bool = False
     """Whether `names` are also methods of the package's objects, which are then sent along."""
     any_method: Callable[[str, Collection[str]], bool] | None = None
@@ -133,27 +139,35 @@ class WorkerApi(NamedTuple):
     """The parameter, or `parameter.attribute`, that means "no workers" when it is 0 or None."""
     starts_by_default: bool = False
     """Whether workers start if `worker_count` is left out."""
+    one_is_serial: bool = False
+    """Whether a count of 1 means "no workers" too."""
     only_if: str = ""
     """A parameter that must be true for processes to be used."""
+    only_with: tuple[str, str] | None = None
+    """A parameter, and the text or the library's name that it must be for processes to be used."""
     unless: str = ""
     """A parameter that must be false for processes to be used."""
     scripts_only: bool = False
-    """Whether it avoids workers by itself in a notebook on Windows and macOS."""
+    """Whether it avoids spawned workers by itself, except in a script on Windows."""
 
     # How and when they start.
     context: str = ""
-    """The parameter that can choose a start method."""
+    """The parameter, or `parameter.attribute`, that can choose a start method."""
     thread_context: str = ""
     """The value of `context` that asks for threads."""
     strategy: Callable[[str], RankStrategy] | None = None
     """For ranks: what a value of `context` means."""
     always_spawns: bool = False
+    needs_only_guard: bool = False
+    """Whether its workers were never forked and get all by value, so that they differ only by importing a script."""
     ignores_default_method: bool = False
     """Whether `set_start_method` has no effect on it."""
     starts_on: Words = ""
     """The methods that start the workers."""
     starts_with_tasks: bool = False
     """Whether a pool starts its workers when it is given tasks, and not when it is made."""
+    reuses_workers: bool = False
+    """Whether a new pool may take over the workers of an earlier one."""
     grows_to: str = ""
     """The parameter with its size, if spawn starts workers one by one where fork starts them together."""
 
@@ -238,7 +252,43 @@ class Library(NamedTuple):
     thread_apis: Names = ""
     """Calls that are named like a worker API, and start threads."""
 
+    # What a standalone script rests on. A call or an object that is in none of these is a blocker near workers.
+    contained: Names = ""
+    """Calls that change no state but their own package's, and start no process unless a worker count asks for it."""
+    stateless: Names = ""
+    """Calls that do not change even that, beyond drawing random numbers. Pure calls and worker APIs count too."""
+    only_reads: Names = ""
+    """Calls that never change the lists, dicts and classes that they are given, nor give them out again."""
+    faithful: Names = ""
+    """Calls whose result, and what its methods give, stock pickle copies without loss."""
+    plain_results: Names = ""
+    """Methods and attributes, as `package.name`, that give such data whatever their object is."""
+    keeps_attributes: Names = ""
+    """Of `faithful`: the objects whose copies keep the attributes that the program sets, also in a subclass."""
+    stored_attributes: Names = ""
+    """The attributes, as `package.name`, that the copies of its other objects keep."""
+    array_like: Names = ""
+    """Objects that become plain numbers when they are put into an array."""
+    repeatable: Names = ""
+    """Calls that set state, and that a worker can make again on import to the same effect and no other."""
+    repeatable_with: Mapping[str, Words] = _NOTHING
+    """The same by `short` name, if they are given none but these keywords."""
+    seeds: Names = ""
+    """Calls that do no more than seed the generators of Python, NumPy and torch."""
+
     # Exceptions to those families.
+    unfaithful: Names = ""
+    """Of `faithful`: the calls, and the methods and attributes as `package.name`, whose result does not survive."""
+    unfaithful_keywords: Mapping[str, Words] = _NOTHING
+    """By package: the keywords that make any of its calls return such an object."""
+    spoils_arguments: Names = ""
+    """Calls after which the object that they were given does not survive."""
+    hidden_objects: Names = ""
+    """Names that pickle does not send as a name: it copies the library's own object, or one that they are bound to."""
+    runs_text: Names = ""
+    """Calls that run code which they are given as a string, or as the name of a file."""
+    freezes_globals: Names = ""
+    """Decorators whose function goes on using the values that its globals had at its first call."""
     keeps_arguments: Names = ""
     """Of `returns_data`: the calls that do keep what they are given."""
     stores_objects: Names = ""
@@ -257,7 +307,9 @@ class Library(NamedTuple):
 
     # Pickling.
     refused: Mapping[Refused, Words] = _NOTHING
-    """The calls, and the methods as `package.method`, whose result pickle refuses. These are `short` names."""
+    """The calls, and the methods as `package.method`, whose result pickle refuses. These are `short` names,
+    or full ones where that would be ambiguous.
+    """
     refused_by_suffix: Mapping[str, tuple[str, Refused]] = _NOTHING
     """The calls whose result it refuses if the path that they are given ends so."""
     inherited_only: Names = ""
@@ -270,6 +322,8 @@ class Library(NamedTuple):
     """Calls that yield the items of their first argument, as a progress bar does. These are `short` names."""
     returns_arguments: Names = ""
     """Methods, as `package.method`, that give back what they are given."""
+    stores_partials: Names = ""
+    """Methods, as `package.method`, that take a name, a function and its arguments, and make that an attribute."""
     returns_dicts: Names = ""
     lazy: Names = ""
     """Calls whose result's methods keep their functions for later, as a streamed dataset does."""
@@ -290,18 +344,28 @@ class Library(NamedTuple):
     maps_files_on_request: Names = ""
     """Calls that do so only if a mode asks for it."""
     views_buffers: Names = ""
+    records_gradients: Names = ""
+    """Models whose results are part of an autograd graph, which cannot cross processes."""
+    gradient_modes: Names = ""
+    """Context managers and decorators that switch that off, or change what models compute."""
 
     # State outside the program's objects.
     state_setters: Names = ""
     """Calls that change state, though their names do not say so."""
     state_handles: Names = ""
     """Calls that return the library's state, to be changed through the result."""
+    scoped_state: Names = ""
+    """Context managers that put the state back as they end."""
+    generators: Mapping[str, Words] = _NOTHING
+    """For a package with a generator that forked workers inherit: its module, and what gets and sets its state."""
     state_of_all_code: Words = ""
     """Packages whose state matters to any code."""
     uses_state_of: Mapping[str, Words] = _NOTHING
-    """For a package: those whose state also matters to code that uses it."""
+    """For a package: all those whose state also matters to code that uses it. Without a row, that of any may."""
     draws_unseen: Words = ""
     """Packages that draw from NumPy's or torch's generator inside calls of any name."""
+    never_draws: Names = ""
+    """Of those: the objects that do not."""
     sets_environment: Names = ""
     sets_path: Names = ""
     """What changes the environment; and what changes `sys.path` or the working folder."""
@@ -309,8 +373,6 @@ class Library(NamedTuple):
     """Of those two: the ones that a worker must not do again."""
     writes_modules: Names = ""
     """Calls that may put in place a module that a later import needs."""
-    visible_effects: Words = ""
-    """Calls, by their full names, that a user would notice if each worker's imports repeated them."""
     notebook_only: Words = ""
     """Modules that workers should not import."""
 

@@ -1,6 +1,21 @@
 """SciPy, scikit-learn, SymPy, NetworkX and Numba."""
 
-from jupyter_spawnsafe.libraries.schema import Library
+from jupyter_spawnsafe.libraries.schema import Library, Refused, WorkerApi
+
+# These use `MapWrapper`, which makes a Pool for a number and calls anything else as `map`. Elsewhere in SciPy,
+# `workers` counts threads.
+_OPTIMIZERS = WorkerApi(
+    "SciPy's workers",
+    "delegate",
+    "scipy",
+    "differential_evolution brute shgo least_squares quad_vec cubature approx_derivative",
+    parameters="func",
+    sends="func fun f args",
+    worker_count="workers",
+    one_is_serial=True,
+)
+_MINIMIZE = _OPTIMIZERS._replace(names="minimize", worker_count="options.workers")
+_MGC = _OPTIMIZERS._replace(names="multiscale_graphcorr", parameters="", sends="compute_distance")
 
 LIBRARY = Library(
     distributions={
@@ -12,8 +27,29 @@ LIBRARY = Library(
     },
     pure="numba.jit numba.njit",
     solvers="scipy.** sklearn.model_selection.** sympy.** networkx.**",
-    no_stock_workers="sklearn.**",
+    no_stock_workers="sklearn.** scipy.**",
     stores_objects="sklearn.**",
-    uses_state_of={"scipy": "numpy", "sklearn": "numpy"},
+    uses_state_of={
+        "scipy": "numpy",
+        "sklearn": "numpy scipy joblib pandas",
+        "networkx": "numpy scipy random",
+        "sympy": "mpmath",
+        "mpmath": "",
+        "numba": "numpy",
+    },
     draws_unseen="scipy sklearn networkx",
+    worker_apis=(_OPTIMIZERS, _MINIMIZE, _MGC),
+    refused={Refused("a function that `lambdify` made", reducers_send=True): "sympy.lambdify"},
+    contained="mpmath.** numba.** statsmodels.**",
+    stateless="scipy.** sklearn.** sympy.** networkx.**",
+    state_setters="sklearn.config_context scipy.errstate sympy.init_printing sympy.var sympy.evaluate sympy.assuming",
+    only_reads="sklearn.**",
+    faithful="scipy.sparse.** scipy.interpolate.** scipy.spatial.** scipy.signal.** scipy.ndimage.** "
+    "scipy.linalg.** scipy.special.** scipy.fft.** scipy.io.** sklearn.** networkx.** "
+    "sympy.Symbol sympy.symbols sympy.Integer sympy.Rational sympy.Matrix",
+    unfaithful="scipy.splu scipy.spilu scipy.factorized scipy.netcdf_file sklearn.split networkx.subgraph "
+    "networkx.nodes networkx.edges networkx.neighbors",
+    keeps_attributes="sklearn.**",
+    repeatable="sklearn.set_config",
+    freezes_globals="numba.jit numba.njit numba.vectorize numba.guvectorize",
 )

@@ -13,4 +13,17 @@ LIBRARY = Library(
     },
     lazy="webdataset.**",
     writes_modules="gdown.** git.** wget.**",
+    stateless="h5py.** rasterio.open lmdb.open gdown.** wget.** requests.** httpx.** fsspec.** "
+    "safetensors.** kagglehub.** boto3.client boto3.resource psutil.** packaging.**",
+    faithful="requests.get safetensors.**.load_file kagglehub.** gdown.** psutil.cpu_count",
+    unfaithful="requests.raw requests.iter_content requests.iter_lines",
+    array_like="h5py.**",
+    plain_results="h5py.shape",
+    uses_state_of={
+        "h5py": "numpy",
+        "lmdb": "",
+        "requests": "socket ssl http urllib3",
+        "urllib3": "",
+        "fsspec": "",
+    },
 )

@@ -73,11 +73,13 @@ LIBRARY = Library(
     "torch.CrossEntropyLoss torch.MSELoss",
     returns_data="torch.* torch.functional.** torch.**.functional.**",
     keeps_arguments="torch.compile",
-    harmless_state="torch.backends.** torch.cuda.** torch.mps.** torch.multiprocessing.** torch.set_num_** "
+    harmless_state="torch.backends.** torch.cuda.** torch.mps.** torch.set_start_method torch.set_num_** "
     "torch.set_float32_matmul_precision torch.set_detect_anomaly torch.use_deterministic_algorithms",
     worker_apis=(LOADER._replace(live=_LIVE_LOADER), _SPAWN, _SAVE),
     like_multiprocessing="torch.multiprocessing.**",
     refused={
+        Refused("a scripted module", reducers_send=False): "torch.jit.script torch.jit.trace torch.jit.load",
+        Refused("a weight-normed module", reducers_send=False): "torch.weight_norm",
         GENERATOR: "torch.parameters torch.named_parameters",
         Refused("a TensorBoard writer", reducers_send=False): "torch.SummaryWriter tensorboardX.SummaryWriter",
     },
@@ -101,4 +103,37 @@ LIBRARY = Library(
         "module list": "torch.nn.Sequential torch.nn.ModuleList",
     },
     submodules="_modules",
+    stateless="torch.** tensorboardX.**",
+    state_setters="torch.distributed.init_process_group torch.library.** torch.ops.load_library "
+    "torch.utils.cpp_extension.** torch.serialization.add_safe_globals "
+    "torch.serialization.safe_globals torch.use_deterministic_algorithms",
+    only_reads="torch.**",
+    faithful="torch.* torch.nn.** torch.utils.data.** torch.linalg.** torch.fft.** torch.special.** "
+    "torch.distributions.** torch.cuda.is_available torch.cuda.device_count "
+    "torch.multiprocessing.*Queue torch.multiprocessing.*Lock torch.multiprocessing.*Event "
+    "torch.multiprocessing.*Value torch.multiprocessing.*Array torch.multiprocessing.*Pipe "
+    "torch.multiprocessing.*Process",
+    unfaithful="torch.compile torch.Generator torch.vmap torch.children torch.modules torch.named_children "
+    "torch.named_modules torch.buffers torch.named_buffers torch.grad_fn torch.nn.utils.prune.** "
+    "torch.nn.utils.parametriz** torch.spectral_norm torch.weight_norm",
+    spoils_arguments="torch.weight_norm torch.spectral_norm torch.nn.utils.prune.** torch.nn.utils.parametriz**",
+    keeps_attributes="torch.**",
+    hidden_objects="torch.default_generator",
+    seeds="torch.manual_seed torch.seed torch.set_rng_state",
+    repeatable="torch.set_default_dtype torch.set_default_tensor_type torch.set_printoptions "
+    "torch.set_sharing_strategy torch.set_flush_denormal torch.hub.set_dir",
+    generators={
+        "torch": "torch get_rng_state set_rng_state",
+    },
+    records_gradients="torch.nn.modules.** torch.nn.Linear torch.nn.Conv* torch.nn.Sequential torch.nn.Module "
+    "torch.nn.Embedding* torch.nn.*Norm* torch.nn.LSTM* torch.nn.GRU* torch.nn.RNN* "
+    "torch.nn.Transformer* torch.nn.MultiheadAttention",
+    gradient_modes="torch.no_grad torch.inference_mode torch.set_grad_enabled torch.autocast",
+    uses_state_of={
+        "torch": "numpy",
+    },
+    used_once={
+        "random_split": "generator",
+    },
+    stores_objects="torch.* torch.functional.** torch.**.functional.**",
 )

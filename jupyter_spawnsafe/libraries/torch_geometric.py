@@ -10,4 +10,15 @@ _SAMPLING = _PLAIN._replace(
     sends=WHOLE,
 )
 
-LIBRARY = Library(distributions={"torch_geometric": "torch-geometric"}, worker_apis=(_PLAIN, _SAMPLING))
+LIBRARY = Library(
+    distributions={"torch_geometric": "torch-geometric"},
+    worker_apis=(_PLAIN, _SAMPLING),
+    stateless="torch_geometric.**",
+    only_reads="torch_geometric.**",
+    faithful="torch_geometric.data.** torch_geometric.datasets.** torch_geometric.transforms.** "
+    "torch_geometric.utils.**",
+    keeps_attributes="torch_geometric.**",
+    uses_state_of={
+        "torch_geometric": "torch scipy",
+    },
+)

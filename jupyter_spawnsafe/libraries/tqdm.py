@@ -1,4 +1,4 @@
-"""tqdm."""
+"""tqdm, and qqdm, which is a progress bar like it."""
 
 from jupyter_spawnsafe.libraries.schema import Library, WorkerApi
 
@@ -7,8 +7,16 @@ _PROCESS_MAP = WorkerApi(
 )
 
 LIBRARY = Library(
-    distributions={"tqdm": "tqdm"},
+    distributions={"tqdm": "tqdm", "qqdm": "qqdm"},
     solvers="tqdm.contrib.**",
     worker_apis=(_PROCESS_MAP,),
-    wraps_iterable="tqdm.tqdm",
+    wraps_iterable="tqdm.tqdm qqdm.qqdm",
+    stateless="tqdm.** qqdm.**",
+    state_setters="tqdm.pandas",
+    repeatable="tqdm.pandas",
+    only_reads="tqdm.**",
+    faithful="tqdm.process_map tqdm.thread_map",
+    uses_state_of={
+        "tqdm": "",
+    },
 )

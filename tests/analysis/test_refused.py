@@ -76,6 +76,22 @@ SAMPLES = {
     "netCDF4.Dataset": "netCDF4.Dataset('a.nc', 'w')",
     "rasterio.open": "rasterio.open('a.tif', 'w', driver='GTiff', width=1, height=1, count=1, dtype='uint8')",
     "cv2.VideoCapture": "cv2.VideoCapture()",
+    "cv2.VideoWriter": "cv2.VideoWriter()",
+    **{
+        f"cv2.{name}": f"cv2.{name}()"
+        for name in ("createCLAHE", "SIFT_create", "ORB_create", "BFMatcher", "FlannBasedMatcher", "QRCodeDetector")
+    },
+    "cv2.createBackgroundSubtractorMOG2": "cv2.createBackgroundSubtractorMOG2()",
+    "cv2.createBackgroundSubtractorKNN": "cv2.createBackgroundSubtractorKNN()",
+    "cv2.KalmanFilter": "cv2.KalmanFilter(2, 1)",
+    "cv2.StereoSGBM_create": "cv2.StereoSGBM_create()",
+    "ctypes.CDLL": "ctypes.CDLL(__import__('ctypes.util').util.find_library('m') or 'msvcrt')",
+    "ctypes.LoadLibrary": "ctypes.cdll.LoadLibrary(__import__('ctypes.util').util.find_library('m') or 'msvcrt')",
+    "sympy.lambdify": "sympy.lambdify(sympy.Symbol('x'), sympy.Symbol('x') + 1)",
+    "torch.jit.script": "torch.jit.script(torch.nn.ReLU())",
+    "torch.jit.trace": "torch.jit.trace(torch.nn.ReLU(), torch.ones(1))",
+    "torch.jit.load": "torch.jit.script(torch.nn.ReLU()).save('a.pt') or torch.jit.load('a.pt')",
+    "torch.weight_norm": "torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(1, 1))",
     "duckdb.connect": "duckdb.connect()",
     "lmdb.open": "lmdb.open('a.lmdb')",
     "sqlalchemy.create_engine": "sqlalchemy.create_engine('sqlite://')",
@@ -159,7 +175,7 @@ def test_they_do_hush_a_file_that_they_can():
 
 @pytest.mark.parametrize("use", [SEND, READ], ids=["sent", "read"])
 def test_an_export_says_what_the_reducers_cannot_send(use):
-    caution = "line 2: this is an open file, and not even the reducers can send it to a Process"
+    caution = "line 2: this is a CSV reader or writer, and not even the reducers can send it to a Process"
     assert caution in " ".join(export(f"{HANDLES['csv.reader']}\n{use}").warnings)
     assert "May still fail" not in export(f"handle = open('a.csv')\n{use}").text
 

@@ -9,19 +9,32 @@ from __future__ import annotations
 import ast
 from typing import Final, Literal, NamedTuple
 
-from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Event, Instance, Module, Obj, Site
+from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Event, Instance, Module, Obj, Site, Values
 from jupyter_spawnsafe.libraries.schema import Refused, WorkerApi
 from jupyter_spawnsafe.syntax.scopes import Scopes
 from jupyter_spawnsafe.translate.result import PlainCell
 
 CulpritKind = Literal["lambda", "local-function", "local-class", "object", "definition", "shadowed"]
 """Why pickle cannot send it. A `definition` can be sent if the worker can import it."""
-StateKind = Literal["environment", "path", "attribute", "call", "seed"]
+StateKind = Literal["environment", "path", "attribute", "call", "seed", "gradients", "unknown"]
+"""`unknown` is a call that is not known to leave state alone."""
 Transfer = Literal["start", "message", "result", "save"]
 """When something is pickled: as a worker starts, in a task or message, on its way back, or into a file."""
 RemarkKind = Literal[
-    "released", "gave-up", "out-of-budget", "dynamic-globals", "assigned-by-name", "launcher", "device", "shared-tensor"
+    "released",
+    "gave-up",
+    "out-of-budget",
+    "dynamic-globals",
+    "assigned-by-name",
+    "launcher",
+    "device",
+    "shared-tensor",
+    "unseen-workers",
+    "unread-import",
+    "unread-text",
+    "handed-over",
 ]
+"""`unseen-workers` surely run what we cannot follow; after `handed-over`, nothing rules out that some do."""
 
 LONGEST_PATH = 300
 MODULE = Refused("a module", reducers_send=True)
@@ -56,6 +69,8 @@ class Launch:
         """The moments at which its workers are known to be at work."""
         self.packages: Final[set[str]] = set()
         """The libraries that its workers use."""
+        self.origins: Final[set[str]] = set()
+        """The same in full: the library names that they use, and the calls that made their objects."""
         self.names_used: Final[set[str]] = set()
         """The attribute and library names in the code that its workers run."""
         self.inherited: Final[dict[Instance, None]] = {}
@@ -72,6 +87,11 @@ class Launch:
     @property
     def spawns(self) -> bool:
         return self.has_workers and not self.forks and self.api.kind not in ("save", "channel")
+
+    @property
+    def differs_from_fork(self) -> bool:
+        """Whether it starts workers that would have been forked, and are not."""
+        return self.spawns and bool(self.starts) and not self.api.needs_only_guard
 
     @property
     def certain(self) -> bool:
@@ -120,6 +140,8 @@ class GlobalRead:
         self.values: dict[Obj, None] = {}
         self.obstacles: dict[tuple[ast.AST, CulpritKind], Culprit] = {}
         """What would be in the way of sending it."""
+        self.copied: dict[Obj, Trail] = {}
+        """All that sending it would pickle."""
         self.needed_to_unpickle = False
         self.changed_under_lambda = False
         """Whether a lambda sent to running workers reads it, and it has changed since they started."""
@@ -137,6 +159,8 @@ class Effects:
         """Older objects that it changed."""
         self.impurity: Site | None = None
         """The first thing that it did which a worker should not do again."""
+        self.impure_nodes: set[ast.AST] = set()
+        """The places of all such things."""
         self.may_fail: Site | None = None
         """The first thing that it did which depends on files, the network or the environment."""
         self.prepares: set[str] = set()
@@ -150,6 +174,16 @@ class StateChange(NamedTuple):
     name: str
     event: Event
     kind: StateKind
+    on_import: bool = False
+    """Whether a module of the program's own does it as it loads."""
+
+
+class LibraryImport(NamedTuple):
+    """An import, by the parent, of a module that is not read."""
+
+    module: str
+    event: Event
+    on_import: bool
 
 
 class Remark(NamedTuple):
@@ -183,14 +217,20 @@ class Facts:
         self.launch_of: Final[dict[Obj, Launch]] = {}
         """The same, by their owners."""
         self.culprits: Final[dict[tuple[ast.AST, CulpritKind, bool, Launch, Transfer], Culprit]] = {}
-        self.pickled: Final[set[Obj]] = set()
-        """All that is pickled as a worker starts, and that fork would not copy."""
+        self.pickled: Final[dict[Obj, tuple[Trail, Site]]] = {}
+        """All that is pickled as a worker starts, and that fork would not copy, with its way and the start."""
         self.in_messages: Final[set[Obj]] = set()
         """All that is sent in tasks and messages, which fork pickles too."""
         self.identity_tests: Final[list[Site]] = []
         """Where a worker asks if one object `is` another."""
         self.reads: Final[dict[str, GlobalRead]] = {}
+        self.class_attributes: Final[dict[Class, dict[str, GlobalRead]]] = {}
+        """For each top-level class that workers use: its attributes that change after its definition."""
+        self.process_looks: Final[dict[str, Site]] = {}
+        """Where worker code looks at what differs in any new process, such as an address."""
         self.worker_definitions: Final[dict[Definition, Launch]] = {}
+        self.module_definitions: Final[dict[Definition, Launch]] = {}
+        """The definitions that workers use: those of the document, and those of its modules."""
         self.definitions: Final[dict[ast.AST, list[Definition]]] = {}
         self.effects: Final[dict[ast.AST, Effects]] = {}
         self.writes: Final[dict[str, list[Event]]] = {}
@@ -200,6 +240,14 @@ class Facts:
         self.read_before_binding: Final[set[str]] = set()
         """Those that surely are: builtins, names from a star import, and tests for a `NameError`."""
         self.state_changes: Final[list[StateChange]] = []
+        self.possible_state_changes: Final[dict[tuple[str, ast.AST, bool], StateChange]] = {}
+        """The first of each call that is not known to leave state alone, by its name, place and side."""
+        self.restored: Final[dict[Event, int]] = {}
+        """For a change that a `with` statement makes: when it is taken back."""
+        self.library_imports: Final[list[LibraryImport]] = []
+        self.own_modules: Final[list[Module]] = []
+        self.module_members: Final[dict[tuple[Module, str], Values]] = {}
+        """The members of the program's modules that workers use, with what the module's import made of them."""
         self.lost_state: Final[dict[StateChange, Launch]] = {}
         """The changes that matter to workers which are spawned after them."""
         self.start_method_calls: Final[list[Event]] = []
@@ -208,6 +256,8 @@ class Facts:
         """Every attribute name in the document."""
         self.library_modules: Final[set[str]] = set()
         """Library names that are known to be modules."""
+        self.namespaces: Final[set[str]] = set()
+        """Those that may be: the program takes an attribute from them."""
         self.escaped_classes: Final[dict[Class, None]] = {}
         """Classes whose instances went into an array, a table or a file, from where they may reach any worker."""
         self.module_displays: Final[list[Site]] = []

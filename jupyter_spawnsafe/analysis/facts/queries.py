@@ -1,13 +1,16 @@
-"""Questions about globals that the checker and the exporter both put to the facts."""
+"""Questions that the checker and the exporter both put to the facts."""
 
 from __future__ import annotations
 
 import ast
 
-from jupyter_spawnsafe.analysis.facts import Facts
+from jupyter_spawnsafe import libraries
+from jupyter_spawnsafe.analysis.facts import Facts, Launch
 from jupyter_spawnsafe.analysis.values.abstract import Event, Obj, union
 from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.analysis.values.heap import history_of
+from jupyter_spawnsafe.libraries.any_library import RANDOM_NAMES
+from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.scopes import (
     ImportNode,
     import_target,
@@ -59,3 +62,24 @@ def later_changes(facts: Facts, name: str, *, certain_only: bool = False) -> lis
     own = {node for _, site in facts.bindings.get(name, ()) for node in own_statements(site.node)}
     events = changes_to(values_ever(facts, name), certain_only=certain_only)
     return [event for event in events if not (event.statement and event.statement.node in own and not event.in_worker)]
+
+
+def is_in_force(facts: Facts, change: Event, launch: Launch) -> bool:
+    """Whether a change of state has been made, and not yet taken back, at any start of a launch's workers."""
+    until = facts.restored.get(change, float("inf"))
+    return any(change.time < start.time < until for start in launch.starts)
+
+
+def is_reseeded(launch: Launch) -> bool:
+    """Whether its workers never had the state of the parent's random generators."""
+    return launch.api.kind == "loader" or launch.api.always_spawns
+
+
+def inherits_generators(launch: Launch) -> bool:
+    """Whether its workers seem to draw from generators whose state a forked worker has from the parent."""
+    if is_reseeded(launch):
+        return False
+    for origin in launch.origins:
+        if package_of(origin) in libraries.DRAWS_UNSEEN and origin not in libraries.NEVER_DRAWS:
+            return True
+    return any(RANDOM_NAMES.search(name) for name in launch.names_used)

@@ -29,10 +29,11 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     union,
     wholes,
 )
+from jupyter_spawnsafe.analysis.values.copies import derive
 from jupyter_spawnsafe.analysis.values.heap import UNSET
-from jupyter_spawnsafe.libraries import INHERITED_ONLY
+from jupyter_spawnsafe.libraries import INHERITED_ONLY, PLAIN_RESULTS
 from jupyter_spawnsafe.libraries.any_library import CONTAINING_ATTRIBUTES
-from jupyter_spawnsafe.libraries.dotted import words
+from jupyter_spawnsafe.libraries.dotted import package_of, words
 from jupyter_spawnsafe.libraries.schema import OPEN_FILE
 
 if TYPE_CHECKING:
@@ -76,6 +77,9 @@ class Attributes:
         """An attribute, item or view of objects whose insides we cannot see."""
         part = self.run.new(site, origin_of(values))
         part.part_of, part.attribute = values, attribute
+        derive(part, values, attribute)
+        if attribute and any(obj.refused for obj in instances(values)):
+            part.faithful = f"{package_of(part.origin)}.{attribute}" in PLAIN_RESULTS
         return part
 
     def lookup(self, values: Values, name: str, site: Site) -> tuple[Values, Values]:
@@ -114,6 +118,7 @@ class Attributes:
             if name == "__name__":
                 return present(own) or self.run.const(obj.qualname.rpartition(".")[2])
         if isinstance(obj, External):
+            self.run.facts.namespaces.add(obj.name)
             return union(present(own), self._library_name(f"{obj.name}.{name}", site))
         if name == "__dict__" and obj.allocated:
             return (self.namespace(obj, site),)
@@ -174,7 +179,11 @@ class Attributes:
     def _bind(self, members: Values, receiver: Values, cls: Class, site: Site) -> Values:
         bound: list[Values] = []
         for member in members:
-            if not isinstance(member, Function) or member.binding == "static":
+            if receiver and isinstance(member, Instance) and member.cls and member.origin == "builtins.property":
+                bound.append(self.run.calls.call(member.targets("retained")[:1], Arguments([receiver]), site))
+            elif receiver and (getter := self.special(member, "__get__", site)):
+                bound.append(self.run.calls.call(getter, Arguments([receiver, (cls,)]), site))
+            elif not isinstance(member, Function) or member.binding == "static":
                 bound.append((member,))
             elif member.binding == "class":
                 bound.append((Bound(member, (cls,), site),))
@@ -228,11 +237,15 @@ class Attributes:
         run.change((target,), site)
         run.observer.assigned(target, values, site)
         if isinstance(target, Class):
+            if not run.worker:
+                target.assigned[name] = union(target.assigned.get(name, ()), values)
             for function in values:
                 if isinstance(function, Function):
                     function.bound_as_method = True
         elif isinstance(target, Instance):
-            run.libraries.attribute_set(target, name, site)
+            run.libraries.attribute_set(target, name or "*", site)
+            if self.special(target, "__setattr__", site):
+                run.escape(values, site)
             step = f".{target.attribute}" if target.attribute else "[*]"
             for whole in instances(wholes(target.part_of)):
                 run.heap.add(whole.retained, f"{step}.{name}", values)

@@ -25,9 +25,12 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Obj,
     Site,
     Values,
+    instances,
     present,
     union,
 )
+from jupyter_spawnsafe.analysis.values.graph import parts_of
+from jupyter_spawnsafe.libraries import IMMUTABLE
 from jupyter_spawnsafe.libraries.any_library import FORWARD
 from jupyter_spawnsafe.libraries.schema import GENERATOR
 from jupyter_spawnsafe.syntax.scopes import parameters
@@ -135,9 +138,11 @@ class Calls:
             run.give_up(run.statement or site, f"calls nest more than {DEEPEST_CALL} deep from here")
         if too_deep or run.exhausted(site):
             run.impure(site)
+            run.escape(arguments.everything(), site)
             return UNKNOWN
         # A wrapper that serves several functions meets itself on the stack without being recursive.
         if self._stack.count((node, site.node)) > 1:
+            run.escape(arguments.everything(), site)
             return union(arguments.everything(), UNKNOWN)
         recursive = any(active is node for active, _ in self._stack)
         if recursive:
@@ -151,14 +156,17 @@ class Calls:
         key = context, _fingerprint((function, *arguments.everything()))
         if key not in self._memory:
             self._memory[key] = self._execute(function, _without_numbers(arguments), site, recursive=True)
+        else:
+            run.escape(arguments.everything(), site)
         return self._memory[key]
 
     def _fill_cache(self, function: Function, arguments: Arguments, site: Site) -> None:
         """Find out what a cached function's first call depends on, since a forked worker inherits its result."""
         function.first_call = self.run.event(site)
         with self.run.unrecorded() as effects:
-            self._enter(function, arguments, site)
-        function.is_impure = bool(effects.impurity or effects.writes or function.scope.global_writes)
+            results = self._enter(function, arguments, site)
+        can_change = any(not _is_immutable(obj) for obj in instances(parts_of(results)))
+        function.is_impure = bool(effects.impurity or effects.writes or function.scope.global_writes or can_change)
         function.globals_read = set(effects.reads)
 
     def _execute(self, function: Function, arguments: Arguments, site: Site, recursive: bool) -> Values:
@@ -209,6 +217,10 @@ class Calls:
             run.heap.write(frame.attrs, name, values)
         if positional and function.frame.kind == "class":
             frame.receiver = frame.attrs[positional[0]]
+
+
+def _is_immutable(obj: Instance) -> bool:
+    return obj.kind == "tuple" or (obj.kind == "object" and not obj.cls and obj.origin in IMMUTABLE)
 
 
 def _without_numbers(arguments: Arguments) -> Arguments:

@@ -55,6 +55,7 @@ def call(run: Interpreter, obj: Instance, name: str, arguments: Arguments, site:
     if name in _DERIVING:
         return containers.combine((obj,), arguments.everything(), site)
     if name in ("__enter__", "__next__", "send"):
+        run.escape(arguments.everything(), site)
         return containers.elements((obj,), site)
     if name == "__getitem__":
         return with_default(run, obj, arguments.at(0), site)

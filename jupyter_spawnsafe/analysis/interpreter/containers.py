@@ -25,8 +25,10 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     is_container,
     is_plain_data,
     present,
+    strings,
     union,
 )
+from jupyter_spawnsafe.analysis.values.copies import derive
 from jupyter_spawnsafe.analysis.values.heap import UNSET
 
 if TYPE_CHECKING:
@@ -74,6 +76,7 @@ class Containers:
         made.cls = source.cls
         made.refused = source.refused
         made.device = source.device
+        made.faithful, made.held = source.faithful, source.held
         self.run.heap.write_all(made.items, source.items)
         self.run.heap.write_all(made.attrs, source.attrs)
         self.run.heap.write_all(made.retained, source.retained)
@@ -200,6 +203,8 @@ class Containers:
                 found.append(run.calls.call(method, Arguments([keys]), site))
             elif isinstance(obj, Instance) and obj.kind != "object":
                 found.append(container_methods.with_default(run, obj, keys, site))
+            elif isinstance(obj, External) and obj.name == "sys.modules" and strings(keys):
+                found += [run.imports.module(name, site) for name in strings(keys)]
             elif isinstance(obj, Class) or (isinstance(obj, External) and obj.name != "os.environ"):
                 found.append((obj,))
             else:
@@ -254,6 +259,7 @@ class Containers:
                 run.change((target,), site)
                 run.observer.assigned(target, values, site)
                 if target.kind == "object":
+                    run.libraries.attribute_set(target, None, site)
                     run.observer.written_in_place((target,), site)
                     for whole in instances(target.part_of):
                         run.heap.add(whole.retained, f".{target.attribute}[*]", values)
@@ -296,6 +302,8 @@ class Containers:
     def combine(self, left: Values, right: Values, site: Site) -> Values:
         """The result of an operator: concatenation for containers, and new data for the rest."""
         operands = union(left, right)
+        if any(obj.cls for obj in instances(operands)):
+            self.run.escape(operands, site)  # To a special method, which is not followed.
         containers = [obj for obj in instances(operands) if obj.kind != "object"]
         if containers and containers[0].kind == "dict":
             made = self.run.new(site, kind="dict")
@@ -312,6 +320,7 @@ class Containers:
         if not instances(operands):
             return UNKNOWN
         made = self.run.new(site, origin_of_result(operands))
+        derive(made, operands)
         if keepers:
             self.run.heap.write(made.retained, "", keepers)
         return (made,)

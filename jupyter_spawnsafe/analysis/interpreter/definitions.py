@@ -22,6 +22,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     strings,
     union,
 )
+from jupyter_spawnsafe.libraries import FREEZES_GLOBALS, GRADIENT_MODES
 from jupyter_spawnsafe.libraries.any_library import IMPURE_DECORATORS
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of, short, words
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, FunctionNode, annotations_of, defaults
@@ -105,6 +106,13 @@ class Definitions:
 
     def _run_class_hooks(self, cls: Class, options: dict[str, Values], site: Site) -> None:
         run = self.run
+        for base in union(cls.bases, cls.metaclass):
+            if isinstance(base, External):
+                run.libraries.touch(base.name, (cls,), site)
+        for name, members in list(cls.attrs.items()):
+            for member in members:
+                named = run.attributes.special(member, "__set_name__", site)
+                run.calls.call(named, Arguments([(cls,), run.const(name)]), site)
         hooks = run.attributes.inherited(cls.lineage[1:], "__init_subclass__")
         run.calls.call(hooks, Arguments([(cls,)], options), site)
         for metaclass in cls.metaclass:
@@ -162,9 +170,11 @@ class Definitions:
     def _decorate_by_library(self, name: str, values: Values, site: Site) -> None:
         if last_of(name) in IMPURE_DECORATORS or name.startswith("atexit."):
             self.run.impure(site)
+        self.run.libraries.touch(name, values, site)
         for function in values:
             if isinstance(function, Function):
-                function.cached |= short(name) in CACHES or "cache" in package_of(name)
+                function.cached |= short(name) in CACHES or "cache" in package_of(name) or name in FREEZES_GLOBALS
+                function.stops_gradients |= name in GRADIENT_MODES
                 if short(name) == "functools.cached_property":
                     function.binding = "cached"
 

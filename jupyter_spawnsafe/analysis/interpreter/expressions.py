@@ -13,8 +13,10 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     ANY_KEY,
     UNKNOWN,
     Arguments,
+    External,
     Frame,
     Kind,
+    Site,
     Values,
     constants,
     instances,
@@ -168,12 +170,20 @@ class Expressions:
         op, site = node.ops[0], self.run.site(node)
         if constants(right) is None:
             note_compared(left, site)
-        if self.run.worker and isinstance(op, ast.Is | ast.IsNot) and instances(left) and instances(right):
-            self.run.facts.identity_tests.append(site)
+        if self.run.worker and isinstance(op, ast.Is | ast.IsNot):
+            self._note_identity_test(left, right, site)
         members = None
         if isinstance(op, ast.In | ast.NotIn):
             members = self._constant_members(right)
         return self.known(fold.compare(op, left, right, members))
+
+    def _note_identity_test(self, left: Values, right: Values, site: Site) -> None:
+        if instances(left) and instances(right):
+            self.run.facts.identity_tests.append(site)
+        for obj in union(left, right):
+            # A copy of a library's constant, such as a NaN, is another object.
+            if isinstance(obj, External) and not obj.name.startswith("builtins.") and constants(right) is None:
+                self.run.facts.process_looks.setdefault(f"is {obj.name}", site)
 
     def _constant_members(self, container: Values) -> list[object] | None:
         """The elements of a container, if it has some and each is one known constant."""

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from jupyter_spawnsafe.analysis.facts import LibraryImport
 from jupyter_spawnsafe.analysis.values.abstract import UNKNOWN, Arguments, Module, Site, Values, present, strings, union
 from jupyter_spawnsafe.documents.document import SourceError
 from jupyter_spawnsafe.libraries import STAR_EXPORTS
@@ -71,7 +72,8 @@ class Imports:
             return UNKNOWN
         if package := STAR_EXPORTS.get(name):
             return self.run.external(package)
-        return union(*(self.run.external(f"{source}.{name}") for source in dict.fromkeys(module.stars[::-1])))
+        latest_first = dict.fromkeys(reversed(module.stars))
+        return union(*(self.run.external(f"{source}.{name}") for source in latest_first))
 
     def member(self, package: Module, name: str, site: Site) -> Values:
         submodule = self._local(f"{package.name}.{name}", site) if package.is_package else None
@@ -83,7 +85,11 @@ class Imports:
         module = self._local(name, site)
         if not module and not is_installed(package_of(name)):
             self.run.effects.may_fail = self.run.effects.may_fail or site
-        return (module,) if module else self.run.external(name)
+        if module:
+            return (module,)
+        if not self.run.worker:
+            self.run.facts.library_imports.append(LibraryImport(name, self.run.event(site), bool(self.loading)))
+        return self.run.external(name)
 
     def run_file(self, arguments: Arguments, site: Site) -> Values:
         """`%run`: a dict of the names that the file defines. Nothing, if it cannot be read."""
@@ -117,6 +123,7 @@ class Imports:
             if found:
                 module = self.modules[name] = Module(run.heap.tick(), name)
                 code, module.is_package = found
+                run.facts.own_modules.append(module)
                 self._load(module, code)
         if loaded := self.modules.get(name):
             run.effects.local_modules[loaded] = None
@@ -149,6 +156,8 @@ class Imports:
                 for statement in cell.tree.body:
                     run.statements.execute(statement)
             self.loading.pop()
+            for importer in self.loading:
+                importer.import_effect = importer.import_effect or module.import_effect
             module.cell = cell
             top_level = [part for part in own_nodes(cell.tree.body) if isinstance(part, ast.Attribute)]
             module.reads_environment = any(part.attr in ("environ", "getenv") for part in top_level)

@@ -31,8 +31,10 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Instance,
     Kind,
     Module,
+    Obj,
     Site,
     Values,
+    is_plain_data,
     present,
     union,
     wholes,
@@ -46,6 +48,8 @@ from jupyter_spawnsafe.translate.result import PlainCell, Translation
 STEPS_PER_STATEMENT = 150_000
 STEPS_PER_DOCUMENT = 400_000
 STEPS_PER_LINE = 200
+_READS_ENVIRONMENT = ("os.environ", "os.environ.get", "os.getenv")
+"""A module may do this as it loads: a worker inherits the environment, and a later change to it is noticed."""
 
 
 class Interpreter:
@@ -69,6 +73,9 @@ class Interpreter:
         self.worker: Launch | None = None
         """The launch whose worker is being played out; None in the parent."""
         self.guarded = False
+        self.unseen_since: int | None = None
+        """While code is tried that we saw no call of: from when on it may have run all the same. None if never."""
+        self.escaped: dict[Obj, Event] = {}
         self.discarded: set[ast.AST] = set()
         """Expressions whose result is not used."""
         self.repeating = 0
@@ -158,7 +165,8 @@ class Interpreter:
         if ABSENT not in found:
             return found
         if name == "__name__":
-            self.impure(site)
+            if module is self.main:
+                self.impure(site)
             return self.const(module.name)
         if name in BUILTINS:
             return union(present(found), self.external(f"builtins.{name}"))
@@ -199,6 +207,14 @@ class Interpreter:
             if obj.allocated < self.effects.began:
                 self.effects.changed[obj] = None
 
+    def escape(self, values: Values, site: Site) -> None:
+        """Note that code which we do not follow gets hold of objects. It may change them at any later time."""
+        if self.worker:
+            return
+        for obj in values:
+            if obj.allocated and obj not in self.escaped and not is_plain_data(obj):
+                self.escaped[obj] = self.event(site)._replace(statement=None)
+
     def show(self, values: Values, site: Site) -> None:
         """Note that values are turned into text. A class shows its module, which a spawned worker calls otherwise."""
         note_printed(values, site)
@@ -209,6 +225,10 @@ class Interpreter:
         """Note something that a worker should not do again. `name` is the library call that did it, if one did."""
         effects = self.effects
         effects.impurity = effects.impurity or site
+        effects.impure_nodes.add(site.node)
+        if self.imports.loading and not self.worker and name not in _READS_ENVIRONMENT:
+            module = self.imports.loading[-1]
+            module.import_effect = module.import_effect or site
         if name and not effects.may_fail and not never_fails(name):
             effects.may_fail = site
 

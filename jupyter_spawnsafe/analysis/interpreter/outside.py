@@ -37,11 +37,17 @@ class Libraries(Protocol):
     def keep(self, keeper: Obj, maker: str, arguments: Arguments) -> None:
         """Store arguments in an object, as an unread constructor named `maker` would."""
 
-    def call_back(self, arguments: Arguments, site: Site) -> None:
+    def call_back(self, arguments: Arguments, site: Site) -> Values:
         """Perhaps call the functions among the arguments, as unread code may."""
 
+    def touch(self, name: str, given: Values, site: Site) -> None:
+        """Let a library have these in another way than by a call: as a decorator, or as a base class."""
+
+    def with_block(self, managers: Values) -> AbstractContextManager[None]:
+        """Surrounds the body of a `with` statement."""
+
     def attribute_set(self, target: Instance, name: str | None, site: Site) -> None:
-        """Do what else an assignment to an attribute means to the object's library."""
+        """Do what else an assignment means to the object's library. `name` is None for an item."""
 
     def change_state(self, name: str, kind: StateKind, site: Site) -> None:
         """Change the state of a library, at this dotted name."""

@@ -8,7 +8,15 @@ from enum import Enum, auto
 from functools import partial
 from typing import TYPE_CHECKING
 
-from jupyter_spawnsafe.analysis.values.abstract import UNKNOWN, Arguments, Instance, Values, union
+from jupyter_spawnsafe.analysis.values.abstract import (
+    UNKNOWN,
+    Arguments,
+    External,
+    Instance,
+    Values,
+    is_container,
+    union,
+)
 from jupyter_spawnsafe.analysis.values.folding import truth
 from jupyter_spawnsafe.analysis.values.heap import UNSET
 from jupyter_spawnsafe.syntax.scopes import main_guard, own_nodes
@@ -120,6 +128,8 @@ class Statements:
             if isinstance(obj, Instance) and obj.kind != "tuple":
                 results.append(containers.update_in_place(obj, operand, site))
             else:
+                if isinstance(obj, External) and isinstance(node.target, ast.Name) and any(map(is_container, operand)):
+                    self.run.libraries.change_state(obj.name, "call", site)
                 results.append(containers.combine((obj,), operand, site))
         self.assign(node.target, union(*results))
 
@@ -139,7 +149,9 @@ class Statements:
 
     def _Raise(self, node: ast.Raise) -> Flow:
         if node.exc:
-            self.run.observer.raised(self._value(node.exc))
+            raised = self._value(node.exc)
+            self.run.observer.raised(raised)
+            self.run.escape(raised, self.run.site(node))
         if self.run.frame.kind == "module":
             self.run.impure(self.run.site(node))
         return Flow.RAISES
@@ -205,7 +217,8 @@ class Statements:
             entered = run.calls.method(managers[-1], "__enter__", Arguments(), run.site(item.context_expr))
             if item.optional_vars:
                 self.assign(item.optional_vars, entered)
-        flow = self.block(node.body)
+        with run.libraries.with_block(union(*managers)):
+            flow = self.block(node.body)
         for manager in managers:
             run.calls.method(manager, "__exit__", Arguments(star_args=UNKNOWN), site)
         # A context manager can swallow the exception.
@@ -238,6 +251,7 @@ class Statements:
     def _Match(self, node: ast.Match) -> Flow:
         run, site = self.run, self.run.site(node)
         subject = self._value(node.subject)
+        run.escape(subject, site)
         captured = union(subject, run.containers.contents(subject), UNKNOWN)
 
         def case(arm: ast.match_case) -> Flow:

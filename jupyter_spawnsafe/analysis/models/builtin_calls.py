@@ -57,7 +57,6 @@ class BuiltinCalls:
             self._getattr: "getattr",
             self._setattr: "setattr delattr",
             self._vars: "vars globals locals",
-            self._exec: "exec",
             self._super: "super",
             self._type: "type",
             self._isinstance: "isinstance",
@@ -171,7 +170,10 @@ class BuiltinCalls:
                 return run.const(0)
             if folded := run.expressions.known(fold.apply(_FOLDED[name], *arguments.positional)):
                 return folded
-        if name in ("int", "bool") or (name in ("min", "max") and len(arguments.positional) > 1):
+        if name in ("int", "bool"):
+            return UNKNOWN
+        if name in ("min", "max") and len(arguments.positional) > 1:
+            run.escape(union(*arguments.positional), site)
             return UNKNOWN
         if name == "next":
             run.change(arguments.at(0), site)
@@ -208,11 +210,6 @@ class BuiltinCalls:
             return (run.containers.copy(run.attributes.namespace(run.frame, site), site),)
         self.global_views.append(run.attributes.namespace(run.frame.module, site))
         return (self.global_views[-1],)
-
-    def _exec(self, name: str, arguments: Arguments, site: Site) -> Values:
-        if len(arguments.positional) < 2 or any(view in arguments.at(1) for view in self.global_views):
-            self.run.give_up(site, "the code that `exec` runs is not read")
-        return UNKNOWN
 
     def _super(self, name: str, arguments: Arguments, site: Site) -> Values:
         frame = self.run.frame
@@ -282,6 +279,8 @@ class BuiltinCalls:
             for wrapped in arguments.at(1):
                 if isinstance(wrapper, Function) and isinstance(wrapped, Function):
                     wrapper.wraps, wrapper.qualname, wrapper.module = wrapped, wrapped.qualname, wrapped.module
+                elif isinstance(wrapper, Instance):
+                    self.run.heap.write(wrapper.attrs, "__wrapped__", (wrapped,))
         return arguments.at(0) or UNKNOWN
 
     def _bound(self, name: str, arguments: Arguments, site: Site) -> Values:

@@ -29,6 +29,7 @@ def _add_argument(run: Interpreter, parsers: Values, arguments: Arguments) -> Va
 
 def _parse_args(run: Interpreter, parsers: Values, arguments: Arguments, site: Site) -> Values:
     options = run.new(site, "types.Namespace")
+    run.escape(arguments.at(1, "namespace"), site)
     only_defaults = run.containers.exact(arguments.at(0, "args")) == []
     for parser in instances(parsers):
         for option, values in parser.items.items():

@@ -6,11 +6,13 @@ from functools import partial
 
 from jupyter_spawnsafe import libraries
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.models.side_effects import HELPERS
 from jupyter_spawnsafe.analysis.values.abstract import (
     ANY_KEY,
     UNKNOWN,
     Arguments,
     Bound,
+    External,
     Function,
     Instance,
     Obj,
@@ -22,7 +24,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 )
 from jupyter_spawnsafe.analysis.values.graph import parts_of
 from jupyter_spawnsafe.libraries.any_library import CHANGES_ARGUMENT, KEPT_AS
-from jupyter_spawnsafe.libraries.dotted import last_of
+from jupyter_spawnsafe.libraries.dotted import last_of, package_of
 
 
 def keep(run: Interpreter, keeper: Obj, maker: str, arguments: Arguments) -> None:
@@ -42,16 +44,18 @@ def keep(run: Interpreter, keeper: Obj, maker: str, arguments: Arguments) -> Non
         run.heap.add(keeper.retained, step, kept)
 
 
-def expose(run: Interpreter, name: str, arguments: Arguments, site: Site) -> None:
-    """Do all that the library call `name` may do with what it is given, apart from keeping it."""
-    if libraries.is_pure(name) and name not in libraries.USES_ARGUMENTS:
-        return
+def expose(run: Interpreter, name: str, arguments: Arguments, site: Site) -> Values:
+    """Do all that the library call `name` may do with what it is given, but keep it. Give what its callbacks return."""
     given = arguments.everything()
+    let_escape(run, name, given, site)
+    if libraries.is_pure(name) and name not in libraries.USES_ARGUMENTS:
+        return ()
+    results: Values = ()
     last = last_of(name)
     is_constructor = last[:1].isupper()
     changes_argument = last in CHANGES_ARGUMENT
     if not is_constructor:
-        call_back(run, arguments, site)
+        results = call_back(run, arguments, site)
         run.observer.handed_over(given, site)
     if changes_argument or not libraries.returns_data(name):
         run.change(tuple(instances(given)), site, certain=changes_argument)
@@ -59,17 +63,43 @@ def expose(run: Interpreter, name: str, arguments: Arguments, site: Site) -> Non
         # The library may pass any of the rest to the function, which was followed without them.
         containers = filter(is_container, parts_of(instances(given)))
         run.change(tuple(containers), site, certain=False)
+        run.escape(given, site)
     if changes_argument:
         for obj in instances(arguments.at(0)):
             run.containers.put(obj, UNKNOWN, arguments.at(1) or UNKNOWN)
     if last.endswith("_") or "out" in arguments.keywords:
         run.observer.written_in_place(arguments.keywords.get("out") or arguments.at(0), site)
+    return results
 
 
-def call_back(run: Interpreter, arguments: Arguments, site: Site) -> None:
+def let_escape(run: Interpreter, name: str, given: Values, site: Site) -> None:
+    """Note what a library may change later, or give out under another name, unless it is known not to."""
+    if name in libraries.STORES_OBJECTS and libraries.returns_data(name):
+        inside = run.containers.contents(given)
+        run.escape(tuple(obj for obj in instances(inside) if obj.cls or obj.kind in ("dict", "set")), site)
+    elif not (name in libraries.ONLY_READS or libraries.returns_data(name) or package_of(name) == HELPERS):
+        run.escape(given, site)
+
+
+def call_back(run: Interpreter, arguments: Arguments, site: Site) -> Values:
     """Perhaps call the functions among the arguments, with arguments that we do not see."""
-    if functions := callables(arguments.everything()):
-        run.heap.perhaps(partial(run.calls.call, functions, Arguments(guessed=True), site))
+    given = arguments.everything()
+    results: Values = ()
+    if functions := callables(given):
+        results = run.heap.perhaps(partial(run.calls.call, functions, Arguments(guessed=True), site))
+    of_libraries = [run.new(site, name) for name in library_callables(run, given) if not libraries.is_faithful(name)]
+    return (*results, *of_libraries)
+
+
+def library_callables(run: Interpreter, values: Values) -> list[str]:
+    """The library names among the values that may be functions or classes: neither modules nor constants."""
+    names = (obj.name for obj in values if isinstance(obj, External))
+    return [name for name in names if not last_of(name).isupper() and name not in run.facts.library_modules]
+
+
+def data_among(arguments: Arguments) -> Values:
+    """The arguments that a call which returns data may put into it: all but the functions, which it only calls."""
+    return tuple(obj for obj in arguments.everything() if not callables((obj,)) and not isinstance(obj, External))
 
 
 def callables(values: Values) -> Values:

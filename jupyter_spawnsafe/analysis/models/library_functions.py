@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Protocol
 
@@ -13,7 +14,9 @@ from jupyter_spawnsafe.analysis.interpreter.inspection import note_inspected
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.models import given, library_methods, threads
 from jupyter_spawnsafe.analysis.models.builtin_calls import BuiltinCalls
-from jupyter_spawnsafe.analysis.models.side_effects import HELPERS, SideEffects
+from jupyter_spawnsafe.analysis.models.handovers import note_handover
+from jupyter_spawnsafe.analysis.models.side_effects import HELPERS, LOST, SideEffects
+from jupyter_spawnsafe.analysis.models.text import note_text
 from jupyter_spawnsafe.analysis.values.abstract import (
     UNKNOWN,
     Arguments,
@@ -30,7 +33,9 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     present,
     strings,
     union,
+    wholes,
 )
+from jupyter_spawnsafe.analysis.values.copies import GRAPH, derive, hold, notable
 from jupyter_spawnsafe.analysis.values.graph import parts_of
 from jupyter_spawnsafe.libraries import any_library
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of, short
@@ -63,8 +68,7 @@ class LibraryCalls:
         self._delegating: set[Obj] = set()
 
     def function(self, name: str, arguments: Arguments, site: Site) -> Values:
-        if not libraries.is_pure(name):
-            self._side_effects.of_call(name, arguments, site)
+        self._side_effects.of_call(name, arguments, site)
         return (
             self._modelled(name, arguments, site)
             or self._workers.function(name, arguments, site)
@@ -83,6 +87,8 @@ class LibraryCalls:
             if defined := run.imports.run_file(arguments, site):
                 return defined
             run.give_up(site, "the file that `%run` runs is not read")
+        if name in libraries.RUNS_TEXT:
+            note_text(run, name, arguments, self.builtins.global_views, site)
         if key in TYPE_MAKERS:
             return run.definitions.made_by_call(name, arguments, site)
         if key == "functools.wraps" or (key in CACHES and not given.callables(arguments.at(0))):
@@ -120,7 +126,17 @@ class LibraryCalls:
                 if obj.cls and not obj.origin:
                     run.facts.escaped_classes[obj.cls] = None
         if name not in libraries.ONLY_LOOKS:
-            given.expose(run, name, arguments, site)
+            self._hand_over(name, (), arguments, site)
+            results = given.expose(run, name, arguments, site)
+            if name in libraries.STORES_OBJECTS:
+                hold(made, notable(union(given.data_among(arguments), results)))
+        if name in libraries.SPOILS_ARGUMENTS:
+            for obj in instances(wholes(arguments.at(0))):
+                hold(obj, (made,))
+        if package_of(name) == HELPERS:
+            made.faithful = True
+        elif not arguments.keywords.keys().isdisjoint(libraries.UNFAITHFUL_KEYWORDS.get(package_of(name), ())):
+            made.faithful = False
         if short(name) == "asyncio.to_thread":
             return (made, *threads.submit(run, arguments, site))
         return (made,)
@@ -137,6 +153,10 @@ class LibraryCalls:
                 found.append(handled)
             else:
                 opaque.append(obj)
+        for origin in dict.fromkeys(obj.origin for obj in instances(opaque)):
+            self._side_effects.of_method(origin, name, site)
+            if not library_methods.is_modelled(origin, name):
+                self._hand_over(origin, tuple(opaque), arguments, site)
         if opaque:
             found.append(library_methods.call(self.run, tuple(opaque), name, arguments, site))
         return union(*found)
@@ -144,7 +164,7 @@ class LibraryCalls:
     def call_object(self, callee: Obj, arguments: Arguments, site: Site) -> Values:
         run = self.run
         if not isinstance(callee, Instance):
-            return self.function("unknown.callable", arguments, site)
+            return self.function(f"{LOST}.callable", arguments, site)
         if callee.attribute:
             return self.method(callee.part_of, callee.attribute, arguments, site)
         if callee.origin == "functools.partial":
@@ -158,7 +178,14 @@ class LibraryCalls:
             return started
         if not libraries.is_pure(callee.origin) or callee.origin in libraries.IMPURE_WHEN_CALLED:
             run.impure(site)
+        self._hand_over(callee.origin, (callee,), arguments, site)
+        given.let_escape(run, callee.origin, arguments.everything(), site)
+        if callee.origin in libraries.STATE_HANDLES:
+            self._side_effects.of_method(callee.origin, "__call__", site)
         made = run.new(site, callee.origin)
+        derive(made, (callee,), "__call__", arguments.everything() if callee.origin in libraries.STORES_OBJECTS else ())
+        if callee.origin in libraries.RECORDS_GRADIENTS and self._side_effects.records_gradients:
+            hold(made, (run.new(site, GRAPH),))
         # Something like `jit(...)`, which wraps the function that it is called with.
         if functions := given.callables(arguments.everything()):
             run.heap.write(made.retained, "", functions)
@@ -178,7 +205,7 @@ class LibraryCalls:
             maker = last_of(obj.origin)
             is_collection = maker in any_library.CONTAINER_CLASSES or not maker[:1].isupper()
             # `random_split(...)[0]` keeps the dataset, but an item of that dataset does not.
-            if is_collection and not obj.part_of and (obj.retained or obj.attrs):
+            if is_collection and not obj.part_of and not obj.refused and (obj.retained or obj.attrs):
                 run.heap.add(part.retained, "", (obj,))
             else:
                 found.append(self._delegate(obj, None, site))
@@ -198,23 +225,42 @@ class LibraryCalls:
         if made.kind == "dict":
             container_methods.call(self.run, made, "update", arguments, site, surely=True)
         elif not self._workers.initialize(made, arguments, site):
+            self._hand_over(made.origin, (), arguments, site)
+            given.let_escape(self.run, made.origin, arguments.everything(), site)
             self.keep(made, last_of(made.origin), arguments)
             made.refused = libraries.REFUSED.get(short(made.origin))
 
     def keep(self, keeper: Obj, maker: str, arguments: Arguments) -> None:
         given.keep(self.run, keeper, maker, arguments)
 
-    def call_back(self, arguments: Arguments, site: Site) -> None:
-        given.call_back(self.run, arguments, site)
+    def call_back(self, arguments: Arguments, site: Site) -> Values:
+        return given.call_back(self.run, arguments, site)
+
+    def touch(self, name: str, given: Values, site: Site) -> None:
+        self._side_effects.of_use(name, site)
+        if name not in libraries.GRADIENT_MODES:
+            note_handover(self.run, name, (), Arguments([given]), site)
+
+    def with_block(self, managers: Values) -> AbstractContextManager[None]:
+        return self._side_effects.with_block(managers)
 
     def attribute_set(self, target: Instance, name: str | None, site: Site) -> None:
-        if target.origin in libraries.STATE_HANDLES:
-            self.change_state(target.origin, "call", site)
+        self._side_effects.of_assignment(target, site)
+        if name and target.origin and not target.cls and not self.run.worker:
+            for whole in instances(wholes((target,))):
+                whole.assigned = {name: site} | (whole.assigned or {})
+            note_handover(self.run, target.origin, (), Arguments([target.attrs.get(name, ())]), site)
         if name == any_library.ARRAY_CONTENTS:
             self.run.observer.written_in_place((target,), site)
 
     def change_state(self, name: str, kind: StateKind, site: Site) -> None:
         self._side_effects.change_state(name, kind, site)
+
+    def _hand_over(self, name: str, receivers: Values, arguments: Arguments, site: Site) -> None:
+        """Note what unread code may do with its arguments that concerns workers or libraries."""
+        note_handover(self.run, name, receivers, arguments, site)
+        for callback in given.library_callables(self.run, arguments.everything()):
+            self._side_effects.of_use(callback, site)
 
     def _delegate(self, keeper: Instance, arguments: Arguments | None, site: Site) -> Values:
         """Call what a library's object keeps, as calling that object may. With no arguments, index it as a dataset."""
@@ -266,7 +312,7 @@ def _refusal_of(name: str, arguments: Arguments) -> Refused | None:
         suffix, refused = row
         if any(path.endswith(suffix) for path in strings(arguments.at(0))):
             return refused
-    return libraries.REFUSED.get(short(name))
+    return libraries.REFUSED.get(name) or libraries.REFUSED.get(short(name))
 
 
 def _views_shared_memory(name: str, arguments: Arguments) -> bool:

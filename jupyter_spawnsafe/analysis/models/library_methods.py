@@ -23,6 +23,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     union,
     wholes,
 )
+from jupyter_spawnsafe.analysis.values.copies import derive
 from jupyter_spawnsafe.libraries import any_library
 from jupyter_spawnsafe.libraries.dotted import package_of, short, words
 
@@ -44,6 +45,13 @@ def call(run: Interpreter, receivers: Values, name: str, arguments: Arguments, s
         or _framework_method(run, receivers, name, arguments, site)
         or _opaque_method(run, receivers, name, arguments, site)
     )
+
+
+def is_modelled(origin: str, name: str) -> bool:
+    """Whether all that a method does with its arguments is followed."""
+    if name in _HOOKS_OF_OBJECT or name in ("__enter__", "enter_context", "enter_async_context", "run_in_executor"):
+        return True
+    return f"{package_of(origin)}.{name}" in libraries.STORES_PARTIALS
 
 
 def device_in(values: Values) -> str:
@@ -114,7 +122,7 @@ def _python_method(run: Interpreter, receivers: Values, name: str, arguments: Ar
 
 
 def _framework_method(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> Values:
-    """The same for other libraries."""
+    """The methods of other libraries whose exact meaning matters. Nothing, for any other."""
     classes = [cls for cls in receivers if isinstance(cls, Class)]
     if classes and name.startswith(any_library.CONSTRUCTOR_PREFIXES):
         run.impure(site)
@@ -123,6 +131,13 @@ def _framework_method(run: Interpreter, receivers: Values, name: str, arguments:
         if len(arguments.positional) == 1:
             return arguments.at(0)
         return (run.containers.sequence(arguments.positional, "tuple", site, arguments.star_args),)
+    if _qualified(receivers, name) in libraries.STORES_PARTIALS and len(aliases := strings(arguments.at(0))) == 1:
+        run.impure(site)
+        stored = run.libraries.function("functools.partial", arguments.after(1), site)
+        for obj in instances(receivers):
+            run.heap.write(obj.attrs, aliases[0], stored)
+        run.change(receivers, site)
+        return UNKNOWN
     if attribute := any_library.SAVES_LOCALS.get(name):
         for obj in instances(receivers):
             saved = run.new(site)
@@ -134,7 +149,7 @@ def _framework_method(run: Interpreter, receivers: Values, name: str, arguments:
 
 
 def _opaque_method(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> Values:
-    _note_effects(run, receivers, name, arguments, site)
+    returned = _note_effects(run, receivers, name, arguments, site)
     if any_library.STORING_METHOD.match(name) and name not in any_library.DATA_METHODS:
         _store(run, receivers, name, arguments, site)
     moves_model = name in any_library.MOVING_METHODS and all(map(is_model, receivers))
@@ -144,6 +159,8 @@ def _opaque_method(run: Interpreter, receivers: Values, name: str, arguments: Ar
             obj.device = _device_after(obj.device, name, arguments)
         return receivers
     made = _result(run, receivers, name, arguments, site)
+    stores_objects = origin_of(receivers) in libraries.STORES_OBJECTS
+    derive(made, receivers, name, union(given.data_among(arguments), returned) if stores_objects else ())
     if name == "submit":
         return (made, *threads.submit(run, arguments, site))
     return (made,)
@@ -179,23 +196,23 @@ def _device_after(before: str, name: str, arguments: Arguments) -> str:
     return any_library.DEVICE_AFTER.get(name, before)
 
 
-def _note_effects(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> None:
+def _note_effects(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> Values:
+    """Do what a method may do besides giving its result. Give what the functions that it is given return."""
     if name in any_library.PATH_ALGEBRA or name in _TEXT_METHODS:
-        return
+        return ()
     if all(isinstance(obj, Function | Const) for obj in receivers):
-        return
+        return ()
     origin = origin_of(receivers)
     # Making a path is pure, but its methods go to the disk.
     if libraries.is_pure(origin) and package_of(origin) != "pathlib":
         if origin not in libraries.IMMUTABLE:
             run.change(receivers, site, certain=False)
-        return
+            given.let_escape(run, origin, arguments.everything(), site)
+        return ()
     qualified = _qualified(receivers, name)
     run.impure(site, qualified)
     if libraries.may_write_modules(qualified):
         run.effects.prepares.add("files")
-    if origin in libraries.STATE_HANDLES and any_library.LIKELY_SETTER.match(name):
-        run.libraries.change_state(origin, "call", site)
     if name.endswith("_") and not name.endswith("__") and name not in any_library.SELF_METHODS:
         run.observer.written_in_place(receivers, site)
     if name in any_library.TRAINING_METHODS:
@@ -205,7 +222,7 @@ def _note_effects(run: Interpreter, receivers: Values, name: str, arguments: Arg
     if name not in any_library.VIEW_METHODS:
         run.change(receivers, site, certain=False)
         run.observer.handed_over(receivers, site)
-    given.expose(run, qualified, arguments, site)
+    return given.expose(run, qualified, arguments, site)
 
 
 def _store(run: Interpreter, receivers: Values, name: str, arguments: Arguments, site: Site) -> None:

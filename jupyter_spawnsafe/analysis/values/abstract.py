@@ -16,7 +16,7 @@ MOST_CONSTANTS = 12
 _TRACKED = ("multiprocessing.", "builtins.eval", "builtins.object")
 """Origins of objects that matter though they hold nothing."""
 
-Label = Literal["attribute", "item", "retained", "summarized", "receiver", "default", "capture"]
+Label = Literal["attribute", "item", "retained", "summarized", "held", "receiver", "default", "capture"]
 """A way in which one abstract value leads to others."""
 STORED: tuple[Label, ...] = ("attribute", "item", "retained")
 
@@ -59,6 +59,8 @@ class Obj:
         self.changes: list[Event] = []
         self.possible_changes: list[Event] = []
         """Moments when a library had the chance to change it."""
+        self.escape: Event | None = None
+        """From when on code that we do not follow may hold it, and change it at any time."""
 
     def edges(self, *labels: Label) -> Iterator[Edge]:
         """The references that it holds with these labels, in the order of the labels."""
@@ -147,7 +149,7 @@ class Module(Obj):
         """Its variables that the parent assigns after that."""
         self.reads_environment = False
         self.import_effect: Site | None = None
-        """Where importing it prints or writes."""
+        """Where importing it does more than define."""
 
 
 class Frame(Obj):
@@ -224,9 +226,12 @@ class Function(Definition):
         self.bound_as_method = False
         self.cached = False
         self.first_call: Event | None = None
+        """For a cached function: its first call in the parent."""
         self.is_impure = False
+        """Whether that call had an effect, or gave an object that can be changed."""
         self.globals_read: set[str] = set()
-        """These three are for a cached function: its first call in the parent, and what that call did."""
+        """The globals that that call read."""
+        self.stops_gradients = False
         self.most_positional = 0
         """The most positional arguments that a call gave it."""
 
@@ -253,6 +258,8 @@ class Class(Definition):
         self.fields: list[str] = []
         self.metaclass: Values = ()
         self.instances: list[Instance] = []
+        self.assigned: dict[str | None, Values] = {}
+        """All that is assigned to each of its attributes after its definition. None stands for a computed name."""
         inherited = [ancestor for base in bases if isinstance(base, Class) for ancestor in base.lineage]
         # A common ancestor comes after all that derive from it, so its last mention counts.
         farthest_first = list(dict.fromkeys(reversed(inherited)))
@@ -295,12 +302,20 @@ class Instance(Obj):
         """Whether it is in memory that processes share."""
         self.lazy = False
         """Whether its methods keep their functions for later, as a streamed dataset does."""
+        self.held: Values = ()
+        """The objects, other than plain data, that it may contain because it was computed from them."""
+        self.faithful: bool | None = None
+        """Whether it is known to pickle without loss. None if that goes by its origin."""
+        self.assigned: dict[str, Site] | None = None
+        """For a library's object: the attributes that the program sets on it or on its parts."""
 
     def _references(self, label: Label) -> References:
         if label == "item":
             return self.items
         if label == "summarized":
             return {"": self.summarizes}
+        if label == "held":
+            return {"[*]": self.held}
         return super()._references(label)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from jupyter_spawnsafe.analysis.values.abstract import (
     STORED,
@@ -10,6 +10,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Event,
     Frame,
     Function,
+    Instance,
     Module,
     Obj,
 )
@@ -51,7 +52,24 @@ def changes_to(values: Iterable[Obj], *, certain_only: bool = False) -> list[Eve
         events += part.changes
         if not certain_only and not isinstance(part, Definition):
             events += part.possible_changes
+        if not certain_only and part.escape:
+            events.append(part.escape)
     return sorted(events, key=lambda event: event.time)
+
+
+def spread_escapes(escaped: Mapping[Obj, Event]) -> None:
+    """Mark the objects that escaped, and all their parts. `escaped` is in order of time."""
+    seen: set[Obj] = set()
+    for root, event in escaped.items():
+        todo = [root]
+        while todo:
+            obj = todo.pop()
+            if obj in seen or isinstance(obj, Module | Function):
+                continue
+            seen.add(obj)
+            if obj.allocated and not (isinstance(obj, Instance) and obj.kind == "tuple"):
+                obj.escape = event
+            todo += (part for part in _inside(obj) if part.allocated and not _is_top_level(part))
 
 
 def _is_top_level(obj: Obj) -> bool:

@@ -17,6 +17,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     present,
     union,
 )
+from jupyter_spawnsafe.analysis.values.copies import hold, is_faithful
 
 T = TypeVar("T")
 MOST_VALUES = 8
@@ -60,6 +61,8 @@ class Heap:
             return values
         summary = Instance(self.tick(), plain[-1].site, plain[-1].origin)
         summary.part_of = summary.summarizes = tuple(plain)
+        summary.faithful = all(map(is_faithful, plain))
+        hold(summary, *(obj.held for obj in plain))
         return (*(obj for obj in values if not is_plain_data(obj)), summary)
 
     def remove(self, slots: Slots, key: object) -> None:

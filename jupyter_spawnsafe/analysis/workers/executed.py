@@ -29,7 +29,13 @@ from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.analysis.values.heap import value_at
 from jupyter_spawnsafe.analysis.workers.pickled import PickleWalk
 from jupyter_spawnsafe.libraries import UNPICKLERS
-from jupyter_spawnsafe.libraries.any_library import EXPRESSION_METHODS, FORWARD, LOADERS_OF_PICKLES, PLAIN_BASES
+from jupyter_spawnsafe.libraries.any_library import (
+    EXPRESSION_METHODS,
+    FORWARD,
+    LOADERS_OF_PICKLES,
+    LOOKS_AT_PROCESS,
+    PLAIN_BASES,
+)
 from jupyter_spawnsafe.libraries.dotted import BUILTINS, last_of, package_of
 
 _CONSTRUCTING = frozenset({"__init__", "__post_init__", "__init_subclass__"})
@@ -91,6 +97,7 @@ class WorkerCode:
         launch = self.launch
         if isinstance(obj, External):
             launch.packages.add(package_of(obj.name))
+            launch.origins.add(obj.name)
             launch.names_used.update(obj.name.split("."))
             return
         if isinstance(obj, Module):
@@ -105,7 +112,9 @@ class WorkerCode:
             self._todo += (obj.function, *obj.receiver)
         elif isinstance(obj, Instance):
             launch.packages.add(package_of(obj.origin))
+            launch.origins.add(obj.origin)
             launch.names_used.add(last_of(obj.origin))
+            self._todo += (part for part in obj.held if not isinstance(part, Instance) or part.cls or part.retained)
             self._todo += obj.targets("item", "summarized")
             if obj.origin == "builtins.eval" and obj.site:
                 self._dynamic(obj.site, "what `eval` returns here reaches workers, and it may be any code")
@@ -153,6 +162,8 @@ class WorkerCode:
         self._note(function)
         launch.names_used.update(scope.attributes, scope.free)
         launch.packages.update(scope.imports)
+        launch.origins.update(scope.imports)
+        self._note_looks(function)
         self._todo += function.targets("default")
         for package in sorted(scope.imports):
             if package == "__main__":
@@ -169,6 +180,17 @@ class WorkerCode:
                 self._read_from_module(home, name)
         if home is self.run.main:
             self._visit_indirect_names(function)
+
+    def _note_looks(self, function: Function) -> None:
+        """Note what a function asks of the process itself."""
+        scope, facts = function.scope, self.run.facts
+        names = (scope.free.keys() - facts.bindings.keys()) | (scope.attributes - {"id", "hash"})
+        if "sys" not in scope.free and "sys" not in scope.imports:
+            names.discard("modules")
+        if function.qualname.endswith(".__hash__"):
+            names -= {"id", "hash"}
+        for name in sorted(names & LOOKS_AT_PROCESS):
+            facts.process_looks.setdefault(name, function.site)
 
     def _visit_indirect_names(self, function: Function) -> None:
         """Follow the ways in which code can use a global without naming it."""
@@ -189,6 +211,7 @@ class WorkerCode:
         if module is self.run.main:
             self.run.facts.worker_definitions.setdefault(definition, self.launch)
         else:
+            self.run.facts.module_definitions.setdefault(definition, self.launch)
             self.launch.modules[module] = None
             self._check_module_state(module, definition.qualname, (definition,))
 
@@ -226,6 +249,7 @@ class WorkerCode:
         if module is self.run.main or not module.loaded:
             return
         own = tuple(obj for obj in values if obj.allocated < module.loaded)
+        self.run.facts.module_members.setdefault((module, name), own)
         events = [module.reassigned.get(name) or module.reassigned.get("*"), *changes_to(own, certain_only=True)]
         for event in events:
             if event and event.time > module.loaded and event.statement and not event.in_worker:
@@ -245,5 +269,7 @@ def _is_unpickling(node: ast.AST) -> bool:
 def record_value(run: Interpreter, read: GlobalRead, values: Values, launch: Launch) -> None:
     """Note a value that the global has when a worker starts, and what would stop it from being sent."""
     read.values |= dict.fromkeys(values)
-    for culprit in PickleWalk(run, launch, "start", read.site).culprits([(Trail(read.name), values)]):
+    walk = PickleWalk(run, launch, "start", read.site)
+    for culprit in walk.culprits([(Trail(read.name), values)]):
         read.obstacles.setdefault((culprit.site.node, culprit.kind), culprit)
+    read.copied |= walk.seen

@@ -6,6 +6,7 @@ from bisect import bisect_right
 
 from jupyter_spawnsafe import libraries
 from jupyter_spawnsafe.analysis.facts import Facts, Launch, Remark
+from jupyter_spawnsafe.analysis.facts.queries import inherits_generators, is_in_force
 from jupyter_spawnsafe.analysis.models.library_methods import is_model
 from jupyter_spawnsafe.analysis.values.abstract import Event, Instance, Obj, Site, instances, wholes
 from jupyter_spawnsafe.analysis.workers.activity import Activity
@@ -17,7 +18,7 @@ _SEEDS = "<seeds>"
 
 
 def find_hazards(facts: Facts, activity: Activity) -> None:
-    launches = [launch for launch in facts.launches if launch.spawns and launch.starts]
+    launches = [launch for launch in facts.launches if launch.differs_from_fork]
     _find_lost_state(facts, launches)
     # The others never forked, or do not pickle with the reducers that share memory.
     sharing = [launch for launch in launches if not launch.api.always_spawns and not launch.api.by_value]
@@ -52,12 +53,12 @@ def _find_lost_state(facts: Facts, launches: list[Launch]) -> None:
         for package in _state_used_by(launch):
             users.setdefault(package, []).append(launch)
     for change in facts.state_changes:
-        if change.kind in ("environment", "path") or change.name in libraries.HARMLESS_STATE:
+        if change.kind in ("environment", "path") or change.name in libraries.HARMLESS_STATE or change.on_import:
             continue
         package = _SEEDS if change.kind == "seed" else package_of(change.name)
         affected = users.get(package, [])
         first_later = bisect_right(affected, change.event.time, key=_last_start)
-        if first_later < len(affected):
+        if first_later < len(affected) and is_in_force(facts, change.event, affected[first_later]):
             facts.lost_state.setdefault(change, affected[first_later])
 
 
@@ -69,16 +70,9 @@ def _state_used_by(launch: Launch) -> set[str]:
     used = launch.packages | libraries.STATE_OF_ALL_CODE
     for package in launch.packages:
         used.update(libraries.USES_STATE_OF.get(package, ()))
-    reseeds = launch.api.kind == "loader" or launch.api.always_spawns
-    if not reseeds and _may_draw(launch):
+    if inherits_generators(launch):
         used.add(_SEEDS)
     return used
-
-
-def _may_draw(launch: Launch) -> bool:
-    if launch.packages & libraries.DRAWS_UNSEEN:
-        return True
-    return any(any_library.RANDOM_NAMES.search(name) for name in launch.names_used)
 
 
 def _is_seen_by(launch: Launch, event: Event, worker: Launch | None) -> bool:

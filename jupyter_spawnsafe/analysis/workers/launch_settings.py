@@ -9,6 +9,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     ANY_KEY,
     UNKNOWN,
     Arguments,
+    Const,
     External,
     Instance,
     Site,
@@ -23,12 +24,30 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 from jupyter_spawnsafe.analysis.values.folding import truth, truth_of
 from jupyter_spawnsafe.analysis.values.heap import UNSET
 from jupyter_spawnsafe.libraries.any_library import UNKNOWN_LIBRARY
+from jupyter_spawnsafe.libraries.dotted import last_of
 from jupyter_spawnsafe.libraries.schema import WorkerApi
 
 # A context from `get_context` is its module with one of these after it, so that its calls are found by name.
 _FORK_CONTEXT = "<fork context>"
 _OTHER_CONTEXT = "<context>"
 _NO_FORK = "fork does not exist on Windows"
+
+
+def setting(given: dict[str, Values], path: str) -> Values:
+    """The argument `parameter`, or `parameter.attribute`. It has `ABSENT` if it may not have been given."""
+    name, _, attribute = path.partition(".")
+    values = given.get(name, UNSET)
+    if not attribute:
+        return values
+    tables = (obj.items if isinstance(obj, Instance) and obj.kind == "dict" else obj.attrs for obj in values)
+    return union(*(table.get(attribute) or union(table.get(ANY_KEY, ()), UNSET) for table in tables))
+
+
+def _may_be(values: Values, name: str) -> bool:
+    """Whether an argument may be this text, or a library's class or constant of this name."""
+    spelt = [*strings(values), *(last_of(obj.name) for obj in values if isinstance(obj, External))]
+    is_computed = any(not isinstance(obj, Const | External) for obj in values)
+    return is_computed or name.lower() in map(str.lower, spelt)
 
 
 class LaunchSettings:
@@ -55,7 +74,9 @@ class LaunchSettings:
         self, api: WorkerApi, owner: Instance, given: dict[str, Values], arguments: Arguments, site: Site
     ) -> Launch:
         """Describe one call. `given` has its arguments by their parameters' names."""
-        chosen = given.get(api.context, ())
+        chosen = present(setting(given, api.context))
+        if constants(chosen) == [None]:
+            chosen = ()
         has_workers, certain = self._count_workers(api, given, arguments.star_kwargs)
         forks = False
         if api.strategy:
@@ -92,15 +113,16 @@ class LaunchSettings:
             certain = False not in outcomes and not only_a_parameter
         if api.only_if and truth(given.get(api.only_if, false)) is False:
             has_workers = False
+        if api.only_with and not _may_be(given.get(api.only_with[0], ()), api.only_with[1]):
+            has_workers = False
         if api.unless and truth(given.get(api.unless, false)):
             has_workers = False
         return has_workers, certain
 
     def _counts(self, api: WorkerApi, given: dict[str, Values], star_kwargs: Values) -> Values:
-        name, _, attribute = api.worker_count.partition(".")
-        counts = given.get(name, UNSET)
-        if attribute:
-            counts = union(*(obj.attrs.get(attribute) or union(obj.attrs.get(ANY_KEY, ()), UNSET) for obj in counts))
+        counts = setting(given, api.worker_count)
+        if api.one_is_serial:
+            counts = union(*(self.run.const(0) if (obj,) == self.run.const(1) else (obj,) for obj in counts))
         if ABSENT in counts:
             counts = union(present(counts), star_kwargs, self.run.const(int(api.starts_by_default)))
         return counts

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from jupyter_spawnsafe import libraries
-from jupyter_spawnsafe.analysis.facts import Enabling, Launch, Trail
+from jupyter_spawnsafe.analysis.facts import Enabling, Launch, Remark, Trail
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.models.library_methods import call_loader_hooks
 from jupyter_spawnsafe.analysis.models.threads import run_target
@@ -22,6 +22,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 )
 from jupyter_spawnsafe.analysis.values.folding import truth
 from jupyter_spawnsafe.analysis.workers.channels import Channels
+from jupyter_spawnsafe.analysis.workers.delegates import delegate
 from jupyter_spawnsafe.analysis.workers.launch_settings import LaunchSettings
 from jupyter_spawnsafe.analysis.workers.loaders import Loaders
 from jupyter_spawnsafe.analysis.workers.pickled import Roots
@@ -49,6 +50,9 @@ class Launches:
     def function(self, name: str, arguments: Arguments, site: Site) -> Values:
         run = self.run
         if api := libraries.find_api(name):
+            if api.kind == "delegate":
+                self._delegate(api, name, (), arguments, site)
+                return ()
             if not api.side_effect_of:
                 return self._launch(api, run.new(site, name), arguments, site)
             keyword, text = api.side_effect_of
@@ -123,6 +127,8 @@ class Launches:
                 self._settings.unusable(site, message, certain=bool(count))
         elif _asks_for_workers(arguments) and name not in libraries.NO_STOCK_WORKERS:
             self._launch(UNKNOWN_LIBRARY, run.new(site, name), arguments, site)
+            message = f"`{package_of(name)}` is asked for workers, and what it sends them is not seen"
+            run.facts.remark(Remark("unseen-workers", site, message))
 
     def _method_of_launch(self, launch: Launch, name: str, arguments: Arguments, site: Site) -> Values:
         kind = launch.api.kind
@@ -167,16 +173,32 @@ class Launches:
 
     def _method_that_launches(self, obj: Obj, name: str, arguments: Arguments, site: Site) -> Values:
         run = self.run
-        if api := libraries.find_method_api(name, arguments.keywords):
+        origin = obj.origin if isinstance(obj, Instance) else ""
+        if api := libraries.find_method_api(origin, name, arguments.keywords):
             # It is still a method of its object, and its result is what that would give.
-            self._launch(api, run.new(site), arguments, site)
+            if api.kind == "delegate":
+                self._delegate(api, f"{package_of(origin)}.{name}", (obj,), arguments, site)
+            else:
+                self._launch(api, run.new(site), arguments, site)
         elif isinstance(obj, Instance):
             api = libraries.find_api(f"{package_of(obj.origin)}.{name}")
             if api and api.is_also_method:
                 made = run.new(site, obj.origin)
                 run.heap.write(made.retained, "", (obj,))
                 return self._launch(api, made, arguments, site)
+            if origin and _asks_for_workers(arguments) and origin not in libraries.NO_STOCK_WORKERS:
+                message = f"`{package_of(origin)}` is asked for workers, and what it sends them is not seen"
+                run.facts.remark(Remark("unseen-workers", site, message))
         return ()
+
+    def _delegate(self, api: WorkerApi, name: str, receiver: Values, arguments: Arguments, site: Site) -> None:
+        given = dict(zip(api.parameters.split(), arguments.positional, strict=False)) | arguments.keywords
+        if receiver:
+            given[WHOLE] = receiver
+        launch = self._settings.launch(api, self.run.new(site, name), given, arguments, site)
+        delegate(self.run, self._processes, launch, given, site)
+        if launch.starts:
+            self.run.facts.launches.append(launch)
 
     def _launch(self, api: WorkerApi, owner: Instance, arguments: Arguments, site: Site) -> Values:
         """Record a call of a worker API, do what it does at once, and give its result."""
@@ -254,7 +276,7 @@ class Launches:
 def _base_api(cls: Class) -> WorkerApi | None:
     for base in cls.library_bases:
         api = libraries.find_api(base)
-        if api and not api.side_effect_of:
+        if api and not api.side_effect_of and api.kind != "delegate":
             return api
     return None
 

@@ -73,12 +73,12 @@ class PickleWalk:
         self.launch = launch
         self.transfer = transfer
         self.site = site
-        self.seen: set[Obj] = set()
+        self.seen: dict[Obj, Trail] = {}
         self._queue: deque[tuple[Trail, Values]] = deque()
         self._captured: Roots = []
 
     def culprits(self, roots: Roots) -> list[Culprit]:
-        """First all that pickle itself would meet; then what the closures that it refuses hold."""
+        """First all that pickle itself would meet; then what the closures that it refuses, and arrays, may hold."""
         return [*self._walk(roots, direct=True), *self._walk(self._captured, direct=False)]
 
     def _walk(self, roots: Roots, *, direct: bool) -> list[Culprit]:
@@ -89,7 +89,7 @@ class PickleWalk:
             for obj in values:
                 if obj in self.seen:
                     continue
-                self.seen.add(obj)
+                self.seen[obj] = trail
                 trouble = self._visit(obj, trail, direct)
                 if trouble and self._matters(obj, trouble):
                     kind, refused, site = trouble
@@ -131,6 +131,9 @@ class PickleWalk:
             # A channel's items are the messages that went through it, which it does not hold.
             if not launch or launch.api.kind != "channel":
                 self._follow_state(obj, trail)
+                later = self._captured if direct else self._queue
+                if obj.held and self.transfer in ("start", "message"):
+                    later.append((trail.then("[*]"), obj.held))
         return None
 
     def _refusal(self, obj: Instance) -> Refused | None:

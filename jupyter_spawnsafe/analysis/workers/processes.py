@@ -66,7 +66,8 @@ class Processes:
                     facts.escaped_classes[obj.cls] = None
             return
         if transfer == "start":
-            facts.pickled.update(walk.seen)
+            for copied, trail in walk.seen.items():
+                facts.pickled.setdefault(copied, (trail, launch.made.site))
         else:
             facts.in_messages.update(walk.seen)
         sent = union(*(values for _, values in roots))

@@ -27,8 +27,12 @@ def hoist_what_belongs(placement: Placement) -> None:
         if isinstance(block.node, DefinitionNode)
         for name in facts.scopes.of_statement(block.node).free
     }
+    # Code that lists the globals would see them in another order.
+    keeps_order = any(remark.kind == "dynamic-globals" for remark in facts.remarks.values())
     for block in blocks:
         node = block.node
+        if keeps_order and not isinstance(node, ImportNode):
+            continue
         if node in facts.effects and _belongs(placement, node, read_by_definitions):
             with suppress(Blocker):
                 if all(needed is node or _is_steady(placement, needed) for needed in placement.closure(node)):

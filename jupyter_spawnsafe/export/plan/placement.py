@@ -7,6 +7,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeGuard
 
 from jupyter_spawnsafe.analysis.facts import Effects, Facts, StateChange
@@ -16,10 +17,11 @@ from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.analysis.values.heap import value_at
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.blocks import Outline
-from jupyter_spawnsafe.libraries import NOTEBOOK_ONLY, UNREPEATABLE
+from jupyter_spawnsafe.libraries import NOTEBOOK_ONLY, UNREPEATABLE, is_repeatable
 from jupyter_spawnsafe.libraries.distributions import is_installed
 from jupyter_spawnsafe.libraries.dotted import BUILTINS, last_of
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, own_nodes, own_statements
+from jupyter_spawnsafe.syntax.tree import string_value
 
 _NAMESPACES = frozenset({"globals", "locals", "dir", "vars", "eval"})
 
@@ -103,6 +105,12 @@ class Placement:
             for part in ast.walk(node):
                 if isinstance(part, ast.Constant) and isinstance(part.value, str):
                     self._probed.update(re.findall(r"\w+", part.value))
+
+    @cached_property
+    def _file_names(self) -> set[str]:
+        """The Python files that the document names in a string of their own."""
+        texts = (string_value(node) for block in self.outline.blocks for node in ast.walk(block.node))
+        return {text.rpartition("/")[2] for text in texts if text and text.endswith(".py") and ":" not in text}
 
     def _defines(self, node: ast.AST) -> TypeGuard[DefinitionNode]:
         return isinstance(node, DefinitionNode) and node in self.facts.effects
@@ -236,9 +244,14 @@ class Placement:
         if any(name.startswith(NOTEBOOK_ONLY) for name in imported):
             raise Blocker(site, "this import is for notebooks")
         effects = self.facts.effects.get(node) or Effects(0)
+        is_unknown = not effects.local_modules and not all(map(is_installed, modules))
+        if is_unknown and any(f"{last_of(module)}.py" in self._file_names for module in modules):
+            raise Blocker(site, "the program writes this module as it runs")
         if effects.began <= self.first_start:
             return
-        if not effects.local_modules and all(map(is_installed, modules)):
+        if is_unknown or (is_star_import(node) and not self.awaits):
+            raise Blocker(site, "workers start before this import, which may change what they do")
+        if not effects.local_modules:
             return
         for earlier in self.facts.effects.values():
             if earlier.prepares and self.first_start < earlier.ended < effects.began:
@@ -292,20 +305,23 @@ class Placement:
                 proof.needs[provider] = None
 
     def is_setting(self, node: ast.AST) -> bool:
-        """Whether it sets one thing in a library, to a constant, once, and before any worker starts."""
+        """Whether it sets one thing in a library before any worker starts, so that a worker can do the same."""
         changes = self._state_changes.get(node, [])
         if len(changes) != 1 or not isinstance(node, ast.Assign | ast.Expr):
             return False
         change = changes[0]
         if change.event.time > self.first_start or change.event.site.node not in ast.walk(node):
             return False
-        if not self._uses_only_constants(node):
-            return False
         if change.kind in ("environment", "path"):
-            return change.name not in UNREPEATABLE
-        if sum(other.name == change.name for other in self.facts.state_changes) > 1:
+            return self._uses_only_constants(node) and change.name not in UNREPEATABLE
+        if not self.facts.effects[node].impure_nodes <= {change.event.site.node}:
             return False
-        return change.kind == "attribute" or (change.kind == "call" and last_of(change.name).startswith("set"))
+        if any(isinstance(part, ast.Lambda) for part in ast.walk(node)):
+            return False
+        call = change.event.site.node
+        if isinstance(call, ast.Call):
+            return is_repeatable(change.name, [keyword.arg for keyword in call.keywords])
+        return change.kind == "attribute"
 
     def _uses_only_constants(self, node: ast.Assign | ast.Expr) -> bool:
         """Whether it is one call, or one assignment without calls, of literals and imported names."""

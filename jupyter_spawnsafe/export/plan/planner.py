@@ -7,18 +7,33 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from jupyter_spawnsafe.analysis.facts import MODULE, Culprit, Facts, GlobalRead
-from jupyter_spawnsafe.analysis.facts.queries import later_changes, parent_writes, values_ever
-from jupyter_spawnsafe.analysis.values.abstract import Definition, Event, External, Instance, Module, Obj, Site, is_enum
+from jupyter_spawnsafe.analysis.facts import MODULE, Culprit, Facts, GlobalRead, Launch, StateChange
+from jupyter_spawnsafe.analysis.facts.queries import is_reseeded, later_changes, parent_writes, values_ever
+from jupyter_spawnsafe.analysis.values.abstract import (
+    ABSENT,
+    Class,
+    Definition,
+    Event,
+    External,
+    Function,
+    Instance,
+    Module,
+    Obj,
+    Site,
+    is_enum,
+)
 from jupyter_spawnsafe.analysis.values.graph import changes_to, parts_of
 from jupyter_spawnsafe.analysis.values.heap import history_of
 from jupyter_spawnsafe.export.edits import Texts
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.blocks import Outline, outline
+from jupyter_spawnsafe.export.plan.copies import unproved_copies
 from jupyter_spawnsafe.export.plan.hoisting import binds_only_here, hoist_what_belongs
+from jupyter_spawnsafe.export.plan.imports import unproved_imports
 from jupyter_spawnsafe.export.plan.lift.lifter import Lifter
 from jupyter_spawnsafe.export.plan.placement import Placement
-from jupyter_spawnsafe.export.plan.risks import find_risks
+from jupyter_spawnsafe.export.plan.risks import find_risks, starts_one_by_one
+from jupyter_spawnsafe.export.plan.state import changes_that_matter, generators_used, reason_for
 from jupyter_spawnsafe.export.script_names import ScriptNames
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode
 from jupyter_spawnsafe.translate.result import Translation
@@ -37,6 +52,10 @@ class Plan:
     """Whether a lifted function takes a module along."""
     sent: list[GlobalRead] = field(default_factory=list)
     """The globals that the script sends to each worker that it starts."""
+    sent_attributes: list[GlobalRead] = field(default_factory=list)
+    """The attributes of its classes that it sends, each named `Class.attribute`."""
+    sent_generators: dict[str, None] = field(default_factory=dict)
+    """The packages whose random generator's state it sends."""
     blockers: dict[object, Blocker] = field(default_factory=dict)
     """Why it cannot stand alone, by place."""
     failing_saves: dict[str, None] = field(default_factory=dict)
@@ -88,7 +107,7 @@ class _Planner:
         self._repaired: set[tuple[ast.AST, bool]] = set()
         self._spawns = facts.spawns
         self._workers_nest = any(start.in_worker for start in facts.starts)
-        self._copied: set[Obj] = set(facts.pickled)
+        self._copied = dict(facts.pickled)
         """All that workers get as a copy: with their start, or as a sent global."""
 
     def finish(self) -> Plan:
@@ -96,9 +115,9 @@ class _Planner:
         for culprit in facts.culprits.values():
             if self._spawns or culprit.kind != "definition":
                 self._repair(culprit)
-        for change in facts.lost_state:
-            with self._proving(f"workers would lose this change to `{change.name}`", change.event.site):
-                self._hoist_setting(change.event)
+        for change, launch in (*changes_that_matter(facts), *facts.lost_state.items()):
+            with self._proving(reason_for(change), change.event.site):
+                self._give_state(change, launch)
         if self._spawns:
             for definition in facts.worker_definitions:
                 with self._proving("workers need this definition as the parent has it"):
@@ -106,9 +125,12 @@ class _Planner:
             for read in facts.reads.values():
                 self._provide(read)
         self._check_identities()
+        plan.captures_modules |= any(map(self._may_be_module, self._copied))
         plan.sent.sort(key=lambda read: (not read.needed_to_unpickle, facts.writes[read.name][0].time))
-        for blocker in find_risks(facts, plan.sent):
+        for blocker in find_risks(facts, [*plan.sent, *plan.sent_attributes]):
             plan.blockers.setdefault((_line_of(blocker.site), blocker.reason), blocker)
+        for blocker in (*unproved_copies(facts, self._copied), *unproved_imports(self.placement)):
+            self._block(blocker)
         return plan
 
     @contextmanager
@@ -168,6 +190,11 @@ class _Planner:
             return
         self.plan.lifter.lift(obj)
 
+    def _may_be_module(self, obj: Obj) -> bool:
+        """Whether it is a library's name that `from ... import` may have bound to a module."""
+        facts = self.facts
+        return isinstance(obj, External) and obj.name in facts.namespaces and obj.name not in facts.library_modules
+
     def _imports_whole(self, module: Obj) -> bool:
         """Whether importing a module by its name gives all that the program uses of it: no submodule was added."""
         return isinstance(module, External) and not any(
@@ -194,11 +221,25 @@ class _Planner:
             raise Blocker(culprit.site, f"`{home}` names something else, such as its decorator's wrapper")
         self.placement.demand(provider)
 
-    def _hoist_setting(self, event: Event) -> None:
-        node = self.placement.provider(event)
-        if not self.placement.is_setting(node):
-            raise Blocker(event.site, "it is not one constant setting")
+    def _give_state(self, change: StateChange, launch: Launch) -> None:
+        """Send workers a generator's state, or let them repeat the statement that sets some other."""
+        if change.kind == "seed":
+            self._send_generators(change.event.site)
+            return
+        node = self.placement.provider(change.event)
+        if change.kind == "unknown" or not self.placement.is_setting(node):
+            raise Blocker(change.event.site, "it is not a setting that can be repeated")
+        given = [obj for name in self.facts.effects[node].reads for obj in values_ever(self.facts, name)]
+        if any(isinstance(obj, Function) for obj in parts_of(given)):
+            raise Blocker(change.event.site, "the library may call this code in workers, where it is not followed")
         self.placement.demand(node)
+
+    def _send_generators(self, site: Site) -> None:
+        for launch in self.facts.launches:
+            if launch.differs_from_fork and not is_reseeded(launch):
+                if launch.api.by_value or (starts_one_by_one(launch) and len(launch.starts) > 1):
+                    raise Blocker(site, "these workers would not get the generators as forked ones do")
+                self.plan.sent_generators |= dict.fromkeys(generators_used(self.facts, launch))
 
     def _keep_state(self, definition: Definition) -> None:
         """Let workers repeat what is done to a top-level function or class after its definition."""
@@ -213,7 +254,30 @@ class _Planner:
             try:
                 self._hoist_change(event)
             except Blocker:
-                raise Blocker(event.site, f"this changes `{definition.qualname}` after it is defined") from None
+                if not (isinstance(definition, Class) and self._can_send_attributes(definition)):
+                    verb = "changes" if event.statement else "may change"
+                    raise Blocker(event.site, f"this {verb} `{definition.qualname}` after it is defined") from None
+                for read in self.facts.class_attributes[definition].values():
+                    self.plan.sent_attributes.append(read)
+                    self._send(read)
+                return
+
+    def _can_send_attributes(self, cls: Class) -> bool:
+        """Whether all that happens to a class is that data is assigned to named attributes, or changed in them."""
+        reads = self.facts.class_attributes.get(cls)
+        if not reads or cls.escape or cls.retained or cls.metaclass or is_enum(cls) or None in cls.assigned:
+            return False
+        if not self.placement.is_hoisted(cls.site.node) or not self.placement.is_settled(cls.qualname):
+            return False
+        if any(ABSENT in values for values in cls.assigned.values()):
+            return False
+        # An executor's later workers would get later values, and `vars(cls)` may be written unseen.
+        grows = any(starts_one_by_one(launch) and len(launch.starts) > 1 for launch in self.facts.launches)
+        if grows or not all(isinstance(event.site.node, ast.Attribute | ast.Call) for event in cls.changes):
+            return False
+        methods = [obj for obj in cls.attrs.everything() if isinstance(obj, Function)]
+        sends_code = any(isinstance(obj, Function) for read in reads.values() for obj in read.values)
+        return not sends_code and not changes_to(methods)
 
     def _hoist_change(self, event: Event) -> None:
         """Hoist a plain assignment, or another definition that makes the change as it is made, as in a registry."""
@@ -235,9 +299,14 @@ class _Planner:
         if all(event.site.cell is self.facts.prelude for event in writes) or self._is_reproduced(read, writes):
             return
         self.plan.sent.append(read)
-        self._copied.update(parts_of(read.values))
+        self._send(read)
+
+    def _send(self, read: GlobalRead) -> None:
+        for obj, trail in read.copied.items():
+            self._copied.setdefault(obj, (trail, read.site))
+        is_global = read.name.isidentifier()
         for culprit in read.obstacles.values():
-            if not (culprit.refused is MODULE and culprit.obj in read.values):
+            if not (culprit.refused is MODULE and culprit.obj in read.values and is_global):
                 self._note_if_unsendable(culprit)
                 with self._proving(f"workers read it through the global `{read.name}`"):
                     self._make_picklable(culprit)
@@ -271,7 +340,14 @@ class _Planner:
     def _check_identities(self) -> None:
         """Block on an object that workers both make on import and are sent, if they could tell the copies apart."""
         sent = {read.name for read in self.plan.sent}
-        own = [definition for definition in self.facts.worker_definitions if definition.qualname.isidentifier()]
+        sent_attributes = {read.name for read in self.plan.sent_attributes}
+        own: list[Obj] = []
+        for definition in self.facts.worker_definitions:
+            if isinstance(definition, Class) and definition.qualname.isidentifier():
+                for _, name, values in definition.edges("attribute", "retained"):
+                    own += () if f"{definition.qualname}.{name}" in sent_attributes else values
+            elif definition.qualname.isidentifier():
+                own.append(definition)
         kept = [obj for name in self.facts.reads.keys() - sent for obj in values_ever(self.facts, name)]
         for obj in sorted(parts_of([*own, *kept]), key=lambda obj: obj.allocated):
             if isinstance(obj, Instance) and obj in self._copied and obj.site and self._copies_differ(obj):

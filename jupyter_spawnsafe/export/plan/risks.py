@@ -10,16 +10,21 @@ from jupyter_spawnsafe.analysis.facts.queries import parent_writes
 from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Event, Function, constants
 from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.export.plan.blocker import Blocker
+from jupyter_spawnsafe.libraries import WORKER_APIS
+from jupyter_spawnsafe.libraries.dotted import package_of
 
 _READS_ENVIRONMENT = frozenset({"environ", "getenv", "expandvars", "expanduser"})
+_WORKER_PACKAGES = {package_of(name) for api in WORKER_APIS if api.kind != "save" for name in api.packages.split()}
 _PICKLING_HOOKS = ("__reduce__", "__reduce_ex__")
 
 
 def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
-    launches = [launch for launch in facts.launches if launch.spawns and launch.starts]
-    blocking = {"out-of-budget"}
+    launches = [launch for launch in facts.launches if launch.differs_from_fork]
+    blocking = {"out-of-budget", "gave-up", "unseen-workers", "handed-over"}
+    if facts.spawns or any(package_of(each.module) in _WORKER_PACKAGES for each in facts.library_imports):
+        blocking.add("unread-text")
     if launches:
-        blocking |= {"gave-up", "shared-tensor", "dynamic-globals", "released"}
+        blocking |= {"shared-tensor", "dynamic-globals", "released"}
     if launches and facts.reads:
         blocking.add("assigned-by-name")
     for remark in facts.remarks.values():
@@ -31,11 +36,15 @@ def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
         yield Blocker(read.site, "workers read `__name__`, which is `__mp_main__` in a spawned one")
     for site in facts.module_displays[-1:]:
         yield Blocker(site, "this shows `__main__` under fork, and `__mp_main__` in a spawned worker")
+    for name, site in facts.process_looks.items():
+        yield Blocker(site, f"workers use `{name}` here, which may give something else in a new process")
     yield from _warm_caches(facts, sent)
     yield from _late_values(facts, sent)
     yield from _redefinitions(facts)
     yield from _environment(facts, launches)
     yield from _failures_on_load(facts)
+    for launch in [launch for launch in launches if launch.api.reuses_workers][1:]:
+        yield Blocker(launch.made.site, "this may take over an earlier pool's workers, which is not followed")
     for launch in launches:
         yield from _of_launch(launch)
 
@@ -54,7 +63,7 @@ def _warm_caches(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
     """Caches that a forked worker inherits full. That shows unless the function always gives the same."""
     changing = {read.name for read in sent}
     last_start = max(start.time for start in facts.starts)
-    for function, launch in facts.worker_definitions.items():
+    for function, launch in (*facts.worker_definitions.items(), *facts.module_definitions.items()):
         if not (isinstance(function, Function) and function.cached and function.first_call and launch.starts):
             continue
         varies = function.is_impure or not changing.isdisjoint(function.globals_read)
@@ -72,8 +81,8 @@ def _late_values(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
         for launch in read.launches:
             if launch.api.by_value:
                 yield Blocker(read.site, f"{launch.api.title} use dill, and would not get the global `{read.name}`")
-            if _starts_one_by_one(launch):
-                for event in (*facts.writes[read.name], *changes_to(read.values)):
+            if starts_one_by_one(launch):
+                for event in (*facts.writes.get(read.name, ()), *changes_to(read.values)):
                     if _between(event, launch.starts):
                         yield Blocker(event.site, f"`{read.name}` changes while an executor may still start workers")
                         break
@@ -90,7 +99,7 @@ def _redefinitions(facts: Facts) -> Iterator[Blocker]:
                     yield Blocker(event.site, f"`{obj.qualname}` is redefined while workers that know the old one run")
 
 
-def _starts_one_by_one(launch: Launch) -> bool:
+def starts_one_by_one(launch: Launch) -> bool:
     size = launch.api.grows_to
     return bool(size) and constants(launch.owner.attrs.get(size, ())) != [1]
 
@@ -104,7 +113,7 @@ def _environment(facts: Facts, launches: list[Launch]) -> Iterator[Blocker]:
     starts = sorted(facts.starts, key=lambda start: start.time)
     import_times = [module.loaded for launch in launches for module in launch.modules if module.reads_environment]
     is_read = any(not _READS_ENVIRONMENT.isdisjoint(launch.names_used) for launch in launches)
-    growing = list(filter(_starts_one_by_one, launches))
+    growing = list(filter(starts_one_by_one, launches))
     for change in facts.state_changes:
         event = change.event
         if change.kind == "environment" and event.time < starts[-1].time:

@@ -12,6 +12,7 @@ from jupyter_spawnsafe.export.plan.placement import packages_of
 from jupyter_spawnsafe.export.plan.planner import Plan
 from jupyter_spawnsafe.export.write.header import BUNDLE_NAME
 from jupyter_spawnsafe.export.write.layout import Piece, Section, lay_out
+from jupyter_spawnsafe.libraries import GENERATORS
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.options import ReducerOptions
 from jupyter_spawnsafe.syntax.scopes import ImportNode, own_statements
@@ -94,6 +95,11 @@ def _opening_calls(plan: Plan, reducer_options: ReducerOptions | None) -> list[s
         calls.append(_call(names.snippet("send_modules_by_name"), []))
     if plan.sent:
         calls.append(_call(names.snippet(SENDER), [literal(read.name) for read in plan.sent]))
+    if plan.sent_attributes:
+        attributes = [literal(read.name) for read in plan.sent_attributes]
+        calls.insert(0, _call(names.snippet("send_class_attributes"), attributes))
+    for package in plan.sent_generators:
+        calls.append(_call(names.snippet("send_random_state"), list(map(literal, GENERATORS[package].split()))))
     return calls
 
 

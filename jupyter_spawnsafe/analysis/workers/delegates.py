@@ -1,0 +1,37 @@
+"""Library calls that are known to run what they are given in workers, though not exactly how."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from jupyter_spawnsafe.analysis.facts import Launch, Remark, Trail
+from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.models.given import callables
+from jupyter_spawnsafe.analysis.models.handovers import holds_own_code, lends_workers
+from jupyter_spawnsafe.analysis.values.abstract import Arguments, Site, Values, instances, present, union
+from jupyter_spawnsafe.analysis.workers.launch_settings import setting
+from jupyter_spawnsafe.analysis.workers.pickled import Roots
+from jupyter_spawnsafe.analysis.workers.processes import Processes, title_of
+from jupyter_spawnsafe.libraries.dotted import package_of
+
+
+def delegate(run: Interpreter, processes: Processes, launch: Launch, given: dict[str, Values], site: Site) -> None:
+    """Start a delegate's workers. The checks get what it sends, and a script cannot stand alone if that is any code."""
+    api = launch.api
+    workers = present(setting(given, api.worker_count))
+    borrows = lends_workers(run, workers)
+    is_no_count = any(obj.origin == "functools.partial" or obj.refused for obj in instances(workers))
+    if not launch.has_workers or (is_no_count and not borrows):
+        return
+    launch.packages.add(package_of(launch.owner.origin))
+    roots: Roots = [(Trail(name, title_of(launch), name), present(setting(given, name))) for name in api.sends.split()]
+    processes.start(launch, roots, site)
+    if api.needs_only_guard or not launch.spawns:
+        return
+    sent = union(*(values for _, values in roots))
+    functions = callables(union(sent, run.containers.contents(sent)))
+    processes.work(launch, partial(run.calls.call, functions, Arguments(guessed=True), site), site, returns=False)
+    if borrows or holds_own_code(union(*given.values())):
+        run.facts.remark(
+            Remark("handed-over", site, f"what is sent to {api.title}, and run there, is not followed in full")
+        )

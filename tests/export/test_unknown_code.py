@@ -1,0 +1,167 @@
+"""A script stands alone only if all that touches its workers was read or is known. These need no run."""
+
+import pytest
+
+from tests.export.scripts import export, printed
+
+HEAD = "import multiprocessing as mp\n"
+START = "\nwith mp.Pool(1) as pool:\n    print(pool.map(work, [1]))"
+IDLE = "\ndef work(x): return x"
+READS = "\ndef work(x): return thing"
+
+STATE = {
+    "an unknown call": "import stranger\nstranger.prepare()" + IDLE,
+    "an unknown call whose result is kept": "import stranger\nhandle = stranger.load()" + IDLE,
+    "an unknown import": "import stranger" + IDLE,
+    "an unknown import in a function": "def load():\n    import stranger\nload()" + IDLE,
+    "a known package's unknown call": "import pygame\npygame.init()" + IDLE,
+    "a signal handler": "import signal\nold = signal.signal(10, signal.SIG_IGN)" + IDLE,
+    "a descriptor": "import os\nthing = os.open('a', 0)" + READS,
+    "the output": "import sys\nsys.stdout = open('log', 'w')" + IDLE,
+    "a hook after fork": "import os\nos.register_at_fork(after_in_child=print)" + IDLE,
+    "a builtin": "import builtins\nbuiltins.size = len([1])\nbuiltins.size += 1\ndef work(x): return size",
+    "a setter in a thread": "import numpy, threading\nthreading.Thread(target=numpy.seterr, args=['raise']).start()"
+    "\ndef work(x): return numpy.log(x)",
+    "a setter in an operator": "import numpy\nclass A:\n    def __neg__(self): numpy.seterr(all='raise')\n-A()"
+    "\ndef work(x): return numpy.log(x)",
+    "a setter in a function": "import numpy\ndef f(): numpy.seterr(all='raise')\nf()\ndef work(x): return numpy.log(x)",
+    "state under another library": "import numpy, librosa\nnumpy.seterr(all=input())\ndef work(x): return librosa.f(x)",
+    "a library's table": "import mimetypes\nmimetypes.types_map.pop('.a')\ndef work(x): return mimetypes.guess_type(x)",
+    "an entry of that": "import sklearn\nsklearn.TABLE.get('a')['b'] = 1\ndef work(x): return sklearn.f(x)",
+    "an imported list": "from sklearn import NAMES, f\nNAMES += ['a']\ndef work(x): return f(x)",
+    "a log file": "import logging\nlogging.basicConfig(filename='a', filemode='w')\ndef work(x): logging.info(x)",
+    "a handler": "import logging\nlog = logging.getLogger()\nlog.addHandler(logging.FileHandler('a'))"
+    "\ndef work(x): log.info(x)",
+    "the figure": "import matplotlib.pyplot as plt\nplt.plot([1])\ndef work(x): plt.savefig('a')",
+    "another generator": "import cv2\ncv2.setRNGSeed(1)\ndef work(x): return cv2.randu(x)",
+    "a patch": "import json\ndef f(x): return thing\nthing = input()\njson.dumps = f\ndef work(x): json.dumps(x)",
+    "gradients": "import torch\nthing = torch.nn.Linear(1, 1)\ntorch.set_grad_enabled(False)" + READS,
+    "a submodule": "import xml\ndef load():\n    import xml.dom\nload()\ndef work(x): return xml.dom",
+    "a reload": "import importlib, json\nimportlib.reload(json)" + IDLE,
+    "eval": "eval(input())" + IDLE,
+    "a filled cache": "import functools\n@functools.cache\ndef f(): return []\nf().append(1)\ndef work(x): return f()",
+    "an address": "thing = [input()]\ndef work(x): return id(thing)",
+    "a NaN": "import numpy\nthing = [numpy.nan, input()]\ndef work(x): return thing[x] is numpy.nan",
+}
+COPIES = {
+    "an unknown kind": "import hashlib\nthing = hashlib.md5()",
+    "a match": "import re\nthing = [re.compile('a').match(input())]",
+    "a struct": "import struct\nthing = struct.Struct('i')",
+    "a hidden object's method": "import numpy\nthing = [numpy.random.rand, input()]",
+    "the environment": "import os\nthing = [os.environ, input()]",
+    "a lazy picture": "from PIL import Image\nthing = Image.open('a')",
+    "an attribute of a frame": "import pandas\nthing = pandas.DataFrame()\nthing.source = 'a'",
+    "an array's flag": "import numpy\nthing = numpy.zeros(1)\nthing.flags.writeable = False",
+    "an array's subclass": "import numpy\nclass A(numpy.ndarray): pass\nthing = A(1)",
+    "a chunked reader": "import pandas\nthing = pandas.read_csv('a', chunksize=2)",
+    "rows as named tuples": "import pandas\nthing = list(pandas.read_csv('a').itertuples())",
+    "in a frame": "import pandas, hashlib\nthing = pandas.DataFrame({'a': [hashlib.md5()]}).head()",
+    "in a column": "import pandas, hashlib\nframe = pandas.DataFrame()\nframe['a'] = [hashlib.md5()]\nthing = frame.a",
+    "from a callback": "import pandas, re\nthing = pandas.Series().apply(lambda text: re.match('a', text))",
+    "from a library's callback": "import pandas, hashlib\nthing = pandas.Series().map(hashlib.md5)",
+    "a view of shared memory": "import numpy\nthing = numpy.frombuffer(mp.RawArray('d', 4)).reshape(2, 2).T",
+    "a gradient": "import torch\nthing = torch.cat([torch.nn.Linear(1, 1)(torch.ones(1)) * 2])",
+    "a pruned layer": "import torch\nthing = torch.nn.Linear(1, 1)\ntorch.nn.utils.spectral_norm(thing)",
+    "a finalizer": "class A:\n    def __del__(self): print()\nthing = A()",
+    "an allocator": "class A(str):\n    def __new__(cls, a, b): return str.__new__(cls, a)\nthing = A(input(), 2)",
+    "a filling hook": "class A(dict):\n    def __setitem__(self, k, v): self.log.append(k)\nthing = A(a=input())",
+    "nested lists": "thing = []\nfor _ in range(9999):\n    thing = [thing]",
+    "a method of a file": "thing = open('a').readline",
+}
+CHANGED_UNSEEN = {
+    "ChainMap": "import collections\ncollections.ChainMap(TABLE)['a'] = 2",
+    "itemgetter": "import operator\noperator.itemgetter('a')(TABLE).append(2)",
+    "methodcaller": "import operator\noperator.methodcaller('clear')(TABLE)",
+    "match": "match TABLE:\n    case {'a': [[*_] as inner]}:\n        inner.append(2)",
+    "an exception": "try:\n    raise KeyError(TABLE)\nexcept KeyError as error:\n    error.args[0].clear()",
+    "an operator": "class A:\n    def __add__(self, other): other.clear()\nA() + TABLE",
+    "a generator": "def f(): (yield).clear()\ng = f()\nnext(g)\ng.send(TABLE)",
+    "max": "max(TABLE['a'], []).append(2)",
+    "groupby": "import itertools\nfor _, group in itertools.groupby(TABLE['a']):\n    next(group).append(2)",
+}
+UNSEEN_WORKERS = {
+    "a function": "import stranger\nstranger.run(lambda: 1)",
+    "a function in an object": "import stranger\njob = stranger.Job()\njob.steps = [lambda: 1]\njob.run()",
+    "a decorator": "import stranger\n@stranger.task\ndef f(): pass",
+    "a base class": "import stranger\nclass Job(stranger.Task): pass",
+    "a count": "import stranger\nstranger.run('a', n_jobs=2)",
+    "a count for a method": "import stranger\nstranger.Job().run(cores=2)",
+    "a pool": "import numpy\nnumpy.apply(mp.Pool().map)",
+    "a pool as an attribute": "import sklearn\nmodel = sklearn.Model()\nmodel.pool = mp.Pool()",
+    "a pool in options": "import scipy\nscipy.solve(options={'map': mp.Pool().map})",
+    "a computed class": "getattr(mp, input())(target=lambda: 1).start()",
+    "a string": "import cProfile\ncProfile.run('mp.Pool().map(f, [1])')",
+    "exec": "exec(open('a').read())",
+}
+KNOWN = {
+    "families": "import numpy, pandas\nthing = pandas.DataFrame(numpy.ones(2)).dropna().to_numpy() * 2" + READS,
+    "a converted picture": "import numpy\nfrom PIL import Image\nthing = numpy.array(Image.open('a'))" + READS,
+    "a plot": "import matplotlib.pyplot as plt\nplt.plot([1])\nplt.show()" + IDLE,
+    "a detached result": "import torch\nthing = torch.nn.Linear(1, 1)(torch.ones(1)).detach()" + READS,
+    "no gradients": "import torch\nwith torch.no_grad():\n    thing = torch.nn.Linear(1, 1)(torch.ones(1))" + READS,
+    "a redirection that is over": "import contextlib\nwith contextlib.redirect_stdout(None):\n    print()" + IDLE,
+    "a seed and a tokenizer": "import transformers\ntransformers.set_seed(1)\n"
+    "thing = transformers.AutoTokenizer.from_pretrained('a')" + READS,
+    "an environment": "import gymnasium as gym\nclass A(gym.Env): pass\ngym.register('A-v0', entry_point=A)\n"
+    "def work(x): return gym.make('A-v0').reset()",
+    "code that never runs": "def unused():\n    import os\n    os.umask(0)" + IDLE,
+}
+REPEATED = {
+    "a class's attributes": (
+        "class CFG:\n    size = 1\n    names = []\ndef configure(): CFG.size = len(open(__file__).name[:3])\n"
+        "configure()\nCFG.names.append(str(CFG.size))\ndef work(x): return CFG.size, CFG.names",
+        "[(3, ['3'])]",
+    ),
+    "logging": (
+        "import logging, sys\nLEVEL = logging.INFO\n"
+        "logging.basicConfig(level=LEVEL, stream=sys.stdout, format='%(name)s %(message)s')\n"
+        "log = logging.getLogger('a')\nlog.setLevel(logging.DEBUG)\ndef work(x): log.debug(x)",
+        "a 1\n[None]",
+    ),
+    "a seed": (
+        "import numpy\nnumpy.random.seed(0)\nnumpy.random.rand()\ndef work(x): return round(numpy.random.rand(), 3)",
+        "[0.715]",
+    ),
+    "a module from a package": (
+        "from os import path\nthing = [path, str(path.sep)]\nthing.reverse()\n"
+        "def work(x): return thing[1].basename('a')",
+        "['a']",
+    ),
+}
+
+
+@pytest.mark.parametrize("code", STATE.values(), ids=STATE)
+def test_state_that_workers_may_lack(code):
+    assert not export(HEAD + code + START).standalone
+
+
+@pytest.mark.parametrize("code", COPIES.values(), ids=COPIES)
+def test_a_copy_that_is_not_known_to_be_faithful(code):
+    assert not export(HEAD + code + READS + START).standalone
+
+
+@pytest.mark.parametrize("code", CHANGED_UNSEEN.values(), ids=CHANGED_UNSEEN)
+def test_a_constant_that_unread_code_has_held_is_sent(code):
+    table = "TABLE = {'a': [[1]]}\ndef work(x): return len(TABLE)\n"
+    assert "send_to_workers" not in export(HEAD + table + START).text
+    assert 'send_to_workers("TABLE")' in export(HEAD + table + code + START).text
+
+
+@pytest.mark.parametrize("code", UNSEEN_WORKERS.values(), ids=UNSEEN_WORKERS)
+def test_workers_that_may_start_unseen(code):
+    assert not export(HEAD + code).standalone
+
+
+@pytest.mark.parametrize("code", KNOWN.values(), ids=KNOWN)
+def test_what_is_known_stands_alone(code):
+    assert export(HEAD + code + START, strategy="hoist").standalone
+
+
+def test_an_unknown_library_is_no_blocker_where_it_cannot_touch_workers():
+    assert export("import stranger\nprint(stranger.load('a'))").standalone
+    assert export(HEAD + IDLE + START + "\nimport stranger\nstranger.save('a')").standalone
+
+
+@pytest.mark.parametrize(("code", "output"), REPEATED.values(), ids=REPEATED)
+def test_set_up_reaches_workers(code, output, tmp_path):
+    assert printed(export(HEAD + code + START, strategy="hoist"), tmp_path) == output
