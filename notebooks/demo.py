@@ -33,7 +33,6 @@ def demonstrate(python, folder):
 
 def main():
     environment = Environment("default")
-    environment.install("numpy", ["numpy"])
     environment.install_torch()
     with tempfile.TemporaryDirectory() as folder:
         demonstrate(environment.run, Path(folder))
