@@ -130,7 +130,8 @@ def labels(case):
     code = "\n".join(case.code)
     uses_a_shell = re.search(r"^\s*(\w+ = )?!\w|^%%(bash|sh)\b", code, re.M)
     applies = {
-        "core": case.path.stem in CORE,
+        # The default suite's Python cannot run those of a newer one, so the core set of platforms does.
+        "core": case.path.stem in CORE or case.path.parent.name == "python315",
         "torch": re.search(r"^\s*(from |import (.*, )?)torch\b", code, re.M),
         "posix": uses_a_shell or case.header.get("system") == "posix",
         "libraries": "needs" in case.header,

@@ -22,6 +22,7 @@ _NEWER_SYNTAX = (
     (r"""(?<![\w"'\\%])(t|rt|tr)["']""", (3, 14), "a template string"),
     (r"^\s*except\s+[\w.]+(\s*,\s*[\w.]*[A-Z][\w.]*)+\s*:", (3, 14), "`except` without parentheses"),
     (r"^\s*lazy\s+(import|from)\b", (3, 15), "a lazy import"),
+    (r"[\[({]\s*\*{1,2}[\w(\[{][^,]*\sfor\s", (3, 15), "unpacking in a comprehension"),
 )
 _PYTHON_2 = regex(r"^\s*(print\s+[^\s(=]|exec\s+[\"'\w]|except\s+[\w.]+\s*,\s*[a-z]\w*\s*:)")
 

@@ -75,6 +75,11 @@ def imported_name(node: ImportNode, alias: ast.alias) -> str:
     return alias.asname or alias.name.partition(".")[0]
 
 
+def is_lazy(node: ImportNode) -> bool:
+    """Whether it starts with `lazy`, which is new in Python 3.15."""
+    return bool(getattr(node, "is_lazy", False))
+
+
 def import_target(node: ImportNode, alias: ast.alias) -> str:
     """The full name of what it binds that name to: `a.b` for both `import a.b as b` and `from a import b`."""
     if isinstance(node, ast.ImportFrom):
@@ -194,7 +199,8 @@ def _inner_parts(node: ScopeNode) -> list[ast.AST]:
         return list(node.body)
     first, *others = node.generators
     results = [node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt]
-    return [first.target, *first.ifs, *others, *results]
+    # In Python 3.15's `{**each for each in dicts}` there is no value.
+    return [first.target, *first.ifs, *others, *filter(None, results)]
 
 
 def own_nodes(roots: Iterable[ast.AST]) -> Iterator[ast.AST]:

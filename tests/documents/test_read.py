@@ -145,6 +145,9 @@ def test_saved_output(tmp_path):
         ("class A[T = int]: pass", (3, 13)),
         ("x = t'{a}'", (3, 14)),
         ("try: pass\nexcept KeyError, OSError: pass", (3, 14)),
+        ("lazy import a", (3, 15)),
+        ("[*a for a in b]", (3, 15)),
+        ("x = {**a for a in b}", (3, 15)),
     ],
 )
 def test_newer_syntax_is_named(text, version):

@@ -6,6 +6,7 @@ The table of replacements is in `stand_in_table`. A name's "meaning" is the full
 from __future__ import annotations
 
 import ast
+import copy
 
 from jupyter_spawnsafe.syntax.scopes import ImportNode, import_target, imported_name
 from jupyter_spawnsafe.syntax.text import comment, literal
@@ -105,10 +106,10 @@ class StandIns:
         if "#" in source:
             # Keeps the comments inside it.
             parts.append(comment(source))
-        if kept and isinstance(statement, ast.Import):
-            parts.append(ast.unparse(ast.Import(kept)))
-        elif kept and isinstance(statement, ast.ImportFrom):
-            parts.append(ast.unparse(ast.ImportFrom(statement.module, kept, 0)))
+        if kept:
+            shortened = copy.copy(statement)
+            shortened.names = kept
+            parts.append(ast.unparse(shortened))
         context.editor.replace_statement(statement, parts + assignments)
 
     def _value(self, prefix: str, meaning: str, node: ast.stmt, context: Context) -> str:

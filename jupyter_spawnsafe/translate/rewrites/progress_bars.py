@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 
 from jupyter_spawnsafe.syntax.patterns import regex
+from jupyter_spawnsafe.syntax.scopes import is_lazy
 from jupyter_spawnsafe.syntax.text import comment
 from jupyter_spawnsafe.syntax.tree import dotted
 from jupyter_spawnsafe.translate.context import Context
@@ -43,6 +44,8 @@ def _replace_import(node: ast.Import | ast.ImportFrom, context: Context) -> None
     lines = [comment(source)] if "#" in source else []
     for module, names in names_by_module.items():
         prefix = f"from {module} " if module else ""
+        if is_lazy(node):
+            prefix = f"lazy {prefix}"
         lines.append(f"{prefix}import {', '.join(names)}")
     context.editor.replace_statement(node, lines)
 
