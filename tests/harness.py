@@ -23,6 +23,8 @@ TESTS = Path(__file__).resolve().parent
 ROOT = TESTS.parent
 METHODS = multiprocessing.get_all_start_methods()
 FORK_IS_SAFE = "fork" in METHODS and sys.platform != "darwin"
+IS_LIKE_A_MAC = "SPAWNSAFE_TEST_MAC" in os.environ
+"""Set by tests/platforms/mac.py."""
 ENABLE = "%load_ext jupyter_spawnsafe\n%spawnsafe on"
 SECONDS = 240
 """Only a hang takes this long, on a busy machine too."""
@@ -139,13 +141,15 @@ def machine(method: str = "spawn", *, hidden: Iterable[str] = (), also: Iterable
     """The environment of a machine whose default start method is `method`, and that lacks the `hidden` packages.
 
     Unless that method is fork, it has no other but spawn and those in `also`, so nothing can fall back on fork.
+    A Mac has them all.
     """
     lacks = []
-    if method != "fork":
+    if method != "fork" and not IS_LIKE_A_MAC:
         lacks = sorted({"fork", "forkserver"} - {method, *also})
+    description = {"method": method, "lacks": lacks, "hidden": list(hidden), "is_mac": IS_LIKE_A_MAC}
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
     return environment | {
-        "SPAWNSAFE_TEST_MACHINE": json.dumps({"method": method, "lacks": lacks, "hidden": list(hidden)}),
+        "SPAWNSAFE_TEST_MACHINE": json.dumps(description),
         "PYTHONPATH": os.pathsep.join(filter(None, [str(TESTS / "site"), os.environ.get("PYTHONPATH")])),
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", "")]),
         "MPLBACKEND": "Agg",

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 
-from tests.environments import ROOT
+from tests.environments import ROOT, TORCH_VERSION
 from tests.platforms.programs import check, from_conda_forge
 
 VERSION = "3.12"
@@ -14,7 +14,10 @@ VERSION = "3.12"
 PACKAGES = """
     cloudpickle ipython ipykernel nbconvert nbformat colorama tzdata rpds-py==0.18.0 numpy<2
     joblib multiprocess pandas pillow scikit-learn tqdm hypothesis psutil pytest pytest-xdist
+    filelock fsspec jinja2 networkx setuptools sympy typing-extensions
 """
+# Wine's own C++ runtime lacks parts that torch calls. Microsoft's comes with conda-forge's Python.
+NATIVE_LIBRARIES = "msvcp140,msvcp140_1,msvcp140_2,msvcp140_atomic_wait,vcruntime140,vcruntime140_1,concrt140,vcomp140"
 
 
 def run_tests(arguments):
@@ -23,7 +26,12 @@ def run_tests(arguments):
     python = prepare_python()
     prefix = ROOT / ".venvs" / "wine"
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
-    environment |= {"WINEPREFIX": str(prefix), "WINEDEBUG": "-all", "WINEDLLOVERRIDES": "mscoree,mshtml,winedbg.exe="}
+    environment |= {
+        "WINEPREFIX": str(prefix),
+        "WINEDEBUG": "-all",
+        "WINEDLLOVERRIDES": f"mscoree,mshtml,winedbg.exe=;{NATIVE_LIBRARIES}=n",
+        "KMP_AFFINITY": "disabled",  # Intel's OpenMP cannot read the processors' layout under Wine.
+    }
     environment["WINEPATH"] = ";".join(f"Z:{folder}" for folder in (python.parent, python.parent / "Library/bin"))
     try:
         if not (prefix / "configured").exists():
@@ -51,14 +59,33 @@ def prepare_python():
     folder = from_conda_forge("windows", f"python={VERSION}", "--platform", "win-64")
     # Wine has no WMI, and `platform` does without this module.
     (folder / "DLLs" / "_wmi.pyd").unlink(missing_ok=True)
-    pip = [sys.executable, "-m", "pip", "install", "--upgrade", "--target", folder / "Lib" / "site-packages"]
-    receipt = folder / "packages"
-    if not receipt.exists() or receipt.read_text("utf-8") != PACKAGES:
-        print("Installing the packages for Windows", flush=True)
-        wheels = ["--platform", "win_amd64", "--python-version", VERSION, "--only-binary=:all:", "--no-compile"]
-        check([*pip, *wheels, *PACKAGES.split()])
-        receipt.write_text(PACKAGES, "utf-8")
+    install_wheels(folder, "packages", PACKAGES.split())
+    # By this machine's markers, torch would depend on CUDA. What it does need is in PACKAGES.
+    install_wheels(folder, "torch", ["--no-deps", f"torch=={TORCH_VERSION}"])
     # Nor has Wine 8 this function, and `shutil` does without it.
     (folder / "Lib" / "site-packages" / "wine.pth").write_text("import _winapi; del _winapi.CopyFile2\n", "utf-8")
-    check([*pip, "--no-deps", "--no-compile", ROOT])
+    check([*pip_into(folder), "--no-deps", ROOT])
     return folder / "python.exe"
+
+
+def install_wheels(folder, what, arguments):
+    receipt = folder / f"installed-{what}"
+    if receipt.exists() and receipt.read_text("utf-8") == repr(arguments):
+        return
+    print(f"Installing {what} for Windows", flush=True)
+    wheels = ["--platform", "win_amd64", "--python-version", VERSION, "--only-binary=:all:"]
+    check([*pip_into(folder), *wheels, *arguments])
+    receipt.write_text(repr(arguments), "utf-8")
+
+
+def pip_into(folder):
+    return [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--upgrade",
+        "--no-compile",
+        "--target",
+        folder / "Lib/site-packages",
+    ]

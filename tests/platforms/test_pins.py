@@ -1,20 +1,22 @@
-"""Runs in the environment that `python tests/run.py platforms colab` makes."""
+"""Runs in the environments that `python tests/run.py platforms colab` and `oldest` make."""
 
 import json
+import os
 import sys
 from importlib import metadata
+from pathlib import Path
 
 import pytest
 
 from tests import harness
+from tests.platforms.pins import read_pins
 
 pytestmark = pytest.mark.core
 
 
-def test_the_environment_has_colabs_versions():
-    lines = (harness.TESTS / "platforms" / "colab.txt").read_text("utf-8").splitlines()
-    pins = dict(line.split("==") for line in lines if "==" in line)
-    assert {name: metadata.version(name) for name in pins} == pins
+def test_the_environment_has_the_pinned_versions():
+    pins = read_pins(Path(os.environ["SPAWNSAFE_TEST_PINS"]))
+    assert {name: metadata.version(name).removesuffix("+cpu") for name in pins} == pins
 
 
 def test_installing_us_installs_nothing_else(tmp_path):
