@@ -2,7 +2,8 @@
 
 The file `NAME.py` is imported once the user's code has imported the library `NAME`, and never imports that library
 at its top. As it is imported it adds rows to `process.tables`. If it defines `install(hooks)`, that is called each
-time the reducers are turned on. docs/runtime.md shows how to add one.
+time the reducers are turned on. A file `_NAME_PART.py` is a part of an adapter that few workers need.
+docs/runtime.md shows how to add one.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ def available() -> list[str]:
     """The libraries that have an adapter. A worker is told these, since listing them costs more than it may."""
     import pkgutil
 
-    return [module.name for module in pkgutil.iter_modules(__path__)]
+    return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
 
 
 def install(libraries: list[str], *, saves: bool, exclude: frozenset[str]) -> None:

@@ -6,6 +6,7 @@ import mmap
 import os
 import sys
 
+from jupyter_spawnsafe.objects.contents import loaded_class
 from jupyter_spawnsafe.runtime.library_state.call_settings import keywords_setting, value_setting
 from jupyter_spawnsafe.runtime.pickling.base import Call, update_attributes
 from jupyter_spawnsafe.runtime.process import main_namespace, tables
@@ -15,25 +16,29 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from jupyter_spawnsafe.runtime.pickling.base import SnapshotPickler
+    from jupyter_spawnsafe.runtime.snapshot.freezer import Freezer
 
     Memory = tuple[object, int]
     """What to pickle for a buffer, and the address at which that starts here."""
 
-foreign_memory: list[Callable[[SnapshotPickler, Any], Memory | None]] = []
+foreign_memory: list[Callable[[Freezer, Any], Memory | None]] = []
 """For other adapters. Each takes an array's `base`, and gives its memory if that is an object of its library."""
 
 
-def _reduce_array(pickler: SnapshotPickler, array: Any) -> Any:
+def _reduce_array(pickler: Freezer, array: Any) -> Any:
     """Reduce an array to a window on its owner's memory, so that views that overlap go on overlapping."""
     cls = type(array)
-    has_own_way = cls.__reduce__ is not sys.modules["numpy"].ndarray.__reduce__
-    if array.dtype.hasobject or not array.nbytes or has_own_way:
+    masked = loaded_class("numpy.ma", "MaskedArray")  # Its own way drops attributes, and all else is among them.
+    ways = [each.__reduce__ for each in (sys.modules["numpy"].ndarray, masked) if each]
+    if cls.__reduce__ not in ways:
         return NotImplemented
+    attributes = {name: value for name, value in getattr(array, "__dict__", {}).items() if type(value) is not mmap.mmap}
+    if array.dtype.hasobject or not array.nbytes:
+        make, arguments, state = array.__reduce__()
+        return make, arguments, (state, attributes, array.flags.writeable), None, None, _fill_array
     memory, start = _memory(pickler, _owner(array))
     layout = (array.shape, array.dtype, memory, _address(array) - start, array.strides)
     arguments = (cls, layout, array.flags.writeable)
-    attributes = {name: value for name, value in getattr(array, "__dict__", {}).items() if type(value) is not mmap.mmap}
     if not attributes:
         return _make_array, arguments
     return _make_array, arguments, attributes, None, None, update_attributes
@@ -48,6 +53,15 @@ def _make_array(cls: Any, layout: tuple[Any, ...], writeable: bool) -> Any:
     return array
 
 
+def _fill_array(array: Any, parts: tuple[object, dict[str, Any], bool]) -> None:
+    state, attributes, writeable = parts
+    array.__setstate__(state)
+    if attributes:
+        update_attributes(array, attributes)
+    if not writeable:
+        array.flags.writeable = False
+
+
 def _address(array: Any) -> int:
     address: int = array.__array_interface__["data"][0]
     return address
@@ -60,7 +74,7 @@ def _owner(array: Any) -> Any:
     return array
 
 
-def _memory(pickler: SnapshotPickler, owner: Any) -> Memory:
+def _memory(pickler: Freezer, owner: Any) -> Memory:
     base = owner.base
     if type(base) is memoryview:
         base = base.obj
@@ -75,14 +89,14 @@ def _memory(pickler: SnapshotPickler, owner: Any) -> Memory:
     return pickler.memory(start, length, owner), start
 
 
-def _borrowed_memory(pickler: SnapshotPickler, owner: Any, base: Any) -> Memory | None:
+def _borrowed_memory(pickler: Freezer, owner: Any, base: Any) -> Memory | None:
     """The memory of an array that lies in a file, in shared memory or in another library's object."""
     from jupyter_spawnsafe.runtime.pickling.reducers import buffers
 
     numpy = sys.modules["numpy"]
     if isinstance(owner, numpy.memmap):
         is_backed_by_file = type(base) is mmap.mmap and owner.mode != "c"
-        return _file_memory(owner) if is_backed_by_file else None
+        return _file_memory(pickler, owner) if is_backed_by_file else None
     for memory_of in foreign_memory:
         memory = memory_of(pickler, base)
         if memory is not None:
@@ -92,17 +106,43 @@ def _borrowed_memory(pickler: SnapshotPickler, owner: Any, base: Any) -> Memory 
     return None
 
 
-def _file_memory(memmap: Any) -> Memory | None:
-    if memmap.filename and os.path.exists(memmap.filename):
-        mode = "r" if memmap.mode == "r" else "r+"  # "w+" would empty the file.
-        mapping = Call(sys.modules["numpy"].memmap, memmap.filename, "u1", mode, memmap.offset, (memmap.nbytes,))
-        return mapping, _address(memmap)
-    if memmap.mode != "r":
-        raise TypeError("cannot share a memmap whose file has no name")
-    return None
+def _file_memory(pickler: Freezer, memmap: Any) -> Memory | None:
+    """The memory of a memmap, mapped again from the same file. Without that, one that is only read is copied."""
+    from jupyter_spawnsafe.runtime.pickling.reducers import held_files
+
+    mapping, is_writable = memmap.base, memmap.mode != "r"
+    file = held_files.once(pickler, id(mapping), lambda: _file_behind(pickler, memmap, is_writable))
+    if file is None and is_writable:
+        raise TypeError("cannot share a memmap whose file cannot be found")
+    if file is None:
+        return None
+    offset = memmap.offset - memmap.offset % mmap.ALLOCATIONGRANULARITY
+    mapped = pickler.canonical(id(mapping), Call(_map_file, file, offset, len(mapping), is_writable))
+    return mapped, _address(sys.modules["numpy"].frombuffer(mapping, "u1"))
 
 
-def memory_in_a_global(pickler: SnapshotPickler, address: int, length: int) -> Call | None:
+def _file_behind(pickler: Freezer, memmap: Any, is_writable: bool) -> Call | None:
+    """What stands for a descriptor of a memmap's file, which may have lost its name. An `mmap` keeps it open."""
+    from jupyter_spawnsafe.runtime.pickling.reducers import held_files
+
+    name = memmap.filename and os.fspath(memmap.filename)
+    if not held_files.can_list():
+        identity = held_files.identity_of(name) if name else None
+        return Call(held_files.open_again, name, identity, is_writable) if identity else None
+    files = held_files.mapped_at(pickler, _address(memmap), name)
+    number = next((file.number for file in files if file.allows(writing=is_writable)), None)
+    return None if number is None else pickler.open_file(number, memmap, is_writable=is_writable)
+
+
+def _map_file(descriptor: int, offset: int, length: int, is_writable: bool) -> mmap.mmap:
+    access = mmap.ACCESS_WRITE if is_writable else mmap.ACCESS_READ
+    try:
+        return mmap.mmap(descriptor, length, access=access, offset=offset)
+    finally:
+        os.close(descriptor)
+
+
+def memory_in_a_global(pickler: Freezer, address: int, length: int) -> Call | None:
     """What stands for this memory as a part of an array among the notebook's globals, if there is such an array."""
     from jupyter_spawnsafe.runtime.pickling.reducers import buffers
 
@@ -127,4 +167,5 @@ tables.settings += [
     keywords_setting("numpy", "get_printoptions", "set_printoptions"),
     keywords_setting("numpy", "geterr", "seterr"),
 ]
+tables.modules_of_constants.append("numpy")
 tables.preloaded.add("numpy")

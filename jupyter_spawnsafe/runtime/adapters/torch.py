@@ -5,7 +5,9 @@ torch's own reducers would move a starting worker's tensors to shared memory, wh
 
 from __future__ import annotations
 
+import os
 import pickle
+import sys
 from types import SimpleNamespace
 
 from jupyter_spawnsafe.objects import private
@@ -14,6 +16,8 @@ from jupyter_spawnsafe.runtime.errors import SaveError
 from jupyter_spawnsafe.runtime.launch.multiprocessing_hooks import start_together
 from jupyter_spawnsafe.runtime.library_state.call_settings import value_setting
 from jupyter_spawnsafe.runtime.pickling.base import Call, identity
+from jupyter_spawnsafe.runtime.pickling.reducers import instances
+from jupyter_spawnsafe.runtime.pickling.reducers.instances import LeftBehindError
 from jupyter_spawnsafe.runtime.process import state, tables
 
 TYPE_CHECKING = False
@@ -22,15 +26,17 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
-    from jupyter_spawnsafe.runtime.pickling.base import SnapshotPickler
     from jupyter_spawnsafe.runtime.process.hooks import Hooks
+    from jupyter_spawnsafe.runtime.snapshot.freezer import Freezer
 
 # Private names. The others are marked where they are used.
 _START_LOADER = "_MultiProcessingDataLoaderIter.__init__"  # Starts all of a DataLoader's workers.
 _SAVE_FUNCTIONS = ("_save", "_legacy_save")  # Below `torch.save`, which people import by name.
 _LOADER_WORKER = "torch.utils.data._utils.worker"  # Only indices come through its queues.
 _SUBMODULES = "_modules"  # The dictionary behind a module's attributes and indices.
+_MAKES_PARAMETER = "_rebuild_parameter"  # It makes a plain Parameter, whatever the class was.
 
+_HOST_DEVICES = ("cpu", "meta")
 _SMALL = 1 << 20  # Up to this size a worker takes a copy, which unlike mapped memory can be resized.
 
 
@@ -70,17 +76,37 @@ def _save(stock: Callable[..., Any], obj: object, file: Any, pickle_module: Any,
         ) from error
 
 
-def _reduce_tensor(pickler: SnapshotPickler, tensor: Any) -> Any:
-    if tensor.device.type not in ("cpu", "meta"):
-        if not pickler.is_needed:
-            raise TypeError(f"a tensor on {tensor.device} is sent only to a worker that is known to read it")
-        return pickler.handle(tensor, lazy=True)
+def _reduce_tensor(pickler: Freezer, tensor: Any) -> Any:
+    if tensor.device.type not in _HOST_DEVICES:
+        return _reduce_on_device(pickler, tensor)
     reduced = tensor.__reduce_ex__(5)
-    gradient = tensor.grad if tensor.is_leaf else None
-    if gradient is None or len(reduced) > 2:
+    if len(reduced) > 2:
         return reduced
     make, arguments = reduced
+    if make.__name__.startswith(_MAKES_PARAMETER) and type(tensor).__module__ != "torch.nn.parameter":
+        make, arguments = _with_class, (Call(make, *arguments), type(tensor))
+    gradient = tensor.grad if tensor.is_leaf else None
+    if gradient is None:
+        return make, arguments
     return _with_gradient, (Call(make, *arguments), gradient)
+
+
+def _reduce_on_device(pickler: Freezer, tensor: Any) -> Any:
+    """Share a CUDA tensor with a worker that was asked to spawn. A forked worker could not use it at all."""
+    if tensor.device.type != "cuda":
+        raise LeftBehindError(f"a tensor on {tensor.device} cannot be shared: keep it on the CPU for workers")
+    if not pickler.context.was_asked_for:
+        raise LeftBehindError(
+            f"a tensor on {tensor.device} is shared only where the code asks for spawn: keep it on the CPU for workers"
+        )
+    if not pickler.is_needed:
+        raise LeftBehindError(f"a tensor on {tensor.device} is sent only to a worker that is known to read it")
+    return pickler.handle(tensor, lazy=True)
+
+
+def _with_class(parameter: Any, cls: type) -> Any:
+    parameter.__class__ = cls
+    return parameter
 
 
 def _with_gradient(tensor: Any, gradient: Any) -> Any:
@@ -88,7 +114,7 @@ def _with_gradient(tensor: Any, gradient: Any) -> Any:
     return tensor
 
 
-def _reduce_typed_storage(pickler: SnapshotPickler, storage: Any) -> Any:
+def _reduce_typed_storage(pickler: Freezer, storage: Any) -> Any:
     # Private: `untyped()` warns that this class is deprecated.
     return _make_typed_storage, (storage._untyped_storage, storage.dtype)
 
@@ -100,22 +126,66 @@ def _make_typed_storage(storage: Any, dtype: Any) -> Any:
     return make(wrap_storage=storage, dtype=dtype, _internal=True)  # Private: it spares the same warning.
 
 
-def _reduce_storage(pickler: SnapshotPickler, storage: Any) -> Any:
+def _reduce_storage(pickler: Freezer, storage: Any) -> Any:
     # Private: `_cdata` is the same for all Python objects that wrap one storage.
     first = pickler.canonical(storage._cdata, storage)
     if first is not storage:
         return identity, (first,)
+    if storage.device.type != "cpu":
+        raise LeftBehindError(f"a storage on {storage.device} cannot be sent to a worker")
     size = storage.nbytes()
     if not size:
         return type(storage), ()
-    if storage.is_shared() or pickler.shares_arguments:
-        return pickler.handle(storage, lazy=True)
-    if not storage.resizable():  # `torch.from_numpy` may have made it, and it does not say from which array.
+    if pickler.shares_arguments and not storage.is_shared():
+        storage.share_memory_()
+    shared = _reduce_shared(pickler, storage) if storage.is_shared() else None
+    if shared is not None:
+        return shared
+    is_resizable = hasattr(storage, "resizable") and storage.resizable()  # torch 2.2 does not tell.
+    if not is_resizable:  # `torch.from_numpy` may have made it, and it does not say from which array.
         borrowed = arrays.memory_in_a_global(pickler, storage.data_ptr(), size)
         if borrowed is not None:
             return _make_storage, (borrowed, False)
-    is_copied = storage.resizable() and size <= _SMALL
-    return _make_storage, (pickler.memory(storage.data_ptr(), size, storage), is_copied)
+    return _make_storage, (pickler.memory(storage.data_ptr(), size, storage), is_resizable and size <= _SMALL)
+
+
+def _reduce_shared(pickler: Freezer, storage: Any) -> Any:
+    """Reduce shared memory so that it costs a worker nothing until it is used, or return None if it is private.
+
+    Every batch from a DataLoader is shared. torch's reducer takes a descriptor for each, or a count that only a worker
+    which loads it gives back. These are the private methods that it calls.
+    """
+    try:
+        number = storage._get_shared_fd()
+    except RuntimeError:  # The strategy "file_system" shared it.
+        pickler.keep(storage)
+        return _open_by_name, storage._share_filename_cpu_()
+    if number >= 0:
+        return _open_by_descriptor, (pickler.open_file(number, storage, is_writable=True), storage.nbytes())
+    if storage.filename is None:
+        return None
+    return type(storage).from_file, (os.path.abspath(storage.filename), True, storage.nbytes())
+
+
+def _open_by_name(manager: bytes, name: bytes, size: int) -> Any:
+    import torch
+
+    storages: Any = torch.UntypedStorage
+    storage = storages._new_shared_filename_cpu(manager, name, size)
+    # Like a forked worker, this one is not counted among the users. It ends without giving anything back.
+    state.worker.kept_alive.append(storage)
+    storage._shared_decref()
+    return storage
+
+
+def _open_by_descriptor(descriptor: int, size: int) -> Any:
+    import torch
+
+    storages: Any = torch.UntypedStorage
+    try:
+        return storages._new_shared_fd_cpu(descriptor, size)
+    finally:
+        os.close(descriptor)
 
 
 def _make_storage(memory: memoryview, is_copied: bool) -> Any:
@@ -125,7 +195,7 @@ def _make_storage(memory: memoryview, is_copied: bool) -> Any:
     return storage.clone() if is_copied else storage
 
 
-def _memory_under_array(pickler: SnapshotPickler, base: Any) -> arrays.Memory | None:
+def _memory_under_array(pickler: Freezer, base: Any) -> arrays.Memory | None:
     """The memory of the tensor that `tensor.numpy()` was called on, if this is one."""
     if not (_is_of_torch(base) and hasattr(base, "untyped_storage")):
         return None
@@ -149,6 +219,37 @@ def _is_shared_when_reduced(value: object) -> bool:
     return _is_of_torch(value) and type(value) in private.registered_reducers()
 
 
+def _reduce_module(pickler: Any, module: Any) -> Any:
+    """Reduce the modules that refuse pickle: scripted ones, and those with a parametrization such as weight norm."""
+    if isinstance(module, sys.modules["torch"].jit.ScriptModule):
+        return _reduce_script(pickler, module)
+    if "parametrizations" in vars(module).get(_SUBMODULES, ()):
+        return instances.copy(module)
+    return NotImplemented
+
+
+def _reduce_script(pickler: Any, script: Any) -> Any:
+    from jupyter_spawnsafe.runtime.adapters import _torch_scripts
+
+    return _torch_scripts.reduce(pickler, script)
+
+
+def _reduce_generator(pickler: Any, generator: Any) -> Any:
+    torch = sys.modules["torch"]
+    if generator is torch.default_generator and pickler.is_snapshot:
+        return getattr, (torch, "default_generator")
+    if generator.device.type != "cpu":
+        return NotImplemented
+    # torch 2.2 cannot pickle it, and later releases move its state to shared memory.
+    return _make_generator, (bytes(generator.get_state().tolist()),)
+
+
+def _make_generator(content: bytes) -> Any:
+    import torch
+
+    return torch.Generator().set_state(torch.frombuffer(bytearray(content), dtype=torch.uint8))
+
+
 def _print_options(torch: Any) -> dict[str, Any]:
     return dict(vars(torch._tensor_str.PRINT_OPTS))  # Private: there is no getter.
 
@@ -162,6 +263,11 @@ tables.snapshot_reducers += [
     tables.SubclassReducer("torch", "UntypedStorage", _reduce_storage, overrides_registered=True),
     tables.SubclassReducer("torch", "TypedStorage", _reduce_typed_storage, overrides_registered=True),
 ]
+tables.family_reducers["torch.nn.modules.module.Module"] = _reduce_module
+tables.reducers["torch._C.Generator"] = _reduce_generator
+tables.reducers |= dict.fromkeys(
+    ("torch.jit.ScriptFunction", "torch.ScriptFunction", "torch.ScriptMethod", "torch._C.ScriptMethod"), _reduce_script
+)
 arrays.foreign_memory.append(_memory_under_array)
 tables.settings += [
     value_setting("torch", "get_rng_state", "set_rng_state"),

@@ -10,6 +10,7 @@ from functools import partial
 
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.runtime.channels import messages, pools, queues
+from jupyter_spawnsafe.runtime.launch import start_requests
 from jupyter_spawnsafe.runtime.process import state
 
 TYPE_CHECKING = False
@@ -33,6 +34,7 @@ def hook_standard_library(hooks: Hooks) -> None:
 def hook_package(hooks: Hooks, package: str) -> None:
     """Hook the processes, pools and queues of `multiprocessing`, or of a copy of it."""
     hooks.after(f"{package}.context", partial(_hook_processes, package))
+    start_requests.install(hooks, package)
     hooks.after(f"{package}.spawn", _hook_preparation)
     hooks.after(f"{package}.pool", partial(_hook_pool, package))
     hooks.after(f"{package}.queues", partial(_hook_queues, package))

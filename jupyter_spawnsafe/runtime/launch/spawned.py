@@ -11,7 +11,7 @@ from importlib import import_module
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.runtime.channels import pools
 from jupyter_spawnsafe.runtime.errors import UnsendableError, describe
-from jupyter_spawnsafe.runtime.launch import batches
+from jupyter_spawnsafe.runtime.launch import batches, start_requests
 from jupyter_spawnsafe.runtime.launch.last_start import last_start
 from jupyter_spawnsafe.runtime.launch.preload import spares
 from jupyter_spawnsafe.runtime.launch.worker_main import Worker
@@ -20,7 +20,7 @@ from jupyter_spawnsafe.runtime.process import state, streams, tables, user_modul
 from jupyter_spawnsafe.runtime.process.peers import peers
 from jupyter_spawnsafe.runtime.snapshot.format import Parcel, SnapshotReference
 from jupyter_spawnsafe.runtime.snapshot.freezer import Freezer, SiblingFreezer, SnapshotContext
-from jupyter_spawnsafe.runtime.snapshot.handles import Descriptor, Handles, PopenProxy, spawning
+from jupyter_spawnsafe.runtime.snapshot.handles import Descriptor, Handles, PopenProxy, keep_until_end, spawning
 from jupyter_spawnsafe.runtime.snapshot.select import Snapshot
 
 TYPE_CHECKING = False
@@ -66,7 +66,7 @@ class _Launch:
             popen.wait()
             raise self._error
         self._batch.popens.append(popen)
-        popen.spawnsafe_keeps = self._keep_alive
+        keep_until_end(popen, self._keep_alive)
         snapshot = self._batch.snapshot
         if snapshot is not None and snapshot.takes_tasks:
             peers.add_worker(popen, snapshot.inventory)
@@ -123,7 +123,8 @@ class _Launch:
         batch, handles = self._batch, Handles(proxy)
         batch.drop_snapshot()
         sends_all = self._package in tables.packages_that_send_code
-        snapshot = Snapshot(self._process, handles, sends_all=sends_all, shares_arguments=self._was_asked_for())
+        was_asked_for = start_requests.was_asked_for(self._process, self._package, self._method)
+        snapshot = Snapshot(self._process, handles, sends_all=sends_all, shares_arguments=was_asked_for)
         batch.snapshot = snapshot
         batch.shared_handles = len(handles.pickles) if handles.has_every_descriptor() else None
         last_start.record(self._process.name, snapshot)
@@ -144,13 +145,6 @@ class _Launch:
             return None
         last_start.add_worker()
         return _reference(snapshot, freezer.output.getvalue()), handles
-
-    def _was_asked_for(self) -> bool:
-        """Whether the code chose this start method, and so was written for what libraries do under it."""
-        if private.default_start_method(self._package) != self._method:
-            return True
-        callers = {(frame.f_globals.get("__name__"), frame.f_code.co_name) for frame in private.caller_frames()}
-        return not callers.isdisjoint(tables.spawning_functions)
 
 
 @contextmanager

@@ -37,6 +37,11 @@ class _Thread(threading.local):
     is_converting = False
 
 
+class _Process:
+    is_converted = False
+    """Whether we changed this worker from fork, so that spawn, its default, is nobody's request."""
+
+
 _thread = _Thread()
 
 
@@ -55,7 +60,8 @@ def was_asked_for(process: object, package: str, method: str) -> bool:
     """Whether the code that is starting this process chose the start method."""
     if _thread.is_converting:
         return False
-    if private.default_start_method(package) != method or (_SET, method) in _requests:
+    is_default = private.default_start_method(package) == method or (_Process.is_converted and method == "spawn")
+    if not is_default or (_SET, method) in _requests:
         return True
     frames = private.caller_frames()
     if any((frame.f_globals.get("__name__"), frame.f_code.co_name) in tables.spawning_functions for frame in frames):
@@ -93,14 +99,15 @@ def _note_request(package: str, stock: Any, context: object, method: str | None 
     found = stock(context, method)
     if method is not None:
         callers = {(frame.f_globals.get("__name__"), frame.f_code.co_name) for frame in private.caller_frames()}
-        if (f"{package}.spawn", "prepare") not in callers:  # That repeats the parent's method in a worker.
+        is_repeated = (f"{package}.spawn", "prepare") in callers  # A worker takes over its parent's method.
+        if not (is_repeated or _thread.is_converting):
             _requests.add((_SET if (f"{package}.context", _SET) in callers else _GET, method))
     return found
 
 
 def _earlier_requests() -> Iterator[tuple[str, str]]:
     """The requests in cells that ran before the reducers were on, which left no other trace."""
-    for cell in private.cell_history(main_namespace.current())[:-1]:
+    for cell in private.cell_history(main_namespace.current()):
         if _SET not in cell and _GET not in cell:
             continue
         import ast
@@ -124,3 +131,16 @@ def _note_context(stock: Any, executor: object, *args: Any, **kwargs: Any) -> No
     context = args[1] if len(args) > 1 else kwargs.get("mp_context")
     always_spawns = kwargs.get("max_tasks_per_child") is not None
     setattr(executor, _HAS_DEFAULT_CONTEXT, context is None and not always_spawns)
+
+
+def _read_for_worker(_: object) -> tuple[set[tuple[str, str]], bool] | None:
+    is_converted = _thread.is_converting or _Process.is_converted
+    return (set(_requests), is_converted) if _requests or is_converted else None
+
+
+def _inherit(_: object, parents: tuple[set[tuple[str, str]], bool]) -> None:
+    requests, _Process.is_converted = parents
+    _requests.update(requests)
+
+
+tables.settings.append(tables.Setting("sys", "the requests for a start method", _read_for_worker, _inherit))

@@ -8,13 +8,13 @@ from enum import Enum
 from functools import lru_cache
 from types import BuiltinFunctionType, FunctionType
 
-from jupyter_spawnsafe.objects.contents import ATOMS, is_class, is_module
+from jupyter_spawnsafe.objects.contents import ATOMS, attributes, is_class, is_module
 from jupyter_spawnsafe.objects.ownership import holds_notebook_code
 from jupyter_spawnsafe.runtime.library_state import bytecode, call_settings, logs
 from jupyter_spawnsafe.runtime.library_state.assignments import REFILLABLE, Assignments, inside, members
 from jupyter_spawnsafe.runtime.pickling import changes
 from jupyter_spawnsafe.runtime.pickling.reducers import instances
-from jupyter_spawnsafe.runtime.process import code_objects, cpython_layout, user_modules
+from jupyter_spawnsafe.runtime.process import code_objects, cpython_layout, main_namespace, user_modules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -136,16 +136,46 @@ class LibraryState:
                     continue
                 if kind is object or key not in _rebound(module):
                     self.singletons.setdefault(id(value), (name, (key,)))
+        if kind is not object:
+            self._find_constants(kind)
+
+    def _find_constants(self, kind: type) -> None:
+        """Note the instances that the class itself keeps, or another module of its package that the notebook reaches.
+
+        Any code of the package may assign those, so only what is marked as a constant counts: by a name in capitals,
+        by having no state, or by a class that has no name under which a copy could be made.
+        """
+        home, path = kind.__module__, tuple(kind.__qualname__.split("."))
+        is_named = main_namespace.find(home, kind.__qualname__) is kind
+        package = home.partition(".")[0]
+        imported = [value for value in list(main_namespace.current().values()) if is_module(value)]
+        names = {*_packages_of(home), *(members(module).get("__name__", "") for module in imported)}
+        names |= {f"{package}.{attribute}" for attribute in self.attributes} & sys.modules.keys()
+        owners: list[tuple[Place, object]] = [((home, path), kind)] if is_named else []
+        owners += [((name, ()), sys.modules.get(name)) for name in sorted(names) if name.partition(".")[0] == package]
+        for (module, steps), owner in owners:
+            for key, value in members(owner).items():
+                if type(value) is not kind or (module, ".".join((*steps, key))) in self.assigned:
+                    continue
+                if key.isupper() or not is_named or (instances.is_ordinary(kind) and not any(attributes(value))):
+                    self.singletons.setdefault(id(value), (module, (*steps, key)))
 
     def alias(self, module: str, definition: object) -> Place | None:
-        """Where an installed module keeps a definition under another name than its own."""
+        """Where an installed module, or a package above it, keeps a definition under another name than its own."""
         if not user_modules.is_installed(module):
             return None
-        for key, value in list(vars(sys.modules[module]).items()):
-            if value is definition and (module, key) not in self.assigned:
-                is_stable = key not in _rebound(sys.modules[module])
-                return (module, (key,)) if is_stable else None
+        for name in (module, *_packages_of(module)):
+            for key, value in members(sys.modules.get(name)).items():
+                if value is definition and (name, key) not in self.assigned:
+                    is_stable = key not in _rebound(sys.modules[name])
+                    return (name, (key,)) if is_stable else None
         return None
+
+
+def _packages_of(module: str) -> list[str]:
+    """The packages that hold a module, innermost first."""
+    steps = module.split(".")
+    return [".".join(steps[:count]) for count in range(len(steps) - 1, 0, -1)]
 
 
 def _is_handmade(name: str) -> bool:

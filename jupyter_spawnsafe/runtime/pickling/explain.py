@@ -11,11 +11,13 @@ from types import CodeType, FunctionType, MethodType
 from jupyter_spawnsafe.objects import route
 from jupyter_spawnsafe.objects.contents import CONTAINERS, LEAVES, instance_dict, is_class, slot_values
 from jupyter_spawnsafe.runtime.errors import UnsendableError, describe
+from jupyter_spawnsafe.runtime.pickling.reducers.instances import LeftBehindError
+from jupyter_spawnsafe.runtime.pickling.wholes import Whole
 from jupyter_spawnsafe.runtime.process import main_namespace, tables, unsent
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Collection, Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
     from jupyter_spawnsafe.runtime.pickling.base import Unsendable
@@ -53,19 +55,23 @@ class _Visit:
 
 
 def find_paths(
-    starts: Iterable[Start], targets: Collection[int], reduce: Reduce, *, enters_definitions: bool
+    starts: Iterable[Start], targets: dict[int, Unsendable], reduce: Reduce, *, enters_definitions: bool
 ) -> dict[int, str]:
     """By id, the shortest path to each target, along what `reduce` says is pickled.
 
-    Without `enters_definitions` it stays out of classes and top-level functions, which a worker treats as globals.
+    Without `enters_definitions` it finds only what the sender must refuse. So it stays out of classes and top-level
+    functions, which a worker treats as globals, and passes over what a forked worker could not use either.
     """
+    passed_over = set()
+    if not enters_definitions:
+        passed_over = {key for key, target in targets.items() if isinstance(target.cause, LeftBehindError)}
     waiting = deque(_Visit(value, _suffix(name), None) for name, value in starts)
     seen: dict[int, object] = {}
     found: dict[int, str] = {}
-    while waiting and len(found) < len(targets):
+    while waiting and len(found) < len(targets) - len(passed_over):
         visit = waiting.popleft()
         value = visit.value
-        if id(value) in seen:
+        if id(value) in seen or id(value) in passed_over:
             continue
         seen[id(value)] = value
         if id(value) in targets:
@@ -161,32 +167,46 @@ def _attributes(value: object) -> Iterator[tuple[Step, object]]:
             yield _attribute(name), item
 
 
-def _repair(type_name: str) -> str:
+def _repair(type_name: str, class_name: str) -> str:
     inherit = "give it to the worker when it starts (as an argument, in initargs or as a global)"
     by_word = {
         "generator": "keep a list, or the function that makes the generator, and call that in the worker",
         "Pool": "keep the pool out of what its tasks carry: use a local variable, or drop it in __getstate__",
         "Executor": "keep the executor out of what its tasks carry: use a local variable, or drop it in __getstate__",
         **dict.fromkeys(tables.packages, inherit),
+        **tables.repairs,
         "Connection": f"keep the address, and connect {_IN_WORKER}",
         "Cursor": f"keep the address, and connect {_IN_WORKER}",
         "_io": f"keep the path, and open the file {_IN_WORKER}",
-        **tables.repairs,
     }
     for word, repair in by_word.items():
         if word in type_name:
             return repair
-    return f"make it {_IN_WORKER}, or leave it out in __getstate__"
+    return (
+        f"make it {_IN_WORKER}, or leave it out in __getstate__, or say how to make it again: "
+        f"copyreg.pickle({class_name}, lambda obj: (function_that_makes_it, (its, arguments)))"
+    )
 
 
 def reason(path: str, unsendable: Unsendable) -> str:
     """The sentences that tell a user what could not be sent, and how to repair that."""
     if unsent.is_unsent(unsendable.value):
         return unsent.reason(unsendable.value)
+    if isinstance(unsendable, Whole):
+        part = unsendable.part
+        starts = [(path, unsendable.value)]
+        paths = find_paths(starts, {id(part.value): part}, unsendable.reduce, enters_definitions=True)
+        inner = reason(paths.get(id(part.value), f"a part of {path}"), part)
+        return f"{inner} It keeps all of {path} (of type {route.type_name(unsendable.value)}) from being sent."
     kind = route.type_name(unsendable.value)
+    # A class of C may have no name that can be imported.
+    cls = type(unsendable.value)
+    class_name = kind if main_namespace.find(cls.__module__, cls.__qualname__) is cls else "type(the_object)"
+    if isinstance(unsendable.cause, LeftBehindError):
+        return f"{path} (of type {kind}) was not sent to this worker, because {unsendable.cause}."
     return (
         f"{path} (of type {kind}) cannot be sent to another process ({describe(unsendable.cause)}). "
-        f"To repair it, {_repair(kind)}."
+        f"To repair it, {_repair(kind, class_name)}."
     )
 
 

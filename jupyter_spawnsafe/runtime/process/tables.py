@@ -49,10 +49,16 @@ settings: list[Setting] = []
 reducers: dict[str, Reducer] = {}
 """For snapshots and messages, by the exact class, as "module.name". A reducer in `copyreg` comes first."""
 
+family_reducers: dict[str, Reducer] = {}
+"""Like `reducers`, for a class and its subclasses, except a subclass from elsewhere that says how it is pickled."""
+
 snapshot_reducers: list[SubclassReducer] = []
 
 value_types: list[str] = ["re.Pattern", "logging.Logger", "logging.RootLogger"]
 """How the full names start of types whose instances are equal or the same, however often they are unpickled."""
+
+modules_of_constants: list[str] = ["math"]
+"""Modules whose NaNs and infinities keep their identity even if the notebook does not import them itself."""
 
 memory_sharers: list[Callable[[object], bool]] = []
 """Each tells whether reducing an object would move it to shared memory, which a search for a path must not do."""

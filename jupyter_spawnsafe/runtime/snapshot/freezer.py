@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import ctypes
 import io
+import os
 import sys
 from enum import Enum
 from functools import partial
@@ -13,14 +14,14 @@ from types import FunctionType
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.contents import instance_dict, is_class, loaded_class
 from jupyter_spawnsafe.objects.ownership import is_ipython_builtin, is_notebook_function
-from jupyter_spawnsafe.runtime.pickling import changes
+from jupyter_spawnsafe.runtime.pickling import changes, wholes
 from jupyter_spawnsafe.runtime.pickling.base import Call, TooLargeError, identity
 from jupyter_spawnsafe.runtime.pickling.pickler import Pickler
-from jupyter_spawnsafe.runtime.pickling.reducers import functions, instances
+from jupyter_spawnsafe.runtime.pickling.reducers import functions, held_files, instances
 from jupyter_spawnsafe.runtime.process import cpython_layout, main_namespace, streams, tables
 from jupyter_spawnsafe.runtime.process.code_objects import EVERY_NAME
 from jupyter_spawnsafe.runtime.process.peers import tokens
-from jupyter_spawnsafe.runtime.snapshot import handles, thaw
+from jupyter_spawnsafe.runtime.snapshot import floats, handles, thaw
 from jupyter_spawnsafe.runtime.snapshot.format import own_dictionaries
 from jupyter_spawnsafe.runtime.snapshot.store import Store
 
@@ -68,6 +69,14 @@ class SnapshotContext:
         self.dropped: set[str] = set()
         """Attributes that a `__getstate__` of the notebook leaves out."""
         self.has_channel = False
+        self.was_asked_for = False
+        """Whether the code chose this start method, and so counts on a library's way of sharing."""
+
+        self.library_types: set[type] = set()
+        """Those that were met whose instances must not hold a placeholder."""
+        self.floats: floats.Identities | None = None
+        self.with_floats: dict[int, object] = {}
+        """By id, the frozen values that hold a NaN or an infinity."""
 
 
 class _LimitedOutput(io.BytesIO):
@@ -91,10 +100,18 @@ class Freezer(Pickler):
         self.output = _LimitedOutput()
         self.output.limit = limit
         super().__init__(self.output, 5)
-        cpython_layout.seed_memo(self, own_dictionaries())
         self.context = context
         self.unsendables = context.unsendables
         self.module_copies = context.module_copies
+        self._postponed: list[Call] | None = [] if is_deep else None
+        self._sees_floats = False
+        self._start()
+
+    def _start(self) -> None:
+        """Forget all that has been written."""
+        self.output.seek(0)
+        self.output.truncate()
+        cpython_layout.seed_memo(self, own_dictionaries())
         self.needs: set[str] = set()
         """The globals that the frozen code names."""
         self.tokens: dict[str, object] = {}
@@ -103,10 +120,55 @@ class Freezer(Pickler):
         """The objects that this freezer wrote a placeholder for."""
         self.mapped = 0
         """How many bytes of array memory its pickles refer to."""
-        self._postponed: list[Call] | None = [] if is_deep else None
+        self._library_objects: list[tuple[object, Any]] = []
 
     def freeze(self, value: object) -> int:
-        """Append a value, and return how many pickles that took."""
+        """Append a value, and return how many pickles that took.
+
+        A first value is pickled again while that shows a better way. Later ones have each been frozen alone before.
+        """
+        self.context.was_asked_for |= self.shares_arguments
+        is_first = not self.output.tell()
+        if id(value) in self.context.with_floats:
+            self._show_floats()
+        while True:
+            known_floats = len(self.context.floats or ())
+            count = self._dump_with_fillings(value)
+            if not is_first or not (self._find_wholes() or self._find_floats(value, known_floats)):
+                return count
+            self._start()
+
+    def _find_wholes(self) -> bool:
+        """Note each library's object that holds a placeholder as unsendable itself. Return whether there was one."""
+        if not self.replaced:
+            return False
+        found = wholes.find(self._library_objects, self.replaced, self.reduce_fully)
+        self.context.unsendables.update(found)
+        return bool(found)
+
+    def _find_floats(self, value: object, known: int) -> bool:
+        """Return whether a float was written as a copy although its identity may matter."""
+        if self._sees_floats:
+            return len(self.context.floats or ()) > known
+        if not floats.are_in(self.output.getbuffer()):
+            return False
+        self.context.with_floats[id(value)] = value
+        self._show_floats()
+        return True
+
+    def _show_floats(self) -> None:
+        if self.context.floats is None:
+            self.context.floats = floats.Identities()
+        if not self._sees_floats:
+            self._sees_floats = True
+            self._set_persistent_id(self.context.floats.persistent_ids())
+
+    def _set_persistent_id(self, persistent_id: Callable[[Any], object]) -> None:
+        self.persistent_id = persistent_id  # type: ignore[method-assign]
+
+    def _dump_with_fillings(self, value: object) -> int:
+        if self.context.floats is not None:
+            self.context.floats.forget_nameless()
         self.dump(value)
         count = 1
         while self._postponed:
@@ -127,6 +189,8 @@ class Freezer(Pickler):
         self.context.libraries.find_singletons(kind)
         self.context.has_channel |= handles.is_channel(kind)
         self.context.reducers[kind] = self._reducer_for(kind)
+        if not (self._is_the_users(kind) or wholes.can_hold_placeholder(kind)):
+            self.context.library_types.add(kind)
 
     def _reducer_for(self, kind: type) -> tables.Reducer | None:
         is_registered = kind in self.context.registered
@@ -162,6 +226,8 @@ class Freezer(Pickler):
 
     def reduce_fully(self, obj: Any) -> Any:
         reduced = super().reduce_fully(obj)
+        if type(reduced) is tuple and type(obj) in self.context.library_types:
+            self._library_objects.append((obj, reduced))
         has_state = type(reduced) is tuple and len(reduced) > 2 and type(reduced[2]) is dict
         if has_state and type(obj).__module__ == "__main__":
             self._note_dropped(obj, reduced[2])
@@ -172,9 +238,11 @@ class Freezer(Pickler):
             if value is not None and state.get(name) is None:
                 self.context.dropped.add(f"{type(obj).__name__}.{name}")
 
+    def _is_the_users(self, kind: type) -> bool:
+        return kind.__module__ == "__main__" or self.context.libraries.is_local(kind.__module__)
+
     def _can_be_filled_later(self, kind: Any) -> bool:
-        is_the_users = kind.__module__ == "__main__" or self.context.libraries.is_local(kind.__module__)
-        return is_the_users and instances.is_plain(kind) and kind.__hash__ in (None, object.__hash__)
+        return self._is_the_users(kind) and instances.is_plain(kind) and kind.__hash__ in (None, object.__hash__)
 
     def _interned(self, obj: object, reduced: Any) -> Any:
         """Return a reduce value, noting that it gives the same object each time that it is unpickled."""
@@ -218,6 +286,12 @@ class Freezer(Pickler):
 
     def reduce_class(self, cls: type) -> Any:
         module, qualname = cls.__module__, cls.__qualname__
+        if type(cls).__module__ == "_ctypes":
+            from jupyter_spawnsafe.runtime.pickling.reducers import c_libraries
+
+            made_on_demand = c_libraries.reduce_type(cls)
+            if made_on_demand is not None:
+                return made_on_demand
         if self.can_name(module, ""):
             if main_namespace.find(module, qualname) is cls:
                 return self._by_name(cls, module)
@@ -273,6 +347,23 @@ class Freezer(Pickler):
         function, arguments = self.handle(self.canonical(key, handles.Descriptor(number)))
         return Call(function, *arguments)
 
+    def has_room(self) -> bool:
+        return self.context.handles.has_room()
+
+    def keep(self, owner: object) -> None:
+        """Keep an object alive for as long as the worker, which may open its memory by name at any time."""
+        self.context.handles.kept[id(owner)] = owner
+
+    def open_file(self, number: int, owner: object, *, is_writable: bool) -> Call:
+        """What stands for a new descriptor, which the receiver must close, of a file that `owner` keeps open."""
+        if self.has_room():
+            return Call(os.dup, self.descriptor(number))
+        self.keep(owner)
+        path = os.path.realpath("/proc/self/fd") + f"/{number}"  # This leads to a file that has no name too.
+        if not os.path.exists(path):
+            path = held_files.HeldFile(number).path
+        return Call(held_files.open_again, path, held_files.identity_of(number), is_writable)
+
     def canonical(self, key: int, obj: object) -> Any:
         return self.context.canonical.setdefault(key, obj)
 
@@ -305,9 +396,11 @@ class SiblingFreezer(Freezer):
     def __init__(self, context: SnapshotContext, call_parts: list[object]) -> None:
         self._numbers = {id(part): -1 - number for number, part in enumerate(call_parts)}
         super().__init__(context)
+        self._set_persistent_id(lambda obj: None)
 
-    def persistent_id(self, obj: object) -> int | None:
-        return self._numbers.get(id(obj))
+    def _set_persistent_id(self, persistent_id: Callable[[Any], object]) -> None:
+        numbers = self._numbers
+        super()._set_persistent_id(lambda obj: numbers.get(id(obj)) or persistent_id(obj))
 
     def wrote_only_plain_data(self) -> bool:
         """Whether its pickle needs nothing that the first worker's snapshot may lack."""

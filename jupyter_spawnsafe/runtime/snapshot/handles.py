@@ -6,7 +6,9 @@ import copyreg
 import io
 import pickle
 import sys
+import weakref
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 
 from jupyter_spawnsafe.objects import private
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 PIPES = ("Connection", "PipeConnection")
 _CHANNELS = (*PIPES, "socket")
 _KINDS = (*_CHANNELS, "SemLock", "Arena")
+_SPARE_DESCRIPTORS = 64  # A fork server takes about 250 for one worker, and macOS lets a process have 256.
 
 
 def kind_of(cls: type) -> str | None:
@@ -122,6 +125,12 @@ class Handles:
         self._numbers: dict[int, int] = {}
         self._requests = 0
         self.pickles: list[PickledHandle] = []
+        self.kept: dict[int, object] = {}
+        """By id, the owners of files and memory that a worker opens by name when it needs them."""
+
+    def has_room(self) -> bool:
+        """Whether a descriptor may go that the worker could do without."""
+        return len(self._objects) < _SPARE_DESCRIPTORS
 
     def reduce(self, obj: object, lazy: bool = False) -> Any:
         """Reduce a handle to its number. A lazy one is unpickled only if it is used, since that imports a library."""
@@ -140,6 +149,7 @@ class Handles:
     def for_sibling(self, popen: PopenProxy, count: int) -> Handles:
         """The first `count` handles, under the same numbers, for another worker."""
         handles = Handles(popen)
+        handles.kept.update(self.kept)
         for obj, (_, lazy) in zip(self._objects[:count], self.pickles, strict=False):
             handles.reduce(obj, lazy)
         return handles
@@ -147,4 +157,20 @@ class Handles:
     def opened_by_name(self) -> list[object]:
         """The handles that a worker opens by name, which must not be collected here before it has."""
         kinds = ("SemLock", "Arena") if sys.platform == "win32" else ("SemLock",)
-        return [obj for obj in self._objects if kind_of(type(obj)) in kinds]
+        return [obj for obj in self._objects if kind_of(type(obj)) in kinds] + list(self.kept.values())
+
+
+def keep_until_end(popen: Any, objects: list[object]) -> None:
+    """Keep objects alive until a worker is seen to have ended. Its `Popen` may live on in a global."""
+    popen.spawnsafe_keeps = objects
+    if objects:
+        for name in ("poll", "wait"):
+            setattr(popen, name, partial(_check_for_end, weakref.ref(popen), name))
+
+
+def _check_for_end(reference: Any, name: str, *args: Any, **kwargs: Any) -> Any:
+    popen = reference()
+    status = getattr(type(popen), name)(popen, *args, **kwargs)
+    if status is not None:
+        popen.spawnsafe_keeps = []
+    return status

@@ -94,7 +94,9 @@ class GroupReader(pickle.Unpickler):
         super().__init__(io.BytesIO(b"".join([*opening, pickle.NONE, pickle.STOP, data])))
         self.load()
 
-    def persistent_load(self, number: int) -> object:
+    def persistent_load(self, number: Any) -> object:
+        if type(number) is not int:  # A float that keeps its identity.
+            return number
         if number >= 0:
             return self._dictionaries[number]
         return self._call_parts[-1 - number]

@@ -9,8 +9,10 @@ from types import FunctionType
 
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.contents import ATOMS, instance_dict, is_native, slot_values, slots_of
+from jupyter_spawnsafe.objects.ownership import package_of
+from jupyter_spawnsafe.runtime.pickling.base import update_attributes
 from jupyter_spawnsafe.runtime.pickling.reducers import classes
-from jupyter_spawnsafe.runtime.process import main_namespace
+from jupyter_spawnsafe.runtime.process import main_namespace, tables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -32,8 +34,16 @@ _CONTAINERS = (dict, OrderedDict, defaultdict, list, set, deque)
 _BASES = {object, *_VALUES, *_CONTAINERS}  # The classes of C whose state `copy` can read.
 
 
+class LeftBehindError(TypeError):
+    """A reducer's refusal of what a forked worker could hold but not use. Even as an argument it is a placeholder."""
+
+
 def reduce(pickler: BasePickler, obj: Any) -> Any:
     cls: Any = type(obj)
+    reduce_family = _family_reducer(cls)
+    reduced = NotImplemented if reduce_family is None else reduce_family(pickler, obj)
+    if reduced is not NotImplemented:
+        return reduced
     if issubclass(cls, Enum):
         return _reduce_member(pickler, obj)
     if pickler.is_snapshot and issubclass(cls, BaseException):
@@ -45,6 +55,21 @@ def reduce(pickler: BasePickler, obj: Any) -> Any:
         if intercepts and not _defines(cls, ("__setstate__",)):
             return _with_safe_state(cls.__reduce_ex__(obj, 4))
     return NotImplemented
+
+
+def _family_reducer(cls: type) -> tables.Reducer | None:
+    for position, ancestor in enumerate(cls.__mro__[:-1]):
+        reducer = tables.family_reducers.get(f"{ancestor.__module__}.{ancestor.__name__}")
+        if reducer is not None:
+            foreign = [each for each in cls.__mro__[:position] if package_of(each) != package_of(ancestor)]
+            has_own_way = any(not vars(each).keys().isdisjoint(_HOOKS) for each in foreign)
+            return None if has_own_way else reducer
+    return None
+
+
+def with_attributes(make: Any, arguments: tuple[object, ...], attributes: dict[str, Any] | None) -> Any:
+    """A reduce value that makes an object and then gives it these attributes, without asking its class."""
+    return make, arguments, attributes or None, None, None, update_attributes
 
 
 def _native_base(cls: type) -> type:

@@ -9,7 +9,8 @@ import sys
 from contextlib import suppress
 
 from jupyter_spawnsafe.objects import private
-from jupyter_spawnsafe.runtime.pickling.base import update_attributes
+from jupyter_spawnsafe.runtime.pickling.base import Call, update_attributes
+from jupyter_spawnsafe.runtime.pickling.reducers import held_files
 from jupyter_spawnsafe.runtime.process import cpython_layout, streams
 
 TYPE_CHECKING = False
@@ -37,7 +38,7 @@ def reduce(pickler: BasePickler, file: Any) -> Any:
     return _buffered(file)
 
 
-def _raw(pickler: BasePickler, file: io.FileIO) -> Any:
+def _raw(pickler: Any, file: io.FileIO) -> Any:
     if file.closed:
         return _closed, (file.name, file.mode)
     number = file.fileno()
@@ -46,12 +47,15 @@ def _raw(pickler: BasePickler, file: io.FileIO) -> Any:
     path = _path(file.name, status) if reopens else None
     descriptor = None
     # On Windows a descriptor in a worker would stop the parent from deleting the file.
-    if pickler.is_snapshot and (path is None or sys.platform != "win32"):
+    if pickler.is_snapshot and (path is None or (sys.platform != "win32" and pickler.has_room())):
         descriptor = pickler.descriptor(number)
     elif path is None:
         raise TypeError("a message can carry only a file that is open for reading and still has its name")
     position = file.tell() if reopens else None
-    return _open, (path, descriptor, file.name, file.mode, position)
+    source: object = path
+    if path is not None and descriptor is None:
+        source = Call(held_files.find, path, path, held_files.identity_of(number))
+    return _open, (source, descriptor, file.name, file.mode, position)
 
 
 def _path(name: object, status: os.stat_result) -> str | None:

@@ -15,7 +15,7 @@ from jupyter_spawnsafe.objects.contents import instance_dict, is_class, is_modul
 from jupyter_spawnsafe.runtime.pickling import changes
 from jupyter_spawnsafe.runtime.pickling.base import update_attributes
 from jupyter_spawnsafe.runtime.pickling.reducers import functions, instances
-from jupyter_spawnsafe.runtime.process import code_objects, main_namespace, streams
+from jupyter_spawnsafe.runtime.process import code_objects, main_namespace, streams, tables
 from jupyter_spawnsafe.runtime.process.state import worker
 
 TYPE_CHECKING = False
@@ -225,6 +225,19 @@ def _thread_executor(pickler: BasePickler, executor: Any) -> Any:
     return type(executor), arguments
 
 
+# Few workers send these, so their reducers are imported on first use.
+def _database(pickler: BasePickler, obj: object) -> Any:
+    from jupyter_spawnsafe.runtime.pickling.reducers import databases
+
+    return databases.reduce(pickler, obj)
+
+
+def _foreign_code(pickler: BasePickler, obj: object) -> Any:
+    from jupyter_spawnsafe.runtime.pickling.reducers import c_libraries
+
+    return c_libraries.reduce(pickler, obj)
+
+
 def refuse(pickler: BasePickler, obj: object) -> Any:
     """The reducer of an object whose copy would look right, and not work."""
     raise TypeError(f"cannot pickle {type(obj).__name__!r} object")
@@ -275,4 +288,9 @@ BY_NAME: dict[str, Reducer] = {  # Of modules that a worker should not import fo
     **{f"dataclasses.{name}": _dataclass_marker for name in private.DATACLASS_MARKERS},
     "concurrent.futures.thread.ThreadPoolExecutor": _thread_executor,
     "concurrent.futures.process.ProcessPoolExecutor": refuse,
+}
+
+tables.family_reducers |= {
+    **dict.fromkeys(("sqlite3.Connection", "sqlite3.Cursor", "sqlite3.Row"), _database),
+    **dict.fromkeys(("ctypes.CDLL", "_ctypes.CFuncPtr", "_ctypes.PyCFuncPtr"), _foreign_code),
 }
