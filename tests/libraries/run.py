@@ -1,4 +1,4 @@
-"""Runs the cases that have a `needs` header, in an environment that has those libraries.
+"""Runs the cases that have a `needs` header and the tests of the adapters, in an environment that has those libraries.
 
 python tests/run.py libraries [PYTEST ARGUMENTS]
 """
@@ -13,6 +13,8 @@ from tests.environments import Environment  # noqa: E402
 
 # These hold what the library files say against the real libraries, and skip those that are missing.
 PROBES = ["tests/analysis/test_refused.py", "tests/checker/live/test_private_names.py"]
+# These hold each adapter against its library, which must be there.
+ADAPTERS = ["tests/libraries"]
 
 
 def main(arguments):
@@ -23,7 +25,7 @@ def main(arguments):
     cases = environment.run("-m", "pytest", "tests/test_cases.py", "-m", "libraries", "--require-needs", *arguments)
     if arguments:
         return cases
-    return max(cases, environment.run("-m", "pytest", *PROBES))
+    return max(cases, environment.run("-m", "pytest", *PROBES, *ADAPTERS))
 
 
 if __name__ == "__main__":
