@@ -14,6 +14,8 @@ DefinitionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 ComprehensionNode = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 ScopeNode = FunctionNode | ast.ClassDef | ComprehensionNode
 ImportNode = ast.Import | ast.ImportFrom
+LAZY_MODULES = "__lazy_modules__"
+"""From Python 3.15 on, an import below this global is lazy if it lists the module."""
 
 # The hot loops test a node's exact type against these, which is faster than `isinstance`.
 _SCOPE_TYPES = frozenset(get_args(ScopeNode))
