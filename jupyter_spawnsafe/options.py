@@ -104,6 +104,6 @@ def _global_names(word: str) -> list[str]:
 
     names = word.replace(",", " ").split()
     for name in names:
-        if not name.isidentifier():
+        if not all(step.isidentifier() for step in name.split(".")):
             raise ArgumentTypeError(f"{name!r} is not the name of a global")
     return names

@@ -10,6 +10,7 @@ from jupyter_spawnsafe.objects.contents import ATOMS, code_of, is_class, loaded_
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Container
     from typing import Any
 
 FRONT_END_PACKAGES = ("IPython", "ipykernel")
@@ -53,20 +54,21 @@ def is_notebook_function(function: FunctionType) -> bool:
     return function.__globals__ is vars(sys.modules["__main__"]) or function.__module__ == "__main__"
 
 
-def holds_notebook_code(value: Any) -> bool:
-    """Whether this is a definition of the notebook, a wrapper around one, or an instance of one."""
+def holds_notebook_code(value: Any, modules: Container[str] = ()) -> bool:
+    """Whether this is a definition of the notebook or of these modules, a wrapper around one, or an instance of one."""
     kind = type(value)
     if kind in ATOMS:
         return False
     if kind is FunctionType:
-        return is_notebook_function(value)
+        return is_notebook_function(value) or defining_module(value) in modules
     if kind in (classmethod, staticmethod, MethodType):
-        return holds_notebook_code(value.__func__)
+        return holds_notebook_code(value.__func__, modules)
     if kind in (partial, partialmethod):
-        return holds_notebook_code(value.func)
+        return holds_notebook_code(value.func, modules)
     if kind is property:
-        return holds_notebook_code(value.fget)
-    return is_notebook_class(value if is_class(value) else kind)
+        return holds_notebook_code(value.fget, modules)
+    module = vars(value if is_class(value) else kind).get("__module__")
+    return type(module) is str and (module == "__main__" or module in modules)
 
 
 def is_history_name(name: str) -> bool:

@@ -38,6 +38,7 @@ MANAGER_PARTS = {"register": "_registry"}
 _REQUIRED = {
     "multiprocessing.context": [f"SpawnProcess.{START_PROCESS}", "get_spawning_popen", "set_spawning_popen"],
     "multiprocessing.process": ["BaseProcess._bootstrap"],
+    "multiprocessing.util": ["_args_from_interpreter_flags"],
     "multiprocessing.spawn": ["get_preparation_data"],
     "multiprocessing.reduction": ["dump", "ForkingPickler.dumps", "ForkingPickler._extra_reducers"],
     "multiprocessing.queues": ["Queue._feed", "Queue._on_queue_feeder_error"],
@@ -89,6 +90,12 @@ def default_start_method(package: str = "multiprocessing") -> str:
 def set_default_start_method(contexts: ModuleType, method: str) -> None:
     """Change the platform's start method in a package's `context` module. `set_start_method` can still be called."""
     contexts._default_context._default_context = contexts._default_context.get_context(method)
+
+
+def interpreter_flags() -> list[str]:
+    """The options with which `multiprocessing` starts an interpreter like this one."""
+    flags: list[str] = import_module("multiprocessing.util")._args_from_interpreter_flags()
+    return flags
 
 
 def process_name(process: Any) -> dict[str, str]:

@@ -49,6 +49,16 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}"
 
 
+_said: set[str] = set()
+
+
+def warn_once(text: str) -> None:
+    """Warn once in this process. Python's own memory of warnings is emptied whenever a filter changes."""
+    if text not in _said:
+        _said.add(text)
+        warn(text)
+
+
 def warn(text: str, category: type[SpawnSafeWarning] = SpawnSafeWarning) -> None:
     """Warn from this one place, so that Python's default filter shows each text once."""
     warnings.warn(text, category, stacklevel=1)

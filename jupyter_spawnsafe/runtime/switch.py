@@ -71,10 +71,14 @@ def _flags() -> str:
 
 def _names_of_globals(exclude: Iterable[str]) -> frozenset[str]:
     names = frozenset([exclude] if isinstance(exclude, str) else exclude)
-    wrong = sorted(repr(name) for name in names if not (isinstance(name, str) and name.isidentifier()))
+    wrong = sorted(repr(name) for name in names if not (isinstance(name, str) and _is_dotted_name(name)))
     if wrong:
         raise ValueError(f"exclude takes the names of globals, not {', '.join(wrong)}")
     return names
+
+
+def _is_dotted_name(text: str) -> bool:
+    return all(step.isidentifier() for step in text.split("."))
 
 
 def _set_preload(preload: bool) -> None:

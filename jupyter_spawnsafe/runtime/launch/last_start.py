@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from jupyter_spawnsafe.runtime.snapshot.format import label_of
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from jupyter_spawnsafe.runtime.snapshot.select import Snapshot
@@ -55,7 +57,8 @@ def _largest_first(sizes: dict[str, int]) -> str:
     shown = []
     for name in names[:_MOST_NAMES]:
         is_large = sizes[name] >= _SMALLEST_SHOWN_SIZE
-        shown.append(f"{name} ({_size(sizes[name])})" if is_large else name)
+        label = label_of(name)
+        shown.append(f"{label} ({_size(sizes[name])})" if is_large else label)
     text = ", ".join(shown) or "none"
     if len(names) > _MOST_NAMES:
         text += f" and {len(names) - _MOST_NAMES} more"

@@ -44,7 +44,7 @@ class Worker(private.Bootstrapped):
             return
         try:
             self._process = _thaw_process(parcel.snapshot)
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # A module may exit as it is imported.
             cause = error.__cause__ or error
             self._failure = UnloadableError(f"a worker's arguments could not be rebuilt ({describe(cause)})")
             if parcel.pool_queues is None:
@@ -75,10 +75,6 @@ def _thaw_process(snapshot: SnapshotReference) -> Any:
     index: Index = pickle.loads(thaw.read_store(*snapshot.index))
     set_environment(index.environment)
     state.worker.scan = index.scan
-    if index.locations:
-        from jupyter_spawnsafe.runtime.process import user_modules
-
-        user_modules.import_from(index.locations)
     frozen = state.worker.frozen_globals = thaw.Thaw(index)
     peers.set_parent(Inventory(frozen.names, frozen.tokens))
     frozen.replay_changes()

@@ -10,12 +10,13 @@ from types import BuiltinFunctionType, FunctionType
 
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.contents import ATOMS, instance_dict, is_class, is_module
-from jupyter_spawnsafe.objects.ownership import FRONT_END_PACKAGES, holds_notebook_code, is_front_end_object
+from jupyter_spawnsafe.objects.ownership import FRONT_END_PACKAGES, is_front_end_object
 from jupyter_spawnsafe.runtime.errors import describe, warn
 from jupyter_spawnsafe.runtime.library_state.bytecode import LOCAL
 from jupyter_spawnsafe.runtime.pickling import changes
 from jupyter_spawnsafe.runtime.process import main_namespace, tables, unsent
 from jupyter_spawnsafe.runtime.process.main_namespace import ABSENT
+from jupyter_spawnsafe.runtime.process.user_modules import holds_own_code, is_own
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,12 +37,12 @@ _LARGEST_REGISTRY = 1000
 
 
 def place_of(value: Any) -> Place | None:
-    """The place of a module, or of a class or a function that is not the notebook's."""
+    """The place of a module, or of a class or a function that is not the user's."""
     if is_module(value):
         name = vars(value).get("__name__")
         if type(name) is str and sys.modules.get(name) is value:
             return name, ()
-    elif (is_class(value) or type(value) is FunctionType) and not holds_notebook_code(value):
+    elif (is_class(value) or type(value) is FunctionType) and not holds_own_code(value):
         module, qualname = value.__module__, value.__qualname__
         if main_namespace.find(module, qualname) is value:
             return module, tuple(qualname.split("."))
@@ -92,7 +93,7 @@ class Assignments:
             module = sys.modules.get(module_name if attribute else module_name.partition(".")[0])
             if not is_module(module):
                 continue
-            value = vars(module).get(attribute, module)
+            value = _stored(module).get(attribute, module)
             place = place_of(value)
             if place is None and value is not module:
                 place = (module_name, (attribute,))
@@ -146,7 +147,7 @@ class Assignments:
                 if _may_be_sent(place):
                     _warn_of_unreadable(".".join((*chain, name)).removeprefix(LOCAL), error)
                 continue
-            if not (is_class(value) and holds_notebook_code(value)):
+            if not (is_class(value) and holds_own_code(value)):
                 owners.append((place, value))
         return owners
 
@@ -191,21 +192,21 @@ class Assignments:
 
     def _search(self, place: Place, owner: Any) -> None:
         """Look in something that the notebook mentions for signs of an assignment that the code does not spell out."""
-        if type(owner) in ATOMS or type(owner) in REFILLABLE or holds_notebook_code(owner):
+        if type(owner) in ATOMS or type(owner) in REFILLABLE or holds_own_code(owner):
             return
         for name, value in members(owner).items():
             if type(name) is not str or name == "_":
                 continue
-            if holds_notebook_code(value) or (name in self._ownerless and _could_be_assigned(name, value)):
+            if holds_own_code(value) or (name in self._ownerless and _could_be_assigned(name, value)):
                 self._note_assignment(place, owner, name)
             elif type(value) in REFILLABLE and not name.startswith("__") and _registers_notebook_code(value):
                 self._mention(inside(place, name), value)
         if isinstance(owner, ABCMeta):
-            subclasses = filter(holds_notebook_code, private.virtual_subclasses(owner))
+            subclasses = filter(holds_own_code, private.virtual_subclasses(owner))
             self.other_changes += [changes.registration(*place, cls) for cls in subclasses]
         elif type(owner) is FunctionType and hasattr(owner, "dispatch") and hasattr(owner, "registry"):
             for cls, function in owner.registry.items():
-                if holds_notebook_code(cls) or holds_notebook_code(function):
+                if holds_own_code(cls) or holds_own_code(function):
                     self.other_changes.append(changes.registration(*place, cls, function))
 
 
@@ -241,11 +242,11 @@ def _registers_notebook_code(container: Any) -> bool:
     items = list(container)
     if isinstance(container, dict):
         items += container.values()
-    return any(map(holds_notebook_code, items))
+    return any(map(holds_own_code, items))
 
 
 def _may_be_sent(place: Place) -> bool:
     package = place[0].partition(".")[0]
-    if package in _PACKAGES_LEFT_ALONE or package in tables.packages:
+    if package in _PACKAGES_LEFT_ALONE or package in tables.packages or is_own(place[0]):
         return False
     return not changes.label_of(*place).startswith(_LEFT_ALONE)

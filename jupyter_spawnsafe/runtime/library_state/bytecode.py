@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import ast
 import dis
+import os
 import pickle
+import sys
 import threading
 import warnings
 from contextlib import suppress
@@ -16,6 +18,7 @@ from types import CodeType, FunctionType
 
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.runtime.errors import describe, warn
+from jupyter_spawnsafe.runtime.library_state.calls import CallSites
 from jupyter_spawnsafe.runtime.process import cell_sources, code_objects, main_namespace, state
 
 TYPE_CHECKING = False
@@ -43,14 +46,19 @@ class Scan:
         self.imports: set[tuple[str, str, str]] = set()
         """The name that an import binds, the module, and the attribute or ""."""
         self.modules: set[str] = set()
-        """Those that the notebook itself imports."""
+        """Those that the code imports."""
         self.attributes: set[str] = set()
         self.strings: set[str] = set()
+        self.read_in_functions: set[str] = set()
+        """Every name in code that is not at the top level."""
+        self.calls = CallSites()
         self.files: set[str] = set()
 
     def read(self, outer: CodeType) -> None:
         for code in code_objects.nested(outer):
             self.attributes.update(code.co_names)
+            if code.co_name != "<module>":
+                self.read_in_functions.update(code.co_names)
             texts = _strings_in(code)
             self.strings.update(text for text in texts if len(text) < _LONGEST_STRING)
             if not _RUNS_TEXT.isdisjoint(code.co_names):
@@ -65,27 +73,32 @@ class Scan:
             if word.endswith(".py"):
                 self.read_file(word)
 
-    def read_source(self, source: str | bytes) -> None:
+    def read_source(self, source: str | bytes, name: str = "", module: str = "__main__") -> None:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
-                code = compile(source, "<scan>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+                tree = ast.parse(source)
+                code = compile(tree, "<scan>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         except (SyntaxError, ValueError):  # It is not Python, so it has not run.
             return
         except (RecursionError, MemoryError) as error:
             warn(f"workers may miss what some deeply nested code assigns in other modules ({describe(error)})")
             return
+        self.calls.read(tree, module, name)
         self.read(code)
 
-    def read_file(self, path: str, *, is_notebook: bool = True) -> None:
+    def read_file(self, path: str, module: str = "__main__") -> None:
         if path in self.files:
             return
         self.files.add(path)
-        before = set(self.modules)
-        with suppress(OSError), open(path, "rb") as file:  # The word may only have looked like a path.
-            self.read_source(file.read())
-        if not is_notebook:
-            self.modules = before
+        loader = getattr(sys.modules.get(module), "__loader__", None)
+        with suppress(OSError):  # The word may only have looked like a path.
+            if loader is not None and hasattr(loader, "archive"):
+                source = loader.get_data(path)
+            else:
+                with open(path, "rb") as file:
+                    source = file.read()
+            self.read_source(source, os.path.basename(path), module)
 
     def _read_instructions(self, code: CodeType) -> None:
         chain: Chain = ()  # What is on top of the stack, if it is a chain.
@@ -150,13 +163,13 @@ class _Reader:
     def scan_notebook(self, files: dict[str, str]) -> tuple[Scan, bytes]:
         """All that has been found so far, and the same pickled.
 
-        `files` are those of the user's own modules. One that the notebook imports may patch a library on its behalf.
+        `files` are those of the user's own modules. A worker does not run them, so their patches are sent too.
         """
         scope = main_namespace.current()
         running = [frame.f_code for frame in private.caller_frames() if frame.f_globals is scope]
         pieces = _pieces_of_code(scope, running)
         with self._lock:
-            scan = self._scan or _first_scan(scope, running)
+            scan = self._scan or _first_scan(scope)
             fresh = [piece for piece in pieces if piece not in self._seen]
             if fresh or not self._pickled or _unread_files(scan, files):
                 scan = pickle.loads(pickle.dumps(scan))  # Another thread may be using the old one.
@@ -164,34 +177,33 @@ class _Reader:
                     if isinstance(piece, CodeType):
                         scan.read(piece)
                     else:
-                        scan.read_source(piece)
-                for file in _unread_files(scan, files):
-                    scan.read_file(file, is_notebook=False)
+                        scan.read_source(piece, pieces[piece])
+                for module in _unread_files(scan, files):
+                    scan.read_file(files[module], module)
                 self._scan, self._pickled = scan, pickle.dumps(scan)
                 self._seen.update(fresh)
             return scan, self._pickled
 
 
-def _pieces_of_code(scope: dict[str, Any], running: list[CodeType]) -> list[str | CodeType]:
+def _pieces_of_code(scope: dict[str, Any], running: list[CodeType]) -> dict[str | CodeType, str]:
+    """Each piece, with what the user calls it."""
     cells = private.cell_history(scope)
     pieces: list[str | CodeType] = [*cells, *cell_sources.in_memory(), *running]
     if not cells:  # Code that was typed at a prompt survives only in its functions.
         functions = [value for value in list(scope.values()) if type(value) is FunctionType]
         pieces += [function.__code__ for function in functions if function.__globals__ is scope]
-    return list(dict.fromkeys(pieces))
+    return dict.fromkeys(pieces, "") | {cell: f"cell {number}" for number, cell in enumerate(cells)}
 
 
-def _first_scan(scope: dict[str, Any], running: list[CodeType]) -> Scan:
+def _first_scan(scope: dict[str, Any]) -> Scan:
     scan: Scan = pickle.loads(state.worker.scan) if state.worker.scan else Scan()
-    sees_the_script = any(code.co_name == "<module>" for code in running)  # Another thread's stack does not.
-    if not sees_the_script and type(scope.get("__file__")) is str:
+    if type(scope.get("__file__")) is str:
         scan.read_file(scope["__file__"])
     return scan
 
 
 def _unread_files(scan: Scan, files: dict[str, str]) -> list[str]:
-    imported = [files[name] for name in sorted(scan.modules & files.keys())]
-    return [file for file in imported if file not in scan.files]
+    return [module for module, file in files.items() if file not in scan.files]
 
 
 reader = _Reader()

@@ -11,7 +11,6 @@ from contextlib import suppress
 
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.contents import is_module
-from jupyter_spawnsafe.objects.ownership import holds_notebook_code
 from jupyter_spawnsafe.runtime.errors import describe, warn
 from jupyter_spawnsafe.runtime.pickling import changes
 from jupyter_spawnsafe.runtime.pickling.base import update_attributes
@@ -24,8 +23,39 @@ if TYPE_CHECKING:
 
     from jupyter_spawnsafe.runtime.pickling.changes import Change
 
+_LEFT_TO_THE_PROCESS = """asyncio atexit builtins concurrent dataclasses faulthandler functools gc importlib
+    linecache locale logging mimetypes nt os posix random resource signal subprocess threading tracemalloc typing
+    unittest warnings"""
 _STOCK_DIALECTS = {"excel", "excel-tab", "unix"}
 _DIALECT_FIELDS = "delimiter doublequote escapechar lineterminator quotechar quoting skipinitialspace strict"
+
+
+carried_calls = {
+    # A spawned process inherits these, or they are rows below, or they mean nothing to a forked worker either.
+    *(f"{module}.*" for module in _LEFT_TO_THE_PROCESS.split()),
+    *("socket.setdefaulttimeout", "decimal.setcontext", "csv.register_dialect", "sys.setrecursionlimit"),
+}
+"""Calls that need no comparison and no warning, since what they set arrives in another way, or need not.
+
+Each is a package, a dot, and the name of a function or a global in any of its modules; or a module and ".*".
+"""
+
+
+def is_carried(module: str, name: str) -> bool:
+    steps = module.split(".")
+    if f"{steps[0]}.{name}" in carried_calls:
+        return True
+    return any(f"{'.'.join(steps[:count])}.*" in carried_calls for count in range(1, len(steps) + 1))
+
+
+def _note_carried(module: str, setter: str) -> None:
+    carried_calls.add(f"{module.partition('.')[0]}.{setter}")
+
+
+def _is_the_users(value: object) -> bool:
+    from jupyter_spawnsafe.runtime.process.user_modules import holds_own_code
+
+    return holds_own_code(value)
 
 
 def read_all() -> list[Change]:
@@ -63,6 +93,7 @@ def value_setting(module: str, getter: str, setter: str, *, is_recent: bool = Fa
             return None
         return getter, setter, getattr(library, getter)(**keywords)
 
+    _note_carried(module, setter)
     return Setting(module, f"{module}.{getter}()", read, _set_value)
 
 
@@ -79,6 +110,7 @@ def keywords_setting(module: str, getter: str, setter: str) -> Setting:
     def read(library: Any) -> tuple[str, dict[str, Any]]:
         return setter, getattr(library, getter)()
 
+    _note_carried(module, setter)
     return Setting(module, f"{module}.{getter}()", read, _set_keywords)
 
 
@@ -108,7 +140,7 @@ def _get_signals(_: Any) -> dict[int, Any]:
     import signal
 
     handlers = {int(number): signal.getsignal(number) for number in signal.valid_signals()}
-    return {number: handler for number, handler in handlers.items() if holds_notebook_code(handler)}
+    return {number: handler for number, handler in handlers.items() if _is_the_users(handler)}
 
 
 def _set_signals(_: Any, handlers: dict[int, Any]) -> None:
@@ -156,7 +188,7 @@ def _set_filters(warnings: Any, value: tuple[list[tuple[Any, ...]]]) -> None:
 
 
 def _get_reducers(_: Any) -> dict[type, Any]:
-    return {cls: reducer for cls, reducer in private.registered_reducers().items() if holds_notebook_code(reducer)}
+    return {cls: reducer for cls, reducer in private.registered_reducers().items() if _is_the_users(reducer)}
 
 
 def _set_reducers(_: Any, reducers: dict[type, Any]) -> None:

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import dis
 import sys
 from enum import Enum
-from functools import lru_cache
 from types import BuiltinFunctionType, FunctionType
 
-from jupyter_spawnsafe.objects.contents import ATOMS, attributes, is_class, is_module
-from jupyter_spawnsafe.objects.ownership import holds_notebook_code
+from jupyter_spawnsafe.objects.contents import ATOMS, attributes, is_module
 from jupyter_spawnsafe.runtime.library_state import bytecode, call_settings, logs
-from jupyter_spawnsafe.runtime.library_state.assignments import REFILLABLE, Assignments, inside, members
+from jupyter_spawnsafe.runtime.library_state.assignments import REFILLABLE, Assignments, members
+from jupyter_spawnsafe.runtime.library_state.package_state import PackageState
+from jupyter_spawnsafe.runtime.library_state.reach import assigners
 from jupyter_spawnsafe.runtime.pickling import changes
 from jupyter_spawnsafe.runtime.pickling.reducers import instances
-from jupyter_spawnsafe.runtime.process import code_objects, cpython_layout, main_namespace, user_modules
+from jupyter_spawnsafe.runtime.process import main_namespace, user_modules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Collection
     from types import ModuleType
     from typing import Any
 
@@ -33,72 +33,48 @@ class LibraryState:
         """By id, objects that a worker's own import makes too, such as `random`'s generator. They go by place."""
         self.assigned: set[tuple[str, str]] = set()
         """The module and the qualified name of each place that no longer has what importing gives."""
+        self.own_modules: dict[str, ModuleType] = {}
+        """The user's, which a worker gets rebuilt."""
         self.unimportable: set[str] = set()
-        """Modules that a worker cannot import as they are here. They go by value."""
-        self.locations: dict[str, str] = {}
-        """The file of each of the user's own modules."""
+        """Their names. What they define goes by value."""
         self.attributes: set[str] = set()
-        """Every name in the notebook's code."""
+        """Every name in the code of the notebook and of those modules."""
+        self.read_in_functions: set[str] = set()
         self.pickled_scan = b""
         self._covered: set[Place] = set()
 
     def collect(self) -> None:
-        local = user_modules.local_modules()
-        self.locations = {name: str(module.__file__) for name, module in local.items()}
-        scan, self.pickled_scan = bytecode.reader.scan_notebook(self.locations)
+        own = self.own_modules = user_modules.own_modules()
+        files = {name: file for name, module in own.items() if (file := user_modules.file_of(module))}
+        scan, self.pickled_scan = bytecode.reader.scan_notebook(files)
         self.attributes = scan.attributes
-        self.unimportable = {name for name in local if "." not in name and user_modules.is_stale(local[name])}
-        self.unimportable |= {name for name in scan.modules | scan.strings if _is_handmade(name)}
-        self.changes += [changes.installation(name, sys.modules[name]) for name in sorted(self.unimportable)]
+        self.read_in_functions = scan.read_in_functions
+        own |= {
+            name: sys.modules[name] for name in sorted(scan.modules | scan.strings) if user_modules.is_handmade(name)
+        }
+        self.unimportable = set(own)
+        assignments = Assignments(scan)
+        packages = PackageState(scan, list(own), assignments.values)
+        self.changes += packages.changes
+        self.singletons |= packages.singletons
+        self.assigned |= packages.replaced
         self.changes += call_settings.read_all()
         self.changes += logs.read_all()
-        assignments = Assignments(scan)
         for (module, path), value in assignments.values.items():
             self.assigned.add((module, ".".join(path)))
             self._covered.add((module, path))
             self._assign((module, path[:-1]), {path[-1]: value}, is_certain=True)
-        for name in sorted(local.keys() - self.unimportable):
-            self._add_module(name, local[name])
         for place, value in assignments.mentioned.items():
             self._add_mentioned(place, value)
         self.changes += assignments.other_changes
-        self.changes = [change for change in self.changes if change.module not in self.unimportable]
+        self.changes = [change for change in self.changes if change.module not in own]
 
     def is_local(self, module: str) -> bool:
-        return module in self.locations
+        return module in self.own_modules
 
     def _assign(self, owner: Place, values: dict[str, object], *, is_certain: bool = False) -> None:
         if values:
             self.changes.append(changes.assignment(*owner, values, is_certain=is_certain))
-
-    def _add_module(self, name: str, module: ModuleType) -> None:
-        """Add all the data of one of the user's own modules, since any call may have changed it."""
-        self._add_members((name, ()), module, _rebound(module))
-        for key, value in members(module).items():
-            if is_class(value) and value.__module__ == name and not issubclass(value, Enum):
-                self._add_members((name, (key,)), value, frozenset())
-
-    def _add_members(self, owner_place: Place, owner: object, rebound: frozenset[str]) -> None:
-        atoms = {}
-        for key, value in members(owner).items():
-            place = inside(owner_place, key)
-            if type(key) is not str or key.startswith("__") or place in self._covered:
-                continue
-            if type(value) in ATOMS:
-                atoms[key] = value
-            elif type(value) in REFILLABLE:
-                self.changes.append(changes.content(*place, value))
-            elif key in rebound or holds_notebook_code(value):
-                self._assign(owner_place, {key: value}, is_certain=holds_notebook_code(value))
-            elif is_class(owner) or not _is_data(value):
-                continue
-            elif _is_record(value):
-                self.singletons.setdefault(id(value), place)
-                self._assign(place, members(value))
-            else:
-                self._assign(owner_place, {key: value})
-            self._covered.add(place)
-        self._assign(owner_place, atoms)
 
     def _add_mentioned(self, place: Place, value: Any) -> None:
         """Add something in an installed package that the notebook names, and so may have changed in place."""
@@ -115,7 +91,7 @@ class LibraryState:
             if not name.startswith("_"):
                 self._assign((module, ()), {name: value})
             return
-        is_record = not holds_notebook_code(value) and _is_data(value) and _is_record(value)
+        is_record = not user_modules.holds_own_code(value) and _is_data(value) and _is_record(value)
         if is_record and name not in _rebound(sys.modules[module]):
             self.singletons.setdefault(id(value), place)
             self._assign(place, {key: item for key, item in members(value).items() if type(item) in ATOMS})
@@ -178,14 +154,6 @@ def _packages_of(module: str) -> list[str]:
     return [".".join(steps[:count]) for count in range(len(steps) - 1, 0, -1)]
 
 
-def _is_handmade(name: str) -> bool:
-    """Whether someone made this module with `ModuleType` and put it in `sys.modules`."""
-    module = sys.modules.get(name)
-    if not is_module(module) or "." in name or name.startswith("_"):
-        return False
-    return all(members(module).get(key) is None for key in ("__spec__", "__file__"))
-
-
 def _is_data_type(kind: type) -> bool:
     return not issubclass(kind, (type, Enum)) and kind.__module__ not in ("logging", "typing", "functools")
 
@@ -204,16 +172,6 @@ def _is_record(value: object) -> bool:
     return kind.__name__ == "SimpleNamespace" or (instances.is_ordinary(kind) and not hasattr(kind, "__slots__"))
 
 
-def _rebound(module: ModuleType) -> frozenset[str]:
+def _rebound(module: ModuleType) -> Collection[str]:
     """The globals that a module's functions assign."""
-    return _stored_globals(module, id(vars(module).get("__spec__")))  # A reload gives it a new spec.
-
-
-@lru_cache(maxsize=4096)
-def _stored_globals(module: ModuleType, version: int) -> frozenset[str]:
-    functions = user_modules.functions_of(module)
-    codes = [code for function in functions for code in code_objects.nested(function.__code__)]
-    if cpython_layout.stores_a_global.works():
-        codes = list(filter(cpython_layout.stores_a_global, codes))
-    steps = (step for code in codes for step in dis.get_instructions(code))
-    return frozenset(step.argval for step in steps if step.opname == "STORE_GLOBAL")
+    return assigners(str(user_modules.scope_of(module).get("__name__")))

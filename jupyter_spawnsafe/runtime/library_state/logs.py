@@ -7,6 +7,7 @@ import sys
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.ownership import HOST_PACKAGES, package_of
 from jupyter_spawnsafe.runtime.pickling import changes
+from jupyter_spawnsafe.runtime.process.user_modules import is_own
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def read_all() -> list[Change]:
             continue
         # A library sets up its own loggers when it is imported, so ours come after that.
         package = logger.name.partition(".")[0]
-        if package not in sys.modules or package == "__main__":
+        if package not in sys.modules or package == "__main__" or is_own(package):
             package = "logging"
         name = None if logger is logging.root else logger.name
         attributes = _attributes(logger, belongs_to_a_library=package != "logging")
@@ -47,7 +48,8 @@ def _is_configured(logger: Any) -> bool:
 
 def _attributes(logger: Any, *, belongs_to_a_library: bool) -> dict[str, object]:
     attributes = {"propagate": logger.propagate, "disabled": logger.disabled, "filters": logger.filters}
-    is_stock = all(_packages(handler) <= {"logging", "__main__", "builtins"} for handler in logger.handlers)
+    packages = {package for handler in logger.handlers for package in _packages(handler)}
+    is_stock = all(package in ("logging", "__main__", "builtins") or is_own(package) for package in packages)
     if is_stock or not belongs_to_a_library:  # A library's own kind of handler is made again by its import.
         attributes["handlers"] = [
             handler for handler in logger.handlers if _packages(handler).isdisjoint(HOST_PACKAGES)

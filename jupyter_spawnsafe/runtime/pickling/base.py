@@ -6,6 +6,8 @@ import pickle
 import sys
 from types import ModuleType
 
+from jupyter_spawnsafe.objects.contents import instance_dict
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -82,6 +84,9 @@ class BasePickler(pickle.Pickler):
         """Note that a function reads these globals of the notebook, and return what must be pickled with it."""
         raise NotImplementedError
 
+    def note_code(self, scope: dict[str, Any], packed: PackedCode, names: frozenset[str]) -> None:
+        """Note that a function goes by value, which reads these names from the globals of any module."""
+
     def sent_with_class(self, cls: type) -> object:
         """What must be pickled with a class that goes by value."""
         return None
@@ -97,7 +102,7 @@ class BasePickler(pickle.Pickler):
         """What stands for the module in which a function looks up its globals."""
         name = scope.get("__name__")
         module = sys.modules.get(name) if type(name) is str else None
-        if getattr(module, "__dict__", None) is scope:
+        if instance_dict(module) is scope:
             return module
         return self.module_copy(scope)
 

@@ -32,6 +32,10 @@ class Change:
         """What the label stands for, from which the path to an unsendable part starts."""
         self.is_certain = is_certain
         """Whether the notebook is known to have made it. Otherwise the module's own import may have."""
+        self.made_by = ""
+        """The notebook's calls that may have made it, which a warning names if it cannot be sent."""
+        self.goes_with: list[Change] = []
+        """It is sent only if all of these are."""
         self.is_aliased: list[bool] = []
         """Whether something else in the snapshot holds the value. A list, because that is known after `call` is."""
 
@@ -131,15 +135,6 @@ def imports(package: str, names: list[str]) -> Change:
 def _import_all(names: list[str]) -> None:
     for name in names:
         import_module(name)
-
-
-def installation(name: str, module: object) -> Change:
-    """Put a module that goes by value in `sys.modules`."""
-    return Change("sys", f"the module {name}", _install, name, module, value=module)
-
-
-def _install(name: str, module: Any) -> None:
-    sys.modules[name] = module
 
 
 def setting(module: str, label: str, apply: Callable[[Any, Any], object], value: object) -> Change:

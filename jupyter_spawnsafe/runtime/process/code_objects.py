@@ -16,12 +16,14 @@ EVERY_NAME = "*"
 """Among a function's global names, this says that it can reach globals that it does not name."""
 
 _READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS", "DELETE_GLOBAL"}
+_READS_OF_ATTRIBUTES = {"LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}
+_LONGEST_NAME = 60
 _DYNAMIC_GLOBALS = {"globals", "eval", "exec"}
 _DYNAMIC_ATTRIBUTES = {"__globals__", "f_globals", "__main__"}
 # Methods of data frames that read "@name" from their caller's globals. No adapter can add these, since the function
 # may be the first to import the library.
 _READ_AT_NAMES = {"query", "eval"}
-_CACHE_SIZE = 4096
+_CACHE_SIZE = 32_768
 
 
 class PackedCode:
@@ -29,8 +31,11 @@ class PackedCode:
         self.code = code  # Keeps its id from being reused while this is cached.
         self.attributes = frozenset(name for inner in nested(code) for name in inner.co_names)
         """Every name that the code uses, as an attribute or otherwise."""
-        self.names = _global_names(code, self.attributes)
+        read, words = _names_read(code)
+        self.names = _global_names(code, read, self.attributes)
         """The globals that it may read."""
+        self.words = words
+        """The attributes that it may read from a module: those that it spells out, in code or in a short string."""
         filename, source = cell_sources.describe(code.co_filename)
         self.data = marshal.dumps((_renamed(code, filename), self.names, source))
 
@@ -65,14 +70,30 @@ def nested(code: CodeType) -> Iterator[CodeType]:
         stack += [constant for constant in code.co_consts if type(constant) is CodeType]
 
 
-def _global_names(code: CodeType, attributes: frozenset[str]) -> frozenset[str]:
+def _texts(code: CodeType) -> list[str]:
+    return [constant for inner in nested(code) for constant in inner.co_consts if type(constant) is str]
+
+
+def _names_read(code: CodeType) -> tuple[set[str], set[str]]:
+    """The names that code reads as globals, and those that it may read as attributes."""
     import dis
 
     names: set[str] = set()
-    texts: list[str] = []
+    words: set[str] = set()
     for inner in nested(code):
-        names.update(step.argval for step in dis.get_instructions(inner) if step.opname in _READS)
-        texts += [constant for constant in inner.co_consts if type(constant) is str]
+        for step in dis.get_instructions(inner):
+            if step.opname in _READS:
+                names.add(step.argval)
+            elif step.opname in _READS_OF_ATTRIBUTES:
+                words.add(step.argval)
+    for text in _texts(code):
+        if len(text) < _LONGEST_NAME:
+            words.update(identifiers(text))
+    return names, words
+
+
+def _global_names(code: CodeType, names: set[str], attributes: frozenset[str]) -> frozenset[str]:
+    texts = _texts(code)
     if attributes & _READ_AT_NAMES:
         for text in texts:
             for after_sign in text.split("@")[1:]:

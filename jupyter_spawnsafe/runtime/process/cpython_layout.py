@@ -176,16 +176,16 @@ def _test_seed_memo() -> bool:
     return output.getvalue() == pickle.BINGET + bytes([1]) + pickle.STOP
 
 
-def _stores_a_global(code: CodeType) -> bool:
-    """Whether code assigns a global, told far faster than by `dis`: every other byte of it is an opcode."""
+def _has_instruction(code: CodeType, name: str) -> bool:
+    """Whether code has an instruction, told far faster than by `dis`: every other byte of it is an opcode."""
     from opcode import opmap
 
-    return opmap["STORE_GLOBAL"] in code.co_code[::2]
+    return opmap[name] in code.co_code[::2]
 
 
-def _test_stores_a_global() -> bool:
+def _test_has_instruction() -> bool:
     sources = ("global a; print(1); a = 1", "print(1); a = 1")
-    return [_stores_a_global(compile(source, "", "exec")) for source in sources] == [True, False]
+    return [_has_instruction(compile(source, "", "exec"), "STORE_GLOBAL") for source in sources] == [True, False]
 
 
 def _in_memo(pickler: pickle.Pickler, objects: list[object]) -> list[int]:
@@ -216,5 +216,5 @@ proxy_target = Trick("copy a weak proxy", _proxy_target, _test_proxy_target)
 count_arguments = Trick("copy an itertools.count", _count_arguments, _test_count_arguments)
 holders_of = Trick("share the mmap of a block of shared memory", _holders_of, _test_holders_of)
 seed_memo = Trick("freeze the notebook", _seed_memo, _test_seed_memo)
-stores_a_global = Trick("read a module's bytecode quickly", _stores_a_global, _test_stores_a_global)
+has_instruction = Trick("read a module's bytecode quickly", _has_instruction, _test_has_instruction)
 in_memo = Trick("search a large global for aliases quickly", _in_memo, _test_in_memo)

@@ -23,6 +23,17 @@ def current() -> dict[str, Any]:
     return vars(sys.modules["__main__"])
 
 
+def key_of(module: str, name: str) -> str:
+    """What a snapshot calls a global of one of the user's own modules. One of the notebook's goes by its bare name."""
+    return f"{module}:{name}"
+
+
+def split_key(key: str) -> tuple[str, str]:
+    """The module and the name of a global. The module is "" for the notebook."""
+    module, _, name = key.rpartition(":")
+    return module, name
+
+
 def provide(names: Iterable[str]) -> None:
     """Thaw those of these globals that the parent froze and that are still frozen."""
     if worker.frozen_globals is not None:

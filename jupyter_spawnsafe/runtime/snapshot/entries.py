@@ -12,7 +12,8 @@ from jupyter_spawnsafe.objects.contents import is_class
 from jupyter_spawnsafe.runtime.pickling import explain
 from jupyter_spawnsafe.runtime.process import cpython_layout
 from jupyter_spawnsafe.runtime.snapshot.format import PROCESS
-from jupyter_spawnsafe.runtime.snapshot.freezer import NO_LIMIT, Freezer
+from jupyter_spawnsafe.runtime.snapshot.freezer import NO_LIMIT
+from jupyter_spawnsafe.runtime.snapshot.own_globals import EntryFreezer
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from jupyter_spawnsafe.runtime.snapshot.freezer import SnapshotContext
+    from jupyter_spawnsafe.runtime.snapshot.own_globals import OwnGlobals
 
 _NO_IDENTITY = {str, bytes, CodeType, BuiltinFunctionType}  # Nobody can tell a copy of these from the object.
 _LONG_PICKLE = 1 << 18
@@ -32,6 +34,7 @@ class FrozenEntry:
     def __init__(
         self,
         context: SnapshotContext,
+        own: OwnGlobals,
         key: str,
         value: object,
         *,
@@ -44,7 +47,7 @@ class FrozenEntry:
         self.is_needed = is_needed
         self.is_deep = False
         for attempt in range(1, _ATTEMPTS + 1):
-            self.freezer = Freezer(context, is_deep=self.is_deep, limit=limit)
+            self.freezer = EntryFreezer(context, own, (key,), is_deep=self.is_deep, limit=limit)
             self.freezer.is_needed = is_needed
             self.freezer.shares_arguments = shares_arguments
             try:
@@ -58,6 +61,8 @@ class FrozenEntry:
                 if attempt == _ATTEMPTS:
                     raise
         self.needs = self.freezer.needs
+        self.references = self.freezer.references
+        self.reachable = self.freezer.reachable
         self.unsendables = self.freezer.replaced
         self.tokens = dict(self.freezer.tokens)
         self.length = self.freezer.output.tell()
@@ -138,10 +143,46 @@ def group(context: SnapshotContext, entries: list[FrozenEntry]) -> tuple[list[li
         for identity in cpython_layout.in_memo(entries[longest].freezer, objects):
             shared.add(identity)
             sets.join(first_holder[identity], longest)
+    _join_cycles(entries, sets)
     groups: dict[int, list[FrozenEntry]] = {}
     for position, entry in enumerate(entries):
         groups.setdefault(sets.leader(position), []).append(entry)
     return list(groups.values()), shared
+
+
+def _join_cycles(entries: list[FrozenEntry], sets: _DisjointSets) -> None:
+    """Join the groups that refer to each other's definitions in a circle, since none could be loaded first."""
+    positions = {entry.key: position for position, entry in enumerate(entries)}
+    edges: dict[int, list[int]] = {}
+    for position, entry in enumerate(entries):
+        for key in entry.references & positions.keys():
+            edges.setdefault(sets.leader(position), []).append(sets.leader(positions[key]))
+    # A depth-first search in which an edge back into the path contracts all that lies between.
+    depths: dict[int, int] = {}  # Of the groups on the path, by their leader.
+    seen: set[int] = set()
+    for start in edges:
+        if start in seen:
+            continue
+        seen.add(start)
+        depths[start] = 0
+        path = [(start, list(edges[start]))]
+        while path:
+            leader, targets = path[-1]
+            if not targets:
+                del depths[leader]
+                path.pop()
+                continue
+            target = sets.leader(targets.pop())
+            if target in depths:
+                while len(path) > depths[target] + 1:
+                    member, its_targets = path.pop()
+                    del depths[member]
+                    sets.join(member, target)
+                    path[-1][1].extend(its_targets)
+            elif target not in seen:
+                seen.add(target)
+                depths[target] = len(path)
+                path.append((target, list(edges.get(target, ()))))
 
 
 def _too_long_to_read(entries: list[FrozenEntry]) -> int | None:
@@ -152,11 +193,12 @@ def _too_long_to_read(entries: list[FrozenEntry]) -> int | None:
     return None
 
 
-def freeze_together(context: SnapshotContext, members: list[FrozenEntry]) -> memoryview:
+def freeze_together(context: SnapshotContext, own: OwnGlobals, members: list[FrozenEntry]) -> memoryview:
     """A group's stream of pickles. Each entry's tokens become those that it is the first to hold."""
     if len(members) == 1:
         return members[0].freezer.output.getbuffer()
-    freezer = Freezer(context, is_deep=any(entry.is_deep for entry in members))
+    keys = {entry.key for entry in members}
+    freezer = EntryFreezer(context, own, keys, is_deep=any(entry.is_deep for entry in members))
     for entry in members:
         freezer.is_needed = entry.is_needed
         freezer.tokens = {}

@@ -36,8 +36,13 @@ def change_key(number: int) -> str:
 
 
 def is_global(key: str) -> bool:
-    """Whether an entry's key is the name of a global."""
+    """Whether an entry's key is that of a global, of the notebook or of one of the user's modules."""
     return not key.startswith("<")
+
+
+def label_of(key: str) -> str:
+    """What the user calls a global."""
+    return key.replace(":", ".")
 
 
 def own_dictionaries() -> list[object]:
@@ -57,11 +62,11 @@ class Entry(_Record):
         self.key = key
         self.group = group
         self.pickles = pickles
-        """How many it takes of its group's. The first is its value; the others fill in long chains of instances."""
+        """How many pickles of its group's stream are its own: one for its value, then any that fill in long chains."""
         self.needs = needs
         """The globals that its code names."""
         self.tokens = tokens
-        """Of the definitions that it is the first of its group to hold."""
+        """The tokens of the definitions that are written in it, and not in an earlier entry of its group."""
 
 
 class ChangeEntry(_Record):
@@ -71,6 +76,18 @@ class ChangeEntry(_Record):
         self.key = key
         self.module = module
         self.label = label
+
+
+class ModuleEntry(_Record):
+    """One of the user's own modules. Its globals are entries of their own."""
+
+    def __init__(self, name: str, aliases: list[str], attributes: dict[str, object], has_spec: bool) -> None:
+        self.name = name
+        self.aliases = aliases
+        """Its other keys in `sys.modules`."""
+        self.attributes = attributes
+        """`__file__` and the like."""
+        self.has_spec = has_spec
 
 
 class Index(_Record):
@@ -84,7 +101,7 @@ class Index(_Record):
         reasons: dict[int, str],
         main_attributes: dict[str, str],
         environment: dict[str, str],
-        locations: dict[str, str],
+        modules: list[ModuleEntry],
         scan: bytes,
     ) -> None:
         self.entries = entries
@@ -100,8 +117,7 @@ class Index(_Record):
         self.main_attributes = main_attributes
         """`__file__` and the like."""
         self.environment = environment
-        self.locations = locations
-        """The file of each of the user's own modules."""
+        self.modules = modules
         self.scan = scan
         """A pickled `bytecode.Scan`, which only a worker that starts workers reads."""
 

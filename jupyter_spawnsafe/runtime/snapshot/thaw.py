@@ -1,4 +1,4 @@
-"""In a worker: load the parent's globals into the real `__main__`, each when the first code that names it arrives."""
+"""In a worker: load the parent's globals into `__main__` and the shells, each when code first needs it."""
 
 from __future__ import annotations
 
@@ -15,8 +15,9 @@ from jupyter_spawnsafe.objects.patching import ImportWatcher
 from jupyter_spawnsafe.runtime.errors import SpawnSafeWarning, UnloadableError, describe
 from jupyter_spawnsafe.runtime.process import main_namespace, state, unsent
 from jupyter_spawnsafe.runtime.process.code_objects import EVERY_NAME
+from jupyter_spawnsafe.runtime.process.main_namespace import key_of, split_key
 from jupyter_spawnsafe.runtime.process.state import worker
-from jupyter_spawnsafe.runtime.snapshot.format import is_global, own_dictionaries
+from jupyter_spawnsafe.runtime.snapshot.format import is_global, label_of, own_dictionaries
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ def attach_handles(handles: list[PickledHandle]) -> None:
                 worker.handles[number] = error
 
 
-# The pickles of a snapshot call the next five.
+# The pickles of a snapshot call the next six.
 
 
 def read_store(offset: int, length: int) -> memoryview:
@@ -79,6 +80,11 @@ def placeholder(type_name: str, number: int) -> Any:
     return unsent.make(type_name, worker.reasons[number])
 
 
+def definition(key: str) -> object:
+    assert worker.frozen_globals is not None
+    return worker.frozen_globals.definition(key)
+
+
 class GroupReader(pickle.Unpickler):
     """Reads, one by one, the pickles that a `Freezer` wrote.
 
@@ -102,6 +108,10 @@ class GroupReader(pickle.Unpickler):
         return self._call_parts[-1 - number]
 
 
+class _Failure(Exception):
+    """Stands for an entry that could not be loaded. Its cause is the error."""
+
+
 class Thaw:
     """Loads the entries of an index on demand. An entry is known by its position there."""
 
@@ -116,37 +126,60 @@ class Thaw:
             if entry.group in self._last_of_group:
                 self._previous[position] = self._last_of_group[entry.group]
             self._last_of_group[entry.group] = position
-        self._waiting = {EVERY_NAME, *self._positions}
+        self._keys_of_all: dict[str, list[str]] = {EVERY_NAME: []}  # By the key that stands for all of a module.
+        self._keys_of_all.update({key_of(module.name, EVERY_NAME): [] for module in index.modules})
+        for key in index.type_names:
+            module, _ = split_key(key)
+            self._keys_of_all[key_of(module, EVERY_NAME) if module else EVERY_NAME].append(key)
+        self._waiting = {*self._keys_of_all, *self._positions}
         self._loaded: set[int] = set()
         self._readers: dict[int, GroupReader | Exception] = {}  # Of the groups that are partly read.
-        self._values: dict[str, object] = {}  # Of the entries that are not globals.
-        self._is_loading = False
+        self._values: dict[str, object] = {}  # Of the entries that are not the notebook's globals.
+        self._busy: set[int] = set()  # The groups of the entries that are being loaded, one inside another.
+        self._postponed: list[str] = []  # What was asked for meanwhile, and lies in one of those.
         self._watcher = ImportWatcher(watches_all=True)
         self._renew_lock()
         state.after_fork(self._renew_lock)
-        self._prepare_main()
+        self._scopes = {"": self._prepare_main()}
+        self._prepare_modules()
+        self._add_placeholders()
 
     def _renew_lock(self) -> None:
         self._lock = threading.RLock()
 
-    def _prepare_main(self) -> None:
-        """Empty `__main__`, and put a placeholder there for each global that was not sent."""
-        index, scope = self._index, main_namespace.current()
+    def _prepare_main(self) -> dict[str, Any]:
+        scope = main_namespace.current()
         for name in list(scope):
             if not name.startswith("__"):
                 del scope[name]
-        scope.update(index.main_attributes, __getattr__=_missing_global)
-        for name, type_name in index.type_names.items():
-            if name in index.refused:
-                scope[name] = unsent.make(type_name, index.refused[name])
-            elif name not in self._positions:
-                why = f"the global {name!r} was not sent, because no code that this worker was known to run names it"
-                scope[name] = worker.borrowed[name] = unsent.make(type_name, why)
+        scope.update(self._index.main_attributes, __getattr__=_missing_global)
+        return scope
+
+    def _prepare_modules(self) -> None:
+        for module in self._index.modules:
+            from jupyter_spawnsafe.runtime.snapshot import shells
+
+            keys = self._keys_of_all[key_of(module.name, EVERY_NAME)]
+            frozen = {split_key(key)[1] for key in keys if key in self._positions}
+            self._scopes[module.name] = shells.install(module, frozen, self._provide_at_once)
+
+    def _add_placeholders(self) -> None:
+        """Put a placeholder in the place of each global that was not sent."""
+        for key, type_name in self._index.type_names.items():
+            if key in self._positions:
+                continue
+            module, name = split_key(key)
+            why = (
+                f"the global {label_of(key)!r} was not sent, because no code that this worker was known to run names it"
+            )
+            self._scopes[module][name] = unsent.make(type_name, self._index.refused.get(key, why))
+            if not module and key not in self._index.refused:
+                worker.borrowed[name] = self._scopes[module][name]
 
     @property
     def names(self) -> list[str]:
-        """Of the parent's globals."""
-        return list(self._index.type_names)
+        """The names of the globals in the parent's notebook."""
+        return self._keys_of_all[EVERY_NAME]
 
     @property
     def tokens(self) -> list[str]:
@@ -157,49 +190,87 @@ class Thaw:
         if self._waiting.isdisjoint(names):
             return
         with self._lock:
-            if self._is_loading:  # What the entry in hand needs is already on the list.
-                return
-            wanted = self._with_needs(names)
+            if not self._busy:  # Otherwise what the entry in hand needs is already on the list.
+                self._provide_at_once(names)
+
+    def _provide_at_once(self, names: Iterable[str]) -> bool:
+        """Like `provide`, but even for the `__setstate__` of an entry that is being loaded. Return whether all are."""
+        with self._lock:
+            wanted, whole_modules = self._with_needs(names)
             for position in sorted(wanted):
-                if position not in self._loaded:
-                    with self._watcher.deferred():
-                        self._load(position)
-            if EVERY_NAME in self._waiting and self._wants_all(names, wanted):
-                self._waiting.remove(EVERY_NAME)
-                self._restore_order()
-            self._waiting.difference_update(names)
+                self._load(position)
+            if not wanted <= self._loaded or self._busy:
+                self._postponed += names
+                return False
+            for key in whole_modules & self._waiting:
+                self._restore_order(key)
+            self._waiting.difference_update(names, whole_modules, [self._index.entries[each].key for each in wanted])
+            if self._postponed:
+                postponed, self._postponed = self._postponed, []
+                self._provide_at_once(postponed)
+            return True
 
-    def _wants_all(self, names: Iterable[str], wanted: set[int]) -> bool:
-        return EVERY_NAME in names or any(EVERY_NAME in self._index.entries[position].needs for position in wanted)
+    def definition(self, key: str) -> object:
+        """The function or class that an entry holds. The entry that refers to it lies in another group."""
+        positions = [self._positions[key]]
+        while positions[-1] in self._previous and positions[-1] not in self._loaded:
+            positions.append(self._previous[positions[-1]])
+        for position in reversed(positions):
+            self._load(position)
+        value = self._values[key]
+        if type(value) is _Failure:
+            raise value
+        return value
 
-    def _restore_order(self) -> None:
-        """Put the globals in the parent's order, for code that walks through them."""
-        scope = main_namespace.current()
-        for name in self._index.type_names:
+    def _restore_order(self, key_of_all: str) -> None:
+        """Put a module's globals in the parent's order, for code that walks through them."""
+        for module, name in map(split_key, self._keys_of_all[key_of_all]):
+            scope = self._scopes[module]
             if name in scope:
                 scope[name] = scope.pop(name)
 
-    def _with_needs(self, names: Iterable[str]) -> set[int]:
+    def _with_needs(self, names: Iterable[str]) -> tuple[set[int], set[str]]:
+        """The entries to load for these names, and the keys among their needs that stand for all of a module."""
         wanted: set[int] = set()
-        stack = self._find(names)
+        whole_modules: set[str] = set()
+        stack = list(names)
         while stack:
-            position = stack.pop()
+            name = stack.pop()
+            if name not in self._waiting or name in whole_modules:
+                continue
+            if name in self._keys_of_all:
+                whole_modules.add(name)
+                stack += self._keys_of_all[name]
+                continue
+            position = self._positions[name]
             if position not in wanted:
                 wanted.add(position)
-                stack += self._find(self._index.entries[position].needs)
+                stack += self._index.entries[position].needs
                 if position in self._previous:
-                    stack.append(self._previous[position])
-        return wanted
-
-    def _find(self, names: Iterable[str]) -> list[int]:
-        if EVERY_NAME in names:
-            names = self._index.type_names
-        return [self._positions[name] for name in names if name in self._positions]
+                    stack.append(self._index.entries[self._previous[position]].key)
+        return wanted, whole_modules
 
     def _load(self, position: int) -> None:
         entry = self._index.entries[position]
-        self._loaded.add(position)
-        self._is_loading = True
+        if position in self._loaded or entry.group in self._busy:
+            return
+        with self._watcher.deferred():
+            self._loaded.add(position)
+            value = self._read(position)
+            module, name = split_key(entry.key)
+            if module or not is_global(entry.key):
+                self._values[entry.key] = value
+            if not is_global(entry.key):
+                return
+            if type(value) is _Failure:
+                why = f"the global {label_of(entry.key)!r} could not be rebuilt in this worker ({value})"
+                value = unsent.make(self._index.type_names.get(entry.key, "object"), why)
+            self._scopes[module].setdefault(name, value)  # What the worker has assigned wins.
+
+    def _read(self, position: int) -> object:
+        """The value of an entry, or a `_Failure`."""
+        entry = self._index.entries[position]
+        self._busy.add(entry.group)
         value: object
         try:
             reader = self._readers.pop(entry.group, None) or GroupReader(read_store(*self._index.groups[entry.group]))
@@ -208,26 +279,23 @@ class Thaw:
             value = reader.load()
             for _ in range(entry.pickles - 1):
                 reader.load()
-        except Exception as error:
-            value = reader = error
-            if is_global(entry.key):
-                why = f"the global {entry.key!r} could not be rebuilt in this worker ({describe(error)})"
-                value = unsent.make(self._index.type_names.get(entry.key, "object"), why)
+        except _Failure as failure:
+            value = reader = failure
+        except (Exception, SystemExit) as error:  # A module may exit as it is imported.
+            value = reader = _Failure(describe(error))
+            reader.__cause__ = error
         finally:
-            self._is_loading = False
+            self._busy.remove(entry.group)
         if position != self._last_of_group[entry.group]:
             self._readers[entry.group] = reader
-        if is_global(entry.key):
-            main_namespace.current().setdefault(entry.key, value)  # What the worker has assigned wins.
-        else:
-            self._values[entry.key] = value
+        return value
 
     def take(self, key: str) -> Any:
         """Load an entry that is not a global, and return its value."""
-        self.provide((key,))
+        self._provide_at_once((key,))
         value = self._values.pop(key)
-        if isinstance(value, Exception):
-            raise UnloadableError(f"it could not be rebuilt in this worker ({describe(value)})") from value
+        if isinstance(value, _Failure):
+            raise UnloadableError(f"it could not be rebuilt in this worker ({value})") from value.__cause__
         return value
 
     def replay_changes(self) -> None:
@@ -245,7 +313,7 @@ class Thaw:
 
     def provide_everything(self) -> None:
         """Load every global and repeat every change, so that this worker can pass them on to one of its own."""
-        self.provide((EVERY_NAME,))
+        self.provide(self._keys_of_all)
         for change in self._index.changes:
             with suppress(Exception):  # Code that uses this module gets the error from its own import.
                 import_module(change.module)

@@ -85,7 +85,11 @@ def _metaclass(cls: type) -> object:
 
 
 def _is_own_slot(cls: type, value: Any) -> bool:
-    return type(value) in _SLOT_DESCRIPTORS and value.__objclass__ is cls
+    if type(value) not in _SLOT_DESCRIPTORS:
+        return False
+    # Since Python 3.15 all classes share these two descriptors, which then name `object` as their class.
+    is_shared = value.__objclass__ is object and value.__name__ in ("__dict__", "__weakref__")
+    return is_shared or value.__objclass__ is cls
 
 
 def _comes_with_shell(cls: type, name: str, value: Any) -> bool:

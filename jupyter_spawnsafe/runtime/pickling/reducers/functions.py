@@ -7,6 +7,7 @@ from contextlib import suppress
 from importlib import import_module
 from types import CellType, FunctionType
 
+from jupyter_spawnsafe.objects.contents import instance_dict
 from jupyter_spawnsafe.runtime.pickling.base import Call, update_attributes
 from jupyter_spawnsafe.runtime.process import code_objects, main_namespace
 from jupyter_spawnsafe.runtime.process.peers import tokens
@@ -26,10 +27,11 @@ def reduce(pickler: BasePickler, function: FunctionType, token: str | None, glob
     attributes = _attributes(function)
     module = None  # Stands for the receiver's `__main__`.
     carried = None
+    names = packed.names
+    if "__annotations__" in attributes:
+        names |= quoted_names(attributes["__annotations__"])
+    pickler.note_code(scope, packed, names)
     if scope is main_namespace.current():
-        names = packed.names
-        if "__annotations__" in attributes:
-            names |= quoted_names(attributes["__annotations__"])
         carried = pickler.carry_globals(packed, names)
     else:
         module = pickler.module_of(scope)
@@ -133,7 +135,8 @@ def _make(
         main_namespace.provide(names)
         scope = main_namespace.current()
     else:
-        scope = vars(module)
+        scope = instance_dict(module) or {}
+        main_namespace.provide([main_namespace.key_of(scope["__name__"], name) for name in names])
     function = FunctionType(code, scope, None, None, closure)
     function.__qualname__ = qualname
     if token:

@@ -1,0 +1,87 @@
+"""The calls that the notebook and the user's modules make, read from their source."""
+
+from __future__ import annotations
+
+import ast
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+class CallSite:
+    def __init__(self, module: str, chain: tuple[str, ...], where: str, *, is_statement: bool) -> None:
+        self.module = module
+        """The module whose globals its code uses."""
+        self.chain = chain
+        """The names of `a.b.c()`."""
+        self.where = where
+        """Such as "cell 3, line 2"."""
+        self.is_statement = is_statement
+        """Whether its result is thrown away, so that it is made for its effect."""
+
+    def __str__(self) -> str:
+        return f"{'.'.join(self.chain)}() ({self.where})"
+
+
+class CallSites:
+    def __init__(self) -> None:
+        self._by_function: dict[str, dict[tuple[str, tuple[str, ...], bool], CallSite]] = {}  # "" is the top level.
+
+    def read(self, tree: ast.Module, module: str, source_name: str) -> None:
+        for function, callee, is_statement in _calls_in(tree):
+            chain = _chain_of(callee)
+            if chain:
+                where = f"{source_name}, line {callee.lineno}" if source_name else f"line {callee.lineno}"
+                site = CallSite(module, chain, where, is_statement=is_statement)
+                self._by_function.setdefault(function, {}).setdefault((module, chain, is_statement), site)
+
+    def all(self) -> list[CallSite]:
+        return [site for sites in self._by_function.values() for site in sites.values()]
+
+    def made_by_the_parent(self) -> list[CallSite]:
+        """Those at the top level, and in each function whose name one of those calls. The rest may be for workers."""
+        found = []
+        reached, seen = [""], {""}
+        for function in reached:
+            for site in self._by_function.get(function, {}).values():
+                found.append(site)
+                if site.chain[-1] not in seen:
+                    seen.add(site.chain[-1])
+                    reached.append(site.chain[-1])
+        return found
+
+
+def _calls_in(tree: ast.Module) -> Iterator[tuple[str, ast.expr, bool]]:
+    """For each call and decorator: the function that it stands in, what it calls, and whether it is a statement."""
+    stack: list[tuple[ast.AST, str, str]] = [(tree, "", "")]
+    statements = set()
+    while stack:
+        node, function, cls = stack.pop()
+        if isinstance(node, ast.Expr):
+            statements.add(node.value)
+        elif isinstance(node, ast.Call):
+            yield function, node.func, node in statements
+        inner = function
+        if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+            yield from ((function, decorator, False) for decorator in node.decorator_list)
+            stack += [(decorator, function, cls) for decorator in node.decorator_list]
+            if isinstance(node, ast.ClassDef):
+                cls = node.name
+            else:
+                inner = cls if node.name == "__init__" else node.name
+            stack += [(child, inner, cls) for child in reversed(node.body)]
+            continue
+        if isinstance(node, ast.Lambda):
+            inner = "<lambda>"
+        stack += [(child, inner, cls) for child in reversed(list(ast.iter_child_nodes(node)))]
+
+
+def _chain_of(node: ast.expr) -> tuple[str, ...]:
+    names = []
+    while isinstance(node, ast.Attribute):
+        names.append(node.attr)
+        node = node.value
+    return (node.id, *reversed(names)) if isinstance(node, ast.Name) else ()

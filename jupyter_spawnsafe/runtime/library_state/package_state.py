@@ -1,0 +1,164 @@
+"""The changes that give a worker what calls have set in installed packages, and warnings for what they cannot."""
+
+from __future__ import annotations
+
+import sys
+from types import FunctionType
+
+from jupyter_spawnsafe.objects.contents import is_module
+from jupyter_spawnsafe.objects.ownership import FRONT_END_PACKAGES
+from jupyter_spawnsafe.runtime.errors import describe, warn_once
+from jupyter_spawnsafe.runtime.library_state import call_settings, edits, library_calls
+from jupyter_spawnsafe.runtime.library_state.bytecode import LOCAL
+from jupyter_spawnsafe.runtime.library_state.comparison import Comparison
+from jupyter_spawnsafe.runtime.library_state.fresh_import import baselines
+from jupyter_spawnsafe.runtime.library_state.reach import assigners, looks_like_a_setting, reach_of
+from jupyter_spawnsafe.runtime.library_state.subjects import Packages, is_standard, packages_named_by
+from jupyter_spawnsafe.runtime.pickling.changes import Change
+from jupyter_spawnsafe.runtime.process.user_modules import is_installed
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+    from jupyter_spawnsafe.runtime.library_state.bytecode import Scan
+    from jupyter_spawnsafe.runtime.library_state.comparison import Difference
+    from jupyter_spawnsafe.runtime.library_state.description import Path
+    from jupyter_spawnsafe.runtime.library_state.fresh_import import Baseline
+    from jupyter_spawnsafe.runtime.library_state.library_calls import LibraryCall
+    from jupyter_spawnsafe.runtime.pickling.changes import Place
+
+_MOST_CALLS_NAMED = 3
+REPAIR = "Make the call in each worker: in an initializer or a worker_init_fn."
+
+
+class PackageState:
+    def __init__(self, scan: Scan, own_modules: list[str], assigned: Collection[Place]) -> None:
+        """What is at the `assigned` places is sent in another way."""
+        self.changes: list[Change] = []
+        self.singletons: dict[int, Place] = {}
+        self.replaced: set[tuple[str, str]] = set()
+        """The module and the qualified name of each place that holds another definition than importing gives."""
+        self._assigned = assigned
+        self._packages = Packages()
+        self._calls = library_calls.find(scan)
+        self._changed: set[str] = set()  # Packages.
+        self._named: dict[str, set[str]] = {}
+        for call in self._calls:
+            for module, names in self._packages.named_by(call).items():
+                self._named.setdefault(module, set()).update(names)
+        self._repeat_unused_imports(scan)
+        subjects = self._packages.subjects(scan.modules, self._calls)
+        known = baselines.of(subjects, own_modules)
+        for subject in subjects:
+            try:
+                self._compare(known[subject.package])
+            except Exception as error:  # Another thread may have changed what was being read.
+                warn_once(f"workers may not see what calls have set in {subject.package} ({describe(error)})")
+        self._warn_of_native_settings()
+
+    def _repeat_unused_imports(self, scan: Scan) -> None:
+        """An import whose name no code uses may be a plug-in's. A worker repeats it, once it has all that it needs."""
+        used = {chain[0].removeprefix(LOCAL) for chain in scan.chains}
+        for name, module, attribute in sorted(scan.imports):
+            module = f"{module}.{attribute}" if attribute else module
+            package = module.partition(".")[0]
+            if name in used or not is_module(sys.modules.get(module)) or is_standard(package):
+                continue
+            if not is_installed(module) or not self._packages.may_be_compared(package):
+                continue
+            if self._packages.is_small(package):
+                needed = sorted(self._packages.dependencies(package))
+                self.changes += [_imports(each, [module], needed) for each in needed]
+            if module != package:
+                self.changes.append(_imports(package, [module]))
+
+    def _compare(self, baseline: Baseline) -> None:
+        package, is_whole = baseline.subject.package, baseline.subject.is_whole
+        if baseline.plug_ins:
+            self.changes.append(_imports(package, list(filter(_works_without_a_kernel, baseline.plug_ins))))
+        if not (is_whole or self._named.keys() & baseline.modules.keys()):
+            return
+
+        def is_left_alone(module: str, path: Path) -> bool:
+            if (module, path) in self._assigned or call_settings.is_carried(module, str(path[0])):
+                return True
+            return not is_whole and path[0] not in self._named.get(module, ())
+
+        comparison = Comparison(baseline, is_left_alone)
+        if is_whole:
+            self.singletons |= comparison.singletons
+        differences = [each for each in comparison.differences if not _stands_for_native_state(each)]
+        if not differences:
+            return
+        self._changed.add(package)
+        if is_whole:  # A flag that says "the plug-ins are loaded" is true only with the modules that the parent has.
+            self.changes.append(_imports(package, list(filter(_works_without_a_kernel, baseline.modules))))
+        # Flags come last, and go only if all else of their module does: they may say that the rest is there.
+        by_module: dict[str, list[Change]] = {}
+        for difference in sorted(differences, key=_is_flag):
+            change = Change(difference.module, difference.label, *difference.call, value=difference.value)
+            change.is_certain = False
+            change.made_by = self._blame(difference)
+            if _is_flag(difference):
+                change.goes_with = by_module.get(difference.module, [])
+            else:
+                by_module.setdefault(difference.module, []).append(change)
+            self.changes.append(change)
+            if difference.is_put and type(difference.value) is FunctionType and not difference.was_unset:
+                self.replaced.add((difference.module, ".".join(map(str, difference.path))))
+
+    def _blame(self, difference: Difference) -> str:
+        """The notebook's calls that may have made a difference. It is "" for what a package made for its own use."""
+        package = difference.module.partition(".")[0]
+        calls = [call for call in self._calls if call.package == package or self._reaches(call, package)]
+        names = {step for step in difference.path if type(step) is str}
+        direct = [call for call in calls if call.name in names or difference.path[0] in call.reach.words]
+        for_effect = [call for call in calls if call.is_setting or call.site.is_statement]
+        likeliest = [call for call in direct if call in for_effect] or direct or for_effect
+        if not difference.was_unset:
+            likeliest = likeliest or calls
+        sites = list(dict.fromkeys(str(call.site) for call in likeliest))
+        return " or ".join(sites[-_MOST_CALLS_NAMED:])
+
+    def _reaches(self, call: LibraryCall, package: str) -> bool:
+        return (call.is_setting or call.site.is_statement) and not call.is_carried and package in call.packages
+
+    def _warn_of_native_settings(self) -> None:
+        for call in self._calls:
+            if call.is_made_by_the_parent and call.site.is_statement and self._sets_native_state(call):
+                warn_once(
+                    f"workers will not see what {call.site} has set, because {call.package} keeps it in C. {REPAIR}"
+                )
+
+    def _sets_native_state(self, call: LibraryCall) -> bool:
+        if not call.is_setting or call.is_carried or not self._packages.may_be_compared(call.package):
+            return False
+        if call.is_native:
+            return not (is_standard(call.package) and call.package in self._changed)
+        natives = [name for name in call.reach.natives if not call_settings.is_carried(call.module, name)]
+        if any(map(looks_like_a_setting, natives)):
+            return True
+        return bool(natives) and self._changed.isdisjoint(call.packages) and not is_standard(call.package)
+
+
+def _imports(package: str, names: list[str], once_imported: Collection[str] = ()) -> Change:
+    return Change(
+        package, f"the import of {names[0] if names else package}", edits.import_quietly, names, once_imported
+    )
+
+
+def _works_without_a_kernel(module: str) -> bool:
+    return packages_named_by(module).isdisjoint(FRONT_END_PACKAGES)
+
+
+def _is_flag(difference: Difference) -> bool:
+    return difference.value is True and len(difference.path) <= 2
+
+
+def _stands_for_native_state(difference: Difference) -> bool:
+    """Whether a global says that a function has set up its package's C code, which a worker must do for itself."""
+    if not _is_flag(difference) or len(difference.path) > 1:
+        return False
+    functions = assigners(difference.module).get(str(difference.path[0]), [])
+    return any(reach_of(function).natives and not function.__code__.co_argcount for function in functions)
