@@ -14,7 +14,7 @@ from jupyter_spawnsafe.objects.contents import instance_dict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
     from types import FrameType, ModuleType, TracebackType
     from typing import Any
 
@@ -23,6 +23,7 @@ START_POOL = "_repopulate_pool"  # Starts the workers that can share one snapsho
 SEND_TASK = "_quick_put"  # The one place that knows which workers a task is for.
 COLLECT_RESULTS = "_handle_results"  # Dies of a result that cannot be unpickled.
 DRAIN_TASKS = "_help_stuff_finish"  # Unpickles leftover tasks for nothing.
+BURY_WORKERS = "_join_exited_workers"  # The one place that sees a pool's worker end.
 START_EXECUTOR = "_launch_processes"  # Starts the workers that can share one snapshot.
 LAZY_EXECUTOR = "_safe_to_dynamically_spawn_children"  # False under fork, where all workers start at once.
 ABC_STATE = "_abc_impl"  # An abstract class's registry, which cannot be pickled.
@@ -31,9 +32,6 @@ DATACLASS_MARKERS = ("_MISSING_TYPE", "_FIELD_BASE", "_HAS_DEFAULT_FACTORY_CLASS
 
 PROCESS_PARTS = {"target": "_target", "args": "_args", "kwargs": "_kwargs"}
 """Where a Process keeps what it was given, until it has started."""
-POOL_PARTS = {"initializer": "_initializer", "initargs": "_initargs"}
-"""The same for a Pool and for an executor."""
-MANAGER_PARTS = {"register": "_registry"}
 
 _REQUIRED = {
     "multiprocessing.context": [f"SpawnProcess.{START_PROCESS}", "get_spawning_popen", "set_spawning_popen"],
@@ -45,15 +43,15 @@ _REQUIRED = {
     "multiprocessing.pool": [
         "worker",
         "ExceptionWithTraceback",
-        *(f"Pool.{name}" for name in (START_POOL, COLLECT_RESULTS, DRAIN_TASKS)),
+        *(f"Pool.{name}" for name in (START_POOL, COLLECT_RESULTS, DRAIN_TASKS, BURY_WORKERS)),
     ],
     "_abc": ["_abc_init", "_get_dump"],
 }
 _REQUIRED_ATTRIBUTES = {  # Those of instances, looked for in the code that sets them.
     ("multiprocessing.process", "BaseProcess"): [*PROCESS_PARTS.values(), "_name"],
-    ("multiprocessing.queues", "SimpleQueue"): ["_reader", "_rlock"],
+    ("multiprocessing.queues", "SimpleQueue"): ["_reader", "_writer", "_rlock", "_wlock"],
     ("multiprocessing.queues", "Queue"): ["_sem"],
-    ("multiprocessing.pool", "Pool"): [SEND_TASK],
+    ("multiprocessing.pool", "Pool"): [SEND_TASK, "_pool", "_state", "_cache", "_taskqueue", "_inqueue", "_outqueue"],
 }
 if sys.version_info >= (3, 10, 5):  # Before that, an executor has no way to start its workers together.
     _REQUIRED["concurrent.futures.process"] = [f"ProcessPoolExecutor.{START_EXECUTOR}"]
@@ -114,9 +112,8 @@ def has_started(process: object) -> bool:
     return vars(process).get("_popen") is not None or bool(vars(process).get("_closed"))
 
 
-def has_server_process(manager: object) -> bool:
-    """Whether a manager started a process. One that only connects, or serves in this process, sends nothing."""
-    return "_process" in vars(manager)
+def is_forked(process: Any) -> bool:
+    return type(process._popen).__module__.endswith(".popen_fork")
 
 
 class Bootstrapped:
@@ -176,6 +173,48 @@ def read_end(queue: Any) -> Any:
 
 def read_lock(queue: Any) -> Any:
     return queue._rlock
+
+
+def write_end(queue: Any) -> Any:
+    return queue._writer
+
+
+def write_lock(queue: Any) -> Any:
+    return queue._wlock
+
+
+def workers_of_open_pool(pool: Any) -> list[Any]:
+    """The live list of a pool's workers. It is empty for a pool that takes no more tasks."""
+    workers: list[Any] = pool._pool if vars(pool).get("_state") == "RUN" else []
+    return workers
+
+
+def workers_of_executor(executor: Any) -> list[Any]:
+    return list((vars(executor).get("_processes") or {}).values())
+
+
+def jobs_and_queues(pool: Any) -> tuple[dict[int, Any], list[Any]]:
+    """The live table of a pool's unfinished jobs, and its queues of tasks and of results."""
+    return pool._cache, [pool._inqueue, pool._outqueue]
+
+
+def queue_tasks(pool: Any, tasks: Iterable[object]) -> None:
+    """Have a pool's thread send these to its workers. None tells a worker to end."""
+    pool._taskqueue.put((tasks, None))
+
+
+def is_told_to_stop(thread: Any) -> bool:
+    """Whether the pool that this thread serves is being terminated."""
+    return bool(thread._state != "RUN")
+
+
+def fail_job(job: Any, error: Exception) -> None:
+    """Give an error to each task of a job that has no result, once all its tasks have been sent."""
+    missing: Iterable[int] = range(getattr(job, "_number_left", 1))
+    if hasattr(job, "_unsorted"):  # That of `imap`.
+        missing = [index for index in range(job._index, job._length or 0) if index not in job._unsorted]
+    for index in missing:
+        job._set(index, (False, error))
 
 
 def free_places(queue: Any) -> Any:

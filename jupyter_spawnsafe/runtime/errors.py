@@ -25,6 +25,10 @@ class UnloadableError(SpawnSafeError, UnpicklingError):
     """A task or a result arrived but could not be rebuilt."""
 
 
+class WorkerDiedError(SpawnSafeError, RuntimeError):
+    """A pool's worker ended before it had answered a task."""
+
+
 class SaveError(SpawnSafeError, PicklingError, AttributeError):
     """`torch.save` met a function or class that has no importable name."""
 

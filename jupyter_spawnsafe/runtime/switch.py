@@ -8,6 +8,7 @@ import sys
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.runtime import adapters
 from jupyter_spawnsafe.runtime.errors import UnsupportedPythonError
+from jupyter_spawnsafe.runtime.launch import revival
 from jupyter_spawnsafe.runtime.launch.last_start import last_start
 from jupyter_spawnsafe.runtime.process import state, streams
 
@@ -33,6 +34,7 @@ def enable(*, saves: bool = False, preload: bool = False, exclude: Iterable[str]
     streams.note_front_end()
     adapters.install(adapters.available(), saves=saves, exclude=names)
     _set_preload(preload)
+    revival.revive()
 
 
 def disable() -> None:

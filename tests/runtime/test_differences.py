@@ -107,13 +107,14 @@ DIFFERENCES = {
     ),
     "Imports": (
         """
-        write("noisy.py", "with open('imports', 'a') as log: log.write('x')\\ndef f(): ...")
+        sys.path.append(os.path.abspath("site-packages"))
+        write("site-packages/noisy.py", "with open('imports', 'a') as log: log.write('x')\\ndef f(): ...")
         import noisy, colorsys
         def loaded(): return noisy.f() or "color" + "sys" in sys.modules
         print(ask(loaded), open("imports").read())
         """,
         "True x",
-        "False xx",
+        "False xxx",
     ),
     "Fork hooks": (
         """
@@ -209,13 +210,3 @@ def test_hash_draws_a_warning_unless_the_seed_is_fixed(tmp_path, monkeypatch):
     assert "bucket calls hash()" in run(tmp_path, program).err
     monkeypatch.setenv("PYTHONHASHSEED", "1")
     assert run(tmp_path, program) == harness.Result(0, "True\n", "")
-
-
-@pytest.mark.parametrize(("method", "enable"), [("fork", None), ("spawn", "")])
-def test_a_pool_waits_for_a_killed_worker_s_task_as_under_fork(tmp_path, method, enable):
-    program = """
-        with mp.Pool(1) as pool:
-            lost = pool.apply_async(os._exit, (1,))
-            print(pool.apply(abs, (-1,)), lost.ready())
-    """
-    assert printed(tmp_path, program, method, enable) == ["1 False"]

@@ -11,12 +11,15 @@ from jupyter_spawnsafe.runtime.snapshot import entries
 from jupyter_spawnsafe.runtime.snapshot.format import ChangeEntry, Entry, Index, Parcel, SnapshotReference
 from jupyter_spawnsafe.runtime.snapshot.freezer import SnapshotContext
 from jupyter_spawnsafe.runtime.snapshot.handles import Handles, PopenProxy
+from jupyter_spawnsafe.runtime.snapshot.own_globals import OwnGlobals
 from jupyter_spawnsafe.runtime.snapshot.thaw import GroupReader
 
 
 def freeze(**values):
     context = SnapshotContext(LibraryState(), Handles(PopenProxy(None)))
-    return context, [entries.FrozenEntry(context, key, value, is_needed=True) for key, value in values.items()]
+    return context, [
+        entries.FrozenEntry(context, OwnGlobals({}), key, value, is_needed=True) for key, value in values.items()
+    ]
 
 
 def grouped(**values):
@@ -58,7 +61,7 @@ def test_a_group_is_read_back_with_its_aliases():
     row = [1]
     context, frozen = freeze(a=[row], b={"row": row})
     (members,), shared = entries.group(context, frozen)
-    reader = GroupReader(entries.freeze_together(context, members))
+    reader = GroupReader(entries.freeze_together(context, OwnGlobals({}), members))
     a, b = reader.load(), reader.load()
     assert shared == {id(row)}
     assert a[0] is b["row"]

@@ -54,8 +54,10 @@ def test_an_assignment_that_cannot_be_read_back_draws_a_warning(tmp_path):
 def test_status_lists_module_data_that_is_left_to_the_workers_import(tmp_path):
     program = """
         from jupyter_spawnsafe.runtime import switch
-        write("helper.py", "pending = [(n for n in [])]")
+        write("site-packages/helper.py", "pending = [(n for n in [])]")
+        sys.path.append(os.path.abspath("site-packages"))
         import helper
+        len(helper.pending)
         give(int)
         print(switch.status())
     """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from jupyter_spawnsafe.runtime.library_state.call_settings import carried_calls
 from jupyter_spawnsafe.runtime.process import tables
 
 TYPE_CHECKING = False
@@ -25,3 +26,15 @@ def _set_params(matplotlib: Any, values: dict[str, Any]) -> None:
 
 
 tables.settings.append(tables.Setting("matplotlib", "matplotlib's rcParams", _changed_params, _set_params))
+# The row above carries what these set, but for the figures, which stay with the parent.
+carried_calls.update(
+    [
+        "matplotlib.pyplot.*",
+        "matplotlib.style.*",
+        "matplotlib.rcParams",
+        "matplotlib.rcParamsOrig",
+        "matplotlib.use",
+        "matplotlib.rc",
+        "matplotlib.rc_context",
+    ]
+)

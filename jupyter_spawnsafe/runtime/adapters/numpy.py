@@ -7,7 +7,7 @@ import os
 import sys
 
 from jupyter_spawnsafe.objects.contents import loaded_class
-from jupyter_spawnsafe.runtime.library_state.call_settings import keywords_setting, value_setting
+from jupyter_spawnsafe.runtime.library_state.call_settings import carried_calls, keywords_setting, value_setting
 from jupyter_spawnsafe.runtime.pickling.base import Call, update_attributes
 from jupyter_spawnsafe.runtime.process import main_namespace, tables
 
@@ -169,3 +169,5 @@ tables.settings += [
 ]
 tables.modules_of_constants.append("numpy")
 tables.preloaded.add("numpy")
+# The rows above carry what these set.
+carried_calls.update(["numpy.random.*", "numpy.printoptions", "numpy.errstate"])

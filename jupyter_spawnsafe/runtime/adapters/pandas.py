@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from jupyter_spawnsafe.objects.ownership import package_of
+from jupyter_spawnsafe.runtime.library_state.call_settings import carried_calls
 from jupyter_spawnsafe.runtime.pickling.base import update_attributes
 from jupyter_spawnsafe.runtime.process import tables
 
@@ -60,3 +61,5 @@ _CLASSES = ("pandas.core.generic.NDFrame", "pandas.core.indexes.base.Index", "pa
 tables.family_reducers |= dict.fromkeys(_CLASSES, _reduce_with_attributes)
 tables.settings.append(tables.Setting("pandas", "pandas' options", _changed_options, _set_options))
 tables.preloaded.add("pandas")
+# The row above carries what these set.
+carried_calls.update(["pandas.set_option", "pandas.reset_option", "pandas.option_context"])

@@ -14,7 +14,7 @@ from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.runtime.adapters import numpy as arrays
 from jupyter_spawnsafe.runtime.errors import SaveError
 from jupyter_spawnsafe.runtime.launch.multiprocessing_hooks import start_together
-from jupyter_spawnsafe.runtime.library_state.call_settings import value_setting
+from jupyter_spawnsafe.runtime.library_state.call_settings import carried_calls, value_setting
 from jupyter_spawnsafe.runtime.pickling.base import Call, identity
 from jupyter_spawnsafe.runtime.pickling.reducers import instances
 from jupyter_spawnsafe.runtime.pickling.reducers.instances import LeftBehindError
@@ -286,3 +286,21 @@ tables.repairs["Tensor"] = "send tensor.detach().cpu()"
 tables.workers_without_tasks.add(_LOADER_WORKER)
 tables.spawning_functions.add(("torch.multiprocessing.spawn", "spawn"))
 tables.preloaded.add("torch")
+# The rows above carry what these set, or it is a device's or a process group's, which a forked worker cannot use.
+carried_calls.update(
+    [
+        "torch.random.*",
+        "torch.cuda.*",
+        "torch.mps.*",
+        "torch.xpu.*",
+        "torch.nn.init.*",
+        "torch.autograd.*",
+        "torch.multiprocessing.*",
+        "torch.distributed.*",
+        "torch.save",
+        "torch.load",
+        "torch.compile",
+        "torch.use_deterministic_algorithms",
+        "torch.set_printoptions",
+    ]
+)

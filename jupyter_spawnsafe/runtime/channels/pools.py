@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import pickle
 import time
 from functools import partial
 from importlib import import_module
 
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.ownership import package_of
+from jupyter_spawnsafe.runtime.channels import logbooks
+from jupyter_spawnsafe.runtime.channels.logbooks import IDLE, READING, RUNNING, SIZE, WRITING, task_number
 from jupyter_spawnsafe.runtime.channels.messages import stock_pickler
 from jupyter_spawnsafe.runtime.errors import UnloadableError, UnsendableError, describe
 from jupyter_spawnsafe.runtime.process import streams, tables
@@ -31,20 +34,33 @@ def _package_of(queue: object) -> str:
     return ""
 
 
-def work(inqueue: Any, outqueue: Any, initializer: Any = None, initargs: Any = (), *rest: Any, **options: Any) -> None:
+def work(
+    inqueue: Any,
+    outqueue: Any,
+    initializer: Any = None,
+    initargs: Any = (),
+    *rest: Any,
+    logbook: Any = None,
+    failure: BaseException | None = None,
+    **options: Any,
+) -> None:
     """Run a worker's stock loop, on queues that never lose a task."""
     package = _package_of(inqueue)
     if not package:  # A thread pool.
         return next(iter(stock_workers.values()))(inqueue, outqueue, initializer, initargs, *rest, **options)
-    failure = None
-    if initializer is not None:
+    if initializer is not None and failure is None:
         failure = _initialize(initializer, initargs)
-    return _serve(package, inqueue, outqueue, failure, *rest, **options)
+    return _serve(package, inqueue, outqueue, failure, logbook, *rest, **options)
+
+
+def is_worker(process: Any) -> bool:
+    """Whether a process that has yet to start is a pool's."""
+    return private.process_call(process)[0] is work
 
 
 def refuse_tasks(inqueue: Any, outqueue: Any, failure: BaseException) -> None:
     """Answer every task with this error, in a worker that could not start."""
-    _serve(_package_of(inqueue), inqueue, outqueue, failure, maxtasks=None, wrap_exception=True)
+    _serve(_package_of(inqueue), inqueue, outqueue, failure, None, maxtasks=None, wrap_exception=True)
 
 
 def _initialize(initializer: Callable[..., object], initargs: Any) -> BaseException | None:
@@ -62,7 +78,7 @@ def _initialize(initializer: Callable[..., object], initargs: Any) -> BaseExcept
 
 
 def _serve(
-    package: str, inqueue: Any, outqueue: Any, failure: BaseException | None, *rest: Any, **options: Any
+    package: str, inqueue: Any, outqueue: Any, failure: BaseException | None, logbook: Any, *rest: Any, **options: Any
 ) -> None:
     import_module(f"{package}.pool")  # Its hook fills `stock_workers`.
     lock = private.read_lock(inqueue)
@@ -70,18 +86,26 @@ def _serve(
     loads = stock_pickler(package).loads
     put = outqueue.put
     traceback = None if failure is None else failure.__traceback__
+    log = bytearray(SIZE) if logbook is None else logbook.create_memoryview()
+    log[0] = IDLE
+    send = private.write_end(outqueue).send_bytes
 
     def get() -> Any:
         lock.acquire()  # Faster than `with`, which is written in Python for these locks.
         try:
+            log[0] = READING
             data = receive()
         finally:
+            log[0] = IDLE
             lock.release()
-        if failure is not None and _task_number(data):
+        head = data[: SIZE - 1]
+        log[1 : len(head) + 1] = head
+        log[0] = RUNNING
+        if failure is not None and task_number(data):
             return _failing_task(data, failure.with_traceback(traceback))
         try:
             return loads(data)
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # A module may exit as it is imported.
             return _failing_task(data, _unloadable("a task", "worker", error))
 
     def put_or_explain(result: Any) -> None:
@@ -98,6 +122,15 @@ def _serve(
                 return
             raise
 
+    def send_and_log(data: bytes) -> None:
+        log[0] = WRITING
+        try:
+            send(data)
+        finally:
+            log[0] = RUNNING  # An exception releases the lock.
+        log[0] = IDLE
+
+    private.write_end(outqueue).send_bytes = send_and_log
     inqueue.get = get
     outqueue.put = put_or_explain
     stock_workers[package](inqueue, outqueue, None, (), *rest, **options)
@@ -105,27 +138,14 @@ def _serve(
 
 def _failing_task(data: bytes, error: BaseException) -> tuple[object, ...]:
     """A task that takes the place of a pickled one, and raises."""
-    return (*_task_number(data), _raise, (error,), {})
+    return (*task_number(data), _raise, (error,), {})
 
 
 def _raise(error: BaseException) -> None:
     raise error
 
 
-def _task_number(data: bytes) -> tuple[int, ...]:
-    """The job and the index of a task or result: the first two things in its pickle. Empty for the last message."""
-    import pickletools
-
-    numbers = []
-    for opcode, argument, _ in pickletools.genops(data):
-        if opcode.name.startswith(("BININT", "LONG1", "INT")):
-            numbers.append(int(argument))  # type: ignore[arg-type]
-        if len(numbers) == 2:
-            break
-    return tuple(numbers)
-
-
-def _unloadable(what: str, where: str, error: Exception) -> UnloadableError:
+def _unloadable(what: str, where: str, error: BaseException) -> UnloadableError:
     text = f"{what} could not be rebuilt in the {where} ({describe(error)})"
     if "__init__()" in str(error):
         text += ". Pickle calls an exception's class with its args: pass them all to super().__init__"
@@ -138,16 +158,20 @@ def collect_results(stock: Callable[..., None], outqueue: Any, get: Any, *rest: 
     """Run the parent's stock loop, in which a result that cannot be unpickled now fails its job."""
     package = _package_of(outqueue)
     if package:
-        get = partial(_get_result, private.read_end(outqueue).recv_bytes, stock_pickler(package).loads)
+        logbooks.record_of(outqueue).is_collected_by_us = True
+        get = partial(_get_result, outqueue, private.read_end(outqueue).recv_bytes, stock_pickler(package).loads)
     stock(outqueue, get, *rest)
 
 
-def _get_result(receive: Callable[[], bytes], loads: Callable[[bytes], Any]) -> Any:
+def _get_result(outqueue: Any, receive: Callable[[], bytes], loads: Callable[[bytes], Any]) -> Any:
     data = receive()
+    while not data.endswith(pickle.STOP):  # Its worker died while it wrote this.
+        logbooks.drain_filler(outqueue)
+        data = receive()
     try:
         return loads(data)
-    except Exception as error:
-        return (*_task_number(data), (False, _unloadable("a result", "parent", error)))
+    except (Exception, SystemExit) as error:
+        return (*task_number(data), (False, _unloadable("a result", "parent", error)))
 
 
 def drain_tasks(stock: object, inqueue: Any, task_handler: Any, *rest: Any) -> None:

@@ -9,9 +9,9 @@ import sys
 from functools import partial
 
 from jupyter_spawnsafe.objects import private
-from jupyter_spawnsafe.runtime.channels import messages, pools, queues
+from jupyter_spawnsafe.runtime.channels import logbooks, messages, pools, queues
 from jupyter_spawnsafe.runtime.launch import start_requests
-from jupyter_spawnsafe.runtime.process import state
+from jupyter_spawnsafe.runtime.process import main_namespace, state
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from jupyter_spawnsafe.runtime.process.hooks import Hooks
 
+_MARK = "_spawnsafe"  # Our attribute on a process that starts while the reducers are on.
 _PROCESS_CLASSES = {"spawn": "SpawnProcess", "forkserver": "ForkServerProcess", "fork": "ForkProcess"}
 
 
@@ -48,7 +49,18 @@ def start_together(stock: Any, *args: Any, **kwargs: Any) -> Any:
         return stock(*args, **kwargs)
 
 
+def lacks_the_notebook(process: Any) -> bool:
+    """Whether a kernel spawned this worker while the reducers were off. A script's would have imported the script."""
+    main = main_namespace.current()
+    if _MARK in vars(process) or main.get("__file__") or main.get("__spec__"):
+        return False
+    return private.has_started(process) and not private.is_forked(process)
+
+
 def _start_process(package: str, method: str, stock: Any, process: Any) -> Any:
+    setattr(process, _MARK, True)
+    if pools.is_worker(process):
+        logbooks.issue(process)
     if method == "fork":
         from jupyter_spawnsafe.runtime.launch import forked
 
@@ -95,6 +107,7 @@ def _hook_pool(package: str, hooks: Hooks, module: Any) -> None:
     hooks.set(module, "worker", pools.work, purpose=purpose)
     hooks.wrap(module, f"Pool.{private.COLLECT_RESULTS}", pools.collect_results, purpose=purpose)
     hooks.wrap(module, f"Pool.{private.DRAIN_TASKS}", pools.drain_tasks, purpose=purpose)
+    hooks.wrap(module, f"Pool.{private.BURY_WORKERS}", logbooks.bury, purpose=purpose)
 
 
 def _hook_queues(package: str, hooks: Hooks, module: Any) -> None:

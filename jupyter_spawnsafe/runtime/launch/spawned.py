@@ -99,12 +99,14 @@ class _Launch:
     def _pack(self, popen: object) -> bytes:
         """Make and pickle this worker's parcel."""
         proxy = PopenProxy(popen)
-        target, args, _ = private.process_call(self._process)
+        target, args, keywords = private.process_call(self._process)
         is_in_a_pool = target is pools.work
         snapshot: SnapshotReference | Exception
         pool_queues = None
         with _without_collector(), spawning(proxy):
             try:
+                if is_in_a_pool and keywords.get("failure"):  # It is not given what has killed the others.
+                    raise keywords["failure"]
                 snapshot, handles = self._reuse_snapshot(proxy) or self._take_snapshot(proxy)
             except Exception as error:
                 if not (is_in_a_pool and self._is_alone):

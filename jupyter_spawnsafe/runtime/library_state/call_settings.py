@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from jupyter_spawnsafe.runtime.pickling.changes import Change
 
-_LEFT_TO_THE_PROCESS = """asyncio atexit builtins concurrent dataclasses faulthandler functools gc importlib
+_LEFT_TO_THE_PROCESS = """abc asyncio atexit builtins concurrent dataclasses faulthandler functools gc importlib
     linecache locale logging mimetypes nt os posix random resource signal subprocess threading tracemalloc typing
     unittest warnings"""
 _STOCK_DIALECTS = {"excel", "excel-tab", "unix"}

@@ -39,7 +39,8 @@ class LibraryCall:
         self.is_setting = not is_class(target) and (
             looks_like_a_setting(own_name) or looks_like_a_setting(site.chain[-1])
         )
-        self.is_carried = call_settings.is_carried(module, own_name) or call_settings.is_carried(module, name)
+        home = str(self.function.__globals__.get("__name__")) if self.function else module
+        self.is_carried = call_settings.is_carried(home, own_name) or call_settings.is_carried(module, name)
         self.is_made_by_the_parent = False
 
     @property

@@ -11,7 +11,7 @@ from types import FunctionType, ModuleType
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.contents import is_class
 from jupyter_spawnsafe.runtime.pickling.base import BasePickler, TooLargeError, Unsendable
-from jupyter_spawnsafe.runtime.pickling.reducers import classes, functions, instances, modules, standard
+from jupyter_spawnsafe.runtime.pickling.reducers import classes, cloud, functions, instances, modules, standard
 from jupyter_spawnsafe.runtime.process import main_namespace, tables, unsent
 
 TYPE_CHECKING = False
@@ -92,6 +92,9 @@ class Pickler(BasePickler):
             return named(self, obj)
         if issubclass(kind, ModuleType):
             return modules.reduce(self, obj)
+        delegated = cloud.reducer_for(kind)
+        if delegated is not None:
+            return delegated(obj)
         if issubclass(kind, standard.BASES):
             return standard.reduce_subclass(self, obj)
         if issubclass(kind, unsent.Unsent):

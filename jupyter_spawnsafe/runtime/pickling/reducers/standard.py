@@ -161,10 +161,6 @@ def _make_property(cls: Any, *arguments: Any) -> Any:
     return made
 
 
-def _method_wrapper(pickler: BasePickler, wrapper: Any) -> Any:
-    return type(wrapper), (wrapper.__func__,)
-
-
 def _code(pickler: BasePickler, code: types.CodeType) -> Any:
     return _unpack_code, (code_objects.pack(code).data,)
 
@@ -265,7 +261,6 @@ BY_TYPE: dict[type, Reducer] = {
     types.CellType: functions.reduce_cell,
     types.CodeType: _code,
     types.MappingProxyType: _mapping_proxy,
-    types.GetSetDescriptorType: lambda _, slot: (getattr, (slot.__objclass__, slot.__name__)),
     **dict.fromkeys(_VIEWS, _dict_view),
     type(threading.Lock()): _lock,
     type(threading.RLock()): _reentrant_lock,
@@ -273,8 +268,6 @@ BY_TYPE: dict[type, Reducer] = {
     **dict.fromkeys(weakref.ProxyTypes, _weak_proxy),
     weakref.WeakMethod: _weak_reference,
     **dict.fromkeys((weakref.WeakSet, weakref.WeakKeyDictionary, weakref.WeakValueDictionary), _weak_collection),
-    classmethod: _method_wrapper,
-    staticmethod: _method_wrapper,
     itertools.count: _count,
     streams.Relay: streams.reduce_by_name,
 }

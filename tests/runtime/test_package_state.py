@@ -1,0 +1,122 @@
+"""What a call has set in an installed package arrives, or draws a warning that names the call."""
+
+import textwrap
+
+import pytest
+
+from tests import harness
+from tests.runtime.programs import run
+
+PACKAGE = """
+import collections, contextvars, functools, random, threading
+class Level:
+    def __init__(self, name): self.name = name
+class Config:
+    __slots__ = ("size", "nested")
+class Base:
+    handlers = []
+_level = None
+LOW, HIGH = Level("low"), Level("high")
+_fallback = LOW
+config = Config(); config.size = 1; config.nested = {"a": {"b": 1}, "gone": 1}
+_by_type = collections.OrderedDict({int: "int"})
+_names = {"a", "b"}
+_table = {str(n): n for n in range(1000)}
+_local, _variable, _random = threading.local(), contextvars.ContextVar("v"), random.Random()
+_client, _ready, _cache = None, False, {}
+def _closure():
+    value = 0
+    def put(new):
+        nonlocal value
+        value = new
+    return put, lambda: value
+_put, _get = _closure()
+@functools.singledispatch
+def show(x): return "thing"
+def tune(handler):
+    global _level, _fallback
+    _level = _fallback = HIGH
+    config.size = 2; config.nested["a"]["b"] = 2; del config.nested["gone"]
+    Base.handlers.append(handler); Base.extra = 1
+    _by_type[str] = "str"; _names.add("c"); _table["5"] = -5
+    _local.x = 1; _variable.set(2); _random.seed(3); _put(4)
+    show.register(int, lambda x: "int")
+    _cache["open"] = (n for n in [])
+def report():
+    return (_level is HIGH, _fallback is HIGH, LOW.name, config.size, config.nested, [h() for h in Base.handlers],
+        Base.extra, list(_by_type.values()), sorted(_names), _table["5"], _local.x, _variable.get(), _random.random(),
+        _get(), show(1))
+def connect():
+    global _client, _ready
+    _client, _ready = (n for n in []), True
+"""
+
+
+def run_with(folder, program, files, enable=""):
+    for name, text in files.items():
+        (folder / "site-packages" / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / "site-packages" / name).write_text(text)
+    return run(folder, 'sys.path.append(os.path.abspath("site-packages"))\n' + textwrap.dedent(program), enable=enable)
+
+
+@pytest.mark.parametrize("is_late", [False, True], ids=["on before the import", "on after the call"])
+def test_every_kind_of_state_arrives(tmp_path, is_late):
+    program = """
+        import lib, jupyter_spawnsafe
+        lib.tune(lambda: "handled")
+        jupyter_spawnsafe.enable()
+        print(ask(lib.report) == lib.report())
+    """
+    result = run_with(tmp_path, program, {"lib.py": PACKAGE}, None if is_late else "")
+    assert (result.ok(), result.err) == ("True\n", "")
+
+
+def test_what_cannot_be_sent_is_named_once_and_its_flag_stays_too(tmp_path):
+    program = """
+        import lib
+        lib.connect()
+        def look(): return vars(lib)["_rea" + "dy"]
+        print(ask(look), ask(look))
+    """
+    result = run_with(tmp_path, program, {"lib.py": PACKAGE})
+    assert result.ok() == "False False\n"
+    assert result.err.count("workers will not see lib._client, as lib.connect() (program.py, line ") == 1
+
+
+def test_plug_ins_are_there(tmp_path):
+    files = {
+        "host.py": "formats = []",
+        "by_import.py": "import host\nhost.formats.append('import')\nVERSION = 1",
+        "by_call.py": "def register():\n    import host\n    host.formats.append('call')",
+    }
+    program = """
+        import host, by_import, by_call
+        by_import.VERSION, by_call.register()
+        def task():
+            import by_import
+            return vars(host)["form" + "ats"]
+        print(ask(task))
+    """
+    assert run_with(tmp_path, program, files).ok() == "['import', 'call']\n"
+
+
+def test_a_setting_of_the_standard_library(tmp_path):
+    program = """
+        import sqlite3, xml.etree.ElementTree as tree
+        tree.register_namespace("mine", "urn:mine")
+        sqlite3.register_adapter(complex, str)
+        def task():
+            return tree.tostring(tree.Element("{urn:mine}a"))[:7], sqlite3.connect(":memory:").execute("select ?", (1j,)).fetchone()
+        print(ask(task))
+    """
+    result = run(tmp_path, program)
+    assert (result.ok(), result.err) == ("(b'<mine:a', ('1j',))\n", "")
+
+
+def test_a_setting_in_c_is_named_with_its_cell_unless_workers_make_it(tmp_path):
+    with harness.kernel(tmp_path) as kernel:
+        kernel.run(harness.ENABLE)
+        kernel.run("import codecs, multiprocessing as mp\ndef start():\n    codecs.register(print)")
+        assert kernel.run("mp.Pool(1, start).terminate()").stderr == ""
+        kernel.run("\ncodecs.register_error('skip', print)")
+        assert "what codecs.register_error() (cell 4, line 1) has set" in kernel.run("mp.Pool(1).terminate()").stderr
