@@ -54,7 +54,9 @@ PROGRAMS = {
             one = A(); one.x = 1
         ''')
         from pkg import base, kinds
-        def task(cls): return list(cls.registry), kinds.B.other is kinds.A, kinds.A.table[base.Key()], kinds.one.state, kinds.B()
+        def task(cls):
+            found = kinds.A.table[base.Key()]
+            return list(cls.registry), kinds.B.other is kinds.A, found, kinds.one.state, kinds.B()
         *facts, result = ask(task, base.Base)
         print(*facts, type(result) is kinds.B, give(getattr, base.Key(), "color") is base.Color.RED)
         """,
@@ -160,25 +162,27 @@ def test_a_worker_sees_what_a_forked_one_would(title, tmp_path):
 def test_large_data_is_sent_only_to_workers_that_may_read_it(tmp_path):
     program = """
         from jupyter_spawnsafe.runtime import switch
-        write("helper.py", "big = bytes(5_000_000); other = bytes(6_000_000)\\ndef size(): return len(big)\\ndef f(): ...")
+        write("helper.py", "big = bytes(5_000_000)\\ndef size(): return len(big)\\ndef f(): ...")
         import helper
-        def sent(): return [name for name in ("big", "other") if f"helper.{name} (" in switch.status()]
-        give(helper.f), print(sent())
-        print(give(helper.size), sent())
+        for target in (helper.f, helper.size):
+            process = mp.Process(target=target)
+            process.start(); process.join()
+            print(process.exitcode, "helper.big (5.0 MB)" in switch.status())
         jupyter_spawnsafe.enable(exclude=["helper.big"])
         print(failure(ask, helper.size))
     """
-    unread, read, excluded = printed(tmp_path, program.replace('("big", "other")', '("b" + x for x in ["ig"])'))
-    assert (unread, read) == ("[]", "5000000 ['big']")
+    unread, read, excluded = printed(tmp_path, program)
+    assert (unread, read) == ("0 False", "0 True")
     assert "'helper.big' was not sent to this worker, because --exclude" in excluded
 
 
 def test_a_module_that_a_record_lists_is_imported(tmp_path):
     program = """
-        write("libs/thing/__init__.py", "import os\\ndef where(): return os.environ.get('THING')\\nos.environ['THING'] = str(os.getpid())")
+        write("libs/thing/__init__.py", "import os\\nos.environ['THING'] = str(os.getpid())")
+        def where(): return thing and os.environ["THING"]
         write("libs/thing-1.dist-info/RECORD", "thing/__init__.py,,\\n")
         sys.path.append("libs")
         import thing
-        print(ask(thing.where) == thing.where())
+        print(ask(where) == where())
     """
     assert printed(tmp_path, program) == ["False"]

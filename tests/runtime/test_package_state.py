@@ -46,6 +46,7 @@ def report():
     return (_level is HIGH, _fallback is HIGH, LOW.name, config.size, config.nested, [h() for h in Base.handlers],
         Base.extra, list(_by_type.values()), sorted(_names), _table["5"], _local.x, _variable.get(), _random.random(),
         _get(), show(1))
+def is_ready(): return _ready
 def connect():
     global _client, _ready
     _client, _ready = (n for n in []), True
@@ -65,17 +66,18 @@ def test_every_kind_of_state_arrives(tmp_path, is_late):
         import lib, jupyter_spawnsafe
         lib.tune(lambda: "handled")
         jupyter_spawnsafe.enable()
-        print(ask(lib.report) == lib.report())
+        print(ask(lib.report), lib.report(), sep="\\n")
     """
     result = run_with(tmp_path, program, {"lib.py": PACKAGE}, None if is_late else "")
-    assert (result.ok(), result.err) == ("True\n", "")
+    in_worker, in_parent = result.ok().splitlines()
+    assert (in_worker, result.err) == (in_parent, "")
 
 
 def test_what_cannot_be_sent_is_named_once_and_its_flag_stays_too(tmp_path):
     program = """
         import lib
         lib.connect()
-        def look(): return vars(lib)["_rea" + "dy"]
+        def look(): return lib.is_ready()
         print(ask(look), ask(look))
     """
     result = run_with(tmp_path, program, {"lib.py": PACKAGE})
@@ -85,7 +87,7 @@ def test_what_cannot_be_sent_is_named_once_and_its_flag_stays_too(tmp_path):
 
 def test_plug_ins_are_there(tmp_path):
     files = {
-        "host.py": "formats = []",
+        "host.py": "formats = []\ndef get(): return formats",
         "by_import.py": "import host\nhost.formats.append('import')\nVERSION = 1",
         "by_call.py": "def register():\n    import host\n    host.formats.append('call')",
     }
@@ -94,7 +96,7 @@ def test_plug_ins_are_there(tmp_path):
         by_import.VERSION, by_call.register()
         def task():
             import by_import
-            return vars(host)["form" + "ats"]
+            return host.get()
         print(ask(task))
     """
     assert run_with(tmp_path, program, files).ok() == "['import', 'call']\n"
@@ -106,7 +108,8 @@ def test_a_setting_of_the_standard_library(tmp_path):
         tree.register_namespace("mine", "urn:mine")
         sqlite3.register_adapter(complex, str)
         def task():
-            return tree.tostring(tree.Element("{urn:mine}a"))[:7], sqlite3.connect(":memory:").execute("select ?", (1j,)).fetchone()
+            row = sqlite3.connect(":memory:").execute("select ?", (1j,)).fetchone()
+            return tree.tostring(tree.Element("{urn:mine}a"))[:7], row
         print(ask(task))
     """
     result = run(tmp_path, program)

@@ -83,9 +83,9 @@ def _name_executors() -> None:
         return
     kind = loaded_class("concurrent.futures.process", "ProcessPoolExecutor")
     for name, value in list(main_namespace.current().items()):
-        if issubclass(type(value), kind) and not is_history_name(name):
-            if any(map(lacks_the_notebook, private.workers_of_executor(value))):
-                warn(
-                    f"the executor {name!r} was started before `%spawnsafe on`, so its workers lack the notebook, "
-                    "and a task that needs it raises BrokenProcessPool. Make the executor again."
-                )
+        is_an_executor = issubclass(type(value), kind) and not is_history_name(name)
+        if is_an_executor and any(map(lacks_the_notebook, private.workers_of_executor(value))):
+            warn(
+                f"the executor {name!r} was started before `%spawnsafe on`, so its workers lack the notebook, "
+                "and a task that needs it raises BrokenProcessPool. Make the executor again."
+            )

@@ -21,7 +21,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from enum import Enum
 from functools import partial
-from types import BuiltinFunctionType, FunctionType, MethodType
+from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType
 
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.contents import instance_dict, is_module, is_native, slots_of
@@ -71,6 +71,7 @@ _OPAQUE = {
     "_io",
     "_thread",
 }
+_VIEWS: tuple[type, ...] = (MappingProxyType, type({}.keys()), type({}.values()), type({}.items()))
 _KNOWN_BY_REPR = {"pathlib", "fractions", "uuid", "ipaddress"}
 _FROZEN_FIELDS: dict[type, tuple[str, ...]] = {
     MethodType: ("__func__", "__self__"),
@@ -208,7 +209,9 @@ class Classifier:
         cls = type(value)
         if cls is FunctionType:
             token = _function_token(value)
-            return (RECORD if self._is_ours(token[0]) or self._is_ours(value.__module__) else VALUE), token
+            is_ours = self._is_ours(token[0]) or self._is_ours(value.__module__)
+            is_made_for_us = "<locals>" in token[1] and token[0] in sys.stdlib_module_names  # As by `singledispatch`.
+            return (RECORD if is_ours or is_made_for_us else VALUE), token
         if cls is str or cls is bytes:
             if len(value) < _LONGEST_TEXT:
                 return VALUE, value
@@ -245,7 +248,7 @@ class Classifier:
             return VALUE, token  # Another package's own object, which is compared with that package if at all.
         if issubclass(cls, (dict, list, deque, tuple, set, frozenset)):
             return _classify_container(value, token)
-        if package in _OPAQUE and not issubclass(cls, threading.local):
+        if cls in _VIEWS or (package in _OPAQUE and not issubclass(cls, threading.local)):
             return VALUE, token
         if any("random" in class_token(each)[0].split(".") for each in cls.__mro__) and generator_of(value) is not None:
             return GENERATOR, token
