@@ -10,7 +10,12 @@ from pathlib import Path
 from benchmarks.rows import Row, interleave
 
 WORKLOADS = Path(__file__).resolve().with_name("workloads.py")
-NAMES = {"stock": "stock spawn", "dumps": "`pickle.dumps`", "preload": "ours with `--preload`"}
+NAMES = {
+    "cloudpickle": "ours if workers imported cloudpickle",
+    "stock": "stock spawn",
+    "dumps": "`pickle.dumps`",
+    "preload": "ours with `--preload`",
+}
 HAS_FORK = "fork" in multiprocessing.get_all_start_methods()
 
 
@@ -50,7 +55,9 @@ def rows() -> Iterator[Row]:
     yield at_most("20,000 tiny Pool tasks, notebook function", 1.1, "stock", tiny)
     lambdas = compare("lambda_tasks", "ours stock", 5, once="loky multiprocess recipe")
     yield at_most("The same with a lambda (stock spawn: a function)", 1.5, "stock", lambdas)
-    yield at_most("Starting an empty pool", 1.3, "stock", compare("empty_pool", "ours stock", 7, once=others), "ms")
+    yield at_most(
+        "Starting an empty pool", 1.3, "stock", compare("empty_pool", "ours stock cloudpickle", 7, once=others), "ms"
+    )
 
     large = compare("large_global", "ours stock", 5, once=others)
     by_hand, recipe = large["stock"] / large["ours"], large["recipe"] / large["ours"]
@@ -77,3 +84,8 @@ def rows() -> Iterator[Row]:
     ratio = epoch["stock"] / epoch["preload"]
     work = "DataLoader with 2 workers, wait for a later epoch's first batch"
     yield Row(work, "10x shorter than stock spawn", f"{ratio:.0f}x shorter", ratio >= 10, listed(epoch, "ms"))
+
+    first, later = (compare("comparison", "ours", 3, moment)["ours"] for moment in ("first", "later"))
+    work = "Added to a DataLoader's start by comparing packages, with torch, pandas, transformers and tqdm"
+    figures = f"first start {first:.1%}, later ones {later:.1%}"
+    yield Row(work, "at most 10%", f"{max(first, later):.0%}", max(first, later) <= 0.1, figures)

@@ -6,6 +6,7 @@ large data goes through an initializer.
 
 import contextlib
 import functools
+import importlib
 import multiprocessing
 import os
 import pickle
@@ -49,6 +50,8 @@ def call_pickled(function, x):
 def workers(rival, count=2, value=None, *, by_hand=False):
     """Yields a `map` that sends one task for each item."""
     options = {"initializer": keep, "initargs": (value,)} if by_hand else {}
+    if rival == "cloudpickle":
+        options = {"initializer": importlib.import_module, "initargs": ("cloudpickle",)}
     if rival == "loky":
         import loky
 
@@ -155,9 +158,42 @@ def later_epoch(rival):
     return time.perf_counter() - start
 
 
+def comparison(rival, moment):
+    """The share of a DataLoader's start that goes into comparing packages, at the first start or at a later one."""
+    import pandas
+    import torch
+    import tqdm.auto
+    import transformers
+    from torch.utils.data import DataLoader, TensorDataset
+
+    from jupyter_spawnsafe.runtime.library_state import collect
+
+    transformers.set_seed(0)
+    transformers.BertModel(transformers.BertConfig(num_hidden_layers=1))
+    frame = pandas.DataFrame({"x": list(tqdm.auto.tqdm(range(64), disable=True))})
+    dataset = TensorDataset(torch.tensor(frame.to_numpy()))
+    loader = DataLoader(dataset, 8, num_workers=2, multiprocessing_context="spawn")
+    compare, spent = collect.PackageState, []
+
+    def timed_comparison(*args):
+        start = time.perf_counter()
+        state = compare(*args)
+        spent.append(time.perf_counter() - start)
+        return state
+
+    collect.PackageState = timed_comparison
+    if moment == "later":
+        list(loader)
+        spent.clear()
+    start = time.perf_counter()
+    batches = iter(loader)
+    next(batches)
+    return sum(spent) / (time.perf_counter() - start - sum(spent))
+
+
 if __name__ == "__main__":
     workload, rival, *arguments = sys.argv[1:]
-    if rival in ("ours", "preload"):
+    if rival in ("ours", "preload", "cloudpickle"):
         import warnings
 
         import jupyter_spawnsafe

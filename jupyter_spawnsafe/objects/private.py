@@ -1,8 +1,9 @@
 """The private names of CPython and IPython that we use, each with its reason.
 
-`missing()` lets the reducers refuse a Python that has moved one, before they change anything. A third-party library's
-private names are in that library's own file, and what leans on how CPython lays an object out is in
-`runtime/process/cpython_layout.py`. A `package` here is `multiprocessing`, or a copy with the same internals.
+`missing()` lets the reducers refuse a Python that has moved one that they hook, before they change anything. The names
+that are only matched by their text have a test. A third-party library's private names are in that library's own file,
+and what leans on how CPython lays an object out is in `runtime/process/cpython_layout.py`. A `package` here is
+`multiprocessing`, or a copy with the same internals.
 """
 
 from __future__ import annotations

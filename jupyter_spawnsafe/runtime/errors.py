@@ -56,10 +56,10 @@ def describe(error: BaseException) -> str:
 _said: set[str] = set()
 
 
-def warn_once(text: str) -> None:
-    """Warn once in this process. Python's own memory of warnings is emptied whenever a filter changes."""
-    if text not in _said:
-        _said.add(text)
+def warn_once(text: str, topic: str = "") -> None:
+    """Warn once of a topic, or of this text. Python's own memory of warnings is emptied whenever a filter changes."""
+    if (topic or text) not in _said:
+        _said.add(topic or text)
         warn(text)
 
 

@@ -98,3 +98,17 @@ def test_it_is_cheap_to_import():
         "print(sorted({'typing', 'dataclasses', 'inspect', 're', 'multiprocessing'} & set(sys.modules) - before))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_the_names_that_are_matched_by_their_text_are_still_there():
+    """`private.missing` leaves these out, since looking would import modules that few notebooks use."""
+    from concurrent.futures import process
+    from multiprocessing import context, managers, pool, sharedctypes
+
+    from jupyter_spawnsafe.objects import private
+
+    assert private.serves_its_parent(process._process_worker)
+    assert private.serves_its_parent(managers.BaseManager._run_server)
+    assert private.is_shared_ctype(sharedctypes.RawValue("i"))
+    functions = (context.assert_spawning, pool.mapstar, pool.starmapstar, process._process_chunk)
+    assert [each.__name__ for each in functions] == ["assert_spawning", "mapstar", "starmapstar", "_process_chunk"]

@@ -102,6 +102,23 @@ def test_plug_ins_are_there(tmp_path):
     assert run_with(tmp_path, program, files).ok() == "['import', 'call']\n"
 
 
+def test_a_new_value_keeps_the_packages_sentinels_and_what_the_notebook_names(tmp_path):
+    package = """
+class Sentinel: ...
+defaults = {"a": Sentinel()}
+class Loader:
+    options = {}
+def set_up(): Loader.options = {**defaults, "b": lambda: 1}
+def look(): return Loader.options["a"] is defaults["a"], len(Loader.options)
+"""
+    program = """
+        import lib
+        lib.set_up(), len(lib.Loader.options)
+        print(ask(lib.look))
+    """
+    assert run_with(tmp_path, program, {"lib.py": package}).ok() == "(True, 2)\n"
+
+
 def test_a_setting_of_the_standard_library(tmp_path):
     program = """
         import sqlite3, xml.etree.ElementTree as tree

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from importlib import import_module
 
+from jupyter_spawnsafe.runtime.library_state.call_settings import carried_calls
 from jupyter_spawnsafe.runtime.pickling.reducers import instances
 from jupyter_spawnsafe.runtime.process import tables
 
@@ -75,3 +76,4 @@ def _find_flag(module: str, name: str) -> Any:
 tables.family_reducers["absl.flags._flagvalues.FlagValues"] = _reduce_values
 tables.family_reducers["absl.flags._flag.Flag"] = _reduce_flag
 tables.settings.append(tables.Setting(_MODULE, "absl's flags", _read_flags, _set_flags))
+carried_calls.update(["absl.flags.*"])

@@ -6,6 +6,7 @@ import os
 import warnings
 from importlib import import_module
 
+from jupyter_spawnsafe.runtime.library_state.call_settings import carried_calls
 from jupyter_spawnsafe.runtime.pickling.base import Call
 from jupyter_spawnsafe.runtime.pickling.reducers import held_files, instances
 from jupyter_spawnsafe.runtime.process import state, tables
@@ -132,3 +133,4 @@ tables.family_reducers["rasterio.vrt.WarpedVRT"] = _reduce_warped
 tables.reducers |= dict.fromkeys(("rasterio.io.MemoryFile", "rasterio.io.ZipMemoryFile"), _reduce_memory_file)
 tables.settings.append(tables.Setting("rasterio.env", "the options of rasterio.Env", _read_options, _set_options))
 tables.repairs["rasterio"] = 'close the file and open it with mode "r", or keep its path and open it in the worker'
+carried_calls.update(["rasterio.env.*"])

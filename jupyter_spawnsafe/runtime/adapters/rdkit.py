@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from importlib import import_module
 
-from jupyter_spawnsafe.runtime.library_state.call_settings import value_setting
+from jupyter_spawnsafe.runtime.library_state.call_settings import carried_calls, value_setting
 from jupyter_spawnsafe.runtime.pickling.reducers import instances
 from jupyter_spawnsafe.runtime.process import tables
 
@@ -67,3 +67,4 @@ tables.settings += [
     value_setting("rdkit.Chem", f"Get{name}", f"Set{name}", is_recent=True) for name in _OPTIONS.split()
 ]
 tables.settings.append(tables.Setting("rdkit.rdBase", "which of RDKit's logs are on", _read_logs, _set_logs))
+carried_calls.update(["rdkit.DisableLog", "rdkit.EnableLog"])

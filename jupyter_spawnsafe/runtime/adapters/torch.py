@@ -250,6 +250,15 @@ def _make_generator(content: bytes) -> Any:
     return torch.Generator().set_state(torch.frombuffer(bytearray(content), dtype=torch.uint8))
 
 
+def _default_device(torch: Any) -> str | None:
+    device = str(torch.empty(0).device)  # Older releases have no getter.
+    return None if device == "cpu" else device
+
+
+def _set_default_device(torch: Any, device: str) -> None:
+    torch.set_default_device(device)
+
+
 def _print_options(torch: Any) -> dict[str, Any]:
     return dict(vars(torch._tensor_str.PRINT_OPTS))  # Private: there is no getter.
 
@@ -272,6 +281,7 @@ arrays.foreign_memory.append(_memory_under_array)
 tables.settings += [
     value_setting("torch", "get_rng_state", "set_rng_state"),
     value_setting("torch", "get_default_dtype", "set_default_dtype"),
+    tables.Setting("torch", "torch's default device", _default_device, _set_default_device),
     value_setting("torch", "get_num_threads", "set_num_threads"),
     value_setting("torch", "is_grad_enabled", "set_grad_enabled"),
     value_setting("torch", "get_deterministic_debug_mode", "set_deterministic_debug_mode"),
@@ -302,5 +312,6 @@ carried_calls.update(
         "torch.compile",
         "torch.use_deterministic_algorithms",
         "torch.set_printoptions",
+        "torch.set_default_device",
     ]
 )

@@ -29,6 +29,8 @@ class CallSite:
 class CallSites:
     def __init__(self) -> None:
         self._by_function: dict[str, dict[tuple[str, tuple[str, ...], bool], CallSite]] = {}  # "" is the top level.
+        self.stores: dict[tuple[str, tuple[str, ...], str], CallSite] = {}
+        """Each `a.b().name = ...`, by its module, its chain and the name."""
 
     def read(self, tree: ast.Module, module: str, source_name: str) -> None:
         for function, callee, is_statement in _calls_in(tree):
@@ -37,6 +39,11 @@ class CallSites:
                 where = f"{source_name}, line {callee.lineno}" if source_name else f"line {callee.lineno}"
                 site = CallSite(module, chain, where, is_statement=is_statement)
                 self._by_function.setdefault(function, {}).setdefault((module, chain, is_statement), site)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and isinstance(node.value, ast.Call):
+                chain = _chain_of(node.value.func)
+                if chain and not (node.value.args or node.value.keywords):
+                    self.stores[module, chain, node.attr] = CallSite(module, chain, source_name, is_statement=False)
 
     def all(self) -> list[CallSite]:
         return [site for sites in self._by_function.values() for site in sites.values()]

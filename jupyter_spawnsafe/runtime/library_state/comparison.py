@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.runtime.library_state.description import Node, Path, Step
     from jupyter_spawnsafe.runtime.library_state.fresh_import import Baseline
 
+_DEEPEST_HELD = 4
 _NONE = (VALUE, None, {})  # type: ignore[var-annotated]
 
 
@@ -52,8 +53,9 @@ class Difference:
 class Comparison:
     def __init__(self, baseline: Baseline, is_left_alone: Callable[[str, Path], bool]) -> None:
         self.differences: list[Difference] = []
-        self.singletons: dict[int, tuple[str, tuple[str, ...]]] = {}
+        self.singletons: dict[int, tuple[str, Any]] = {}
         """By id, the place of each global instance that a worker's import makes too."""
+        self._inner: dict[int, tuple[str, Path]] = {}  # The same, for those inside globals.
         self._package = baseline.subject.package
         self._classify = description.Classifier(self._package).classify
         self._is_left_alone = is_left_alone
@@ -67,6 +69,7 @@ class Comparison:
                     self._settle(module, (name,), values[module][name])
         for module, nodes in modules.items():
             self._compare_children(module, (), sys.modules[module], nodes, values[module])
+        self._keep_identities()
 
     def _settle(self, module: str, path: Path, value: object) -> bool:
         """Note what is at a place, and return whether that is the first at which it was met."""
@@ -156,9 +159,25 @@ class Comparison:
             self._compare_children(module, path, value, nodes, description.children_of(value, kind))
         else:
             return self._compare_in_order(module, path, kind, nodes, value)
-        if len(path) == 1 and type(value) is not FunctionType and not is_class(value):
-            self.singletons[id(value)] = (module, (str(path[0]),))
+        if type(value) not in (FunctionType, dict) and not is_class(value):
+            (self.singletons if len(path) == 1 else self._inner)[id(value)] = (module, path)
         return True
+
+    def _keep_identities(self) -> None:
+        """Let a new value go on holding the package's own inner objects, such as the sentinels in its defaults."""
+        level = [difference.call[3:] for difference in self.differences]
+        seen: dict[int, object] = {}
+        for _ in range(_DEEPEST_HELD):
+            following: list[Any] = []
+            for value in level:
+                if id(value) in self._inner:
+                    module, path = self._inner[id(value)]
+                    if all(type(step) is str or (step[0] == ITEM and type(step[1]) is str) for step in path):
+                        self.singletons[id(value)] = (module, path)
+                elif id(value) not in seen and type(value) not in ATOMS and not is_class(value):
+                    seen[id(value)] = value
+                    following += description.children_of(value, self._kind_of(value)).values()
+            level = following
 
     def _refill_bulk(self, module: str, path: Path, node: Node, value: Any) -> bool:
         was_class = node[1][0] if node[0] == BULK else node[1]

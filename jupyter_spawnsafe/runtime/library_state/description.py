@@ -160,7 +160,7 @@ def _is_described(name: object, value: object) -> bool:
 def children_of(value: Any, kind: str) -> dict[Step, Any]:
     """What an object of this kind of node holds, by step."""
     cls = type(value)
-    if kind == SEQUENCE or issubclass(cls, tuple):
+    if kind == SEQUENCE or (kind == FROZEN and issubclass(cls, tuple)):
         base: Any = next(base for base in (list, deque, tuple) if issubclass(cls, base))
         return {(ITEM, index): item for index, item in enumerate(list(base.__iter__(value)))}
     if kind == FROZEN:

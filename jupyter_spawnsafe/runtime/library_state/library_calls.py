@@ -33,10 +33,11 @@ class LibraryCall:
         self.module = module
         self.name = name
         self.package = module.partition(".")[0]
+        self.target = target
         self.function = function_behind(target)
         self.is_native = is_native_callable(target)
         own_name = self.function.__name__ if self.function else site.chain[-1]
-        self.is_setting = not is_class(target) and (
+        self.is_setting = (site.is_statement or not is_class(target)) and (
             looks_like_a_setting(own_name) or looks_like_a_setting(site.chain[-1])
         )
         home = str(self.function.__globals__.get("__name__")) if self.function else module
@@ -55,9 +56,7 @@ class LibraryCall:
 
 def find(scan: Scan) -> list[LibraryCall]:
     """The calls on a package's modules, classes and global objects. Those on the user's own objects are left out."""
-    imports: dict[str, list[tuple[str, str]]] = {}
-    for name, module, attribute in sorted(scan.imports):
-        imports.setdefault(name, []).append((module, attribute))
+    imports = _imports_by_name(scan)
     by_the_parent = set(scan.calls.made_by_the_parent())
     found = []
     for site in scan.calls.all():
@@ -66,6 +65,20 @@ def find(scan: Scan) -> list[LibraryCall]:
             call.is_made_by_the_parent = site in by_the_parent
             found.append(call)
     return found
+
+
+def stores_on_results(scan: Scan) -> list[tuple[LibraryCall, str]]:
+    """The call and the attribute of each `package.get_config().name = ...`."""
+    imports = _imports_by_name(scan) if scan.calls.stores else {}
+    found = [(_resolve(site, imports.get(chain[0], [])), name) for (_, chain, name), site in scan.calls.stores.items()]
+    return [(call, name) for call, name in found if call and call.site.chain[-1].lower().startswith("get")]
+
+
+def _imports_by_name(scan: Scan) -> dict[str, list[tuple[str, str]]]:
+    imports: dict[str, list[tuple[str, str]]] = {}
+    for name, module, attribute in sorted(scan.imports):
+        imports.setdefault(name, []).append((module, attribute))
+    return imports
 
 
 def _resolve(site: CallSite, imports: list[tuple[str, str]]) -> LibraryCall | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from types import FunctionType
 
 from jupyter_spawnsafe.objects.contents import is_module
@@ -14,8 +15,8 @@ from jupyter_spawnsafe.runtime.library_state.comparison import Comparison
 from jupyter_spawnsafe.runtime.library_state.fresh_import import baselines
 from jupyter_spawnsafe.runtime.library_state.reach import assigners, looks_like_a_setting, reach_of
 from jupyter_spawnsafe.runtime.library_state.subjects import Packages, is_standard, packages_named_by
-from jupyter_spawnsafe.runtime.pickling.changes import Change
-from jupyter_spawnsafe.runtime.process.user_modules import is_installed
+from jupyter_spawnsafe.runtime.pickling.changes import Change, assignment_on_result
+from jupyter_spawnsafe.runtime.process.user_modules import file_of, is_installed, scope_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.runtime.pickling.changes import Place
 
 _MOST_CALLS_NAMED = 3
+_CARRIED_ELSEWHERE = ("environ", "logging", "setLevel", "warnings")
 REPAIR = "Make the call in each worker: in an initializer or a worker_init_fn."
 
 
@@ -55,7 +57,18 @@ class PackageState:
                 self._compare(known[subject.package])
             except Exception as error:  # Another thread may have changed what was being read.
                 warn_once(f"workers may not see what calls have set in {subject.package} ({describe(error)})")
+        for call, name in library_calls.stores_on_results(scan):
+            self._add_store_on_result(call, name)
         self._warn_of_native_settings()
+
+    def _add_store_on_result(self, call: LibraryCall, name: str) -> None:
+        """The object may live in C, out of the comparison's sight."""
+        if call.is_carried or scope_of(sys.modules[call.module]).get(call.name) is not call.target:
+            return
+        with suppress(Exception):  # So the statement has not run.
+            owner = call.target()
+            if owner is call.target():
+                self.changes.append(assignment_on_result(call.module, call.name, name, getattr(owner, name)))
 
     def _repeat_unused_imports(self, scan: Scan) -> None:
         """An import whose name no code uses may be a plug-in's. A worker repeats it, once it has all that it needs."""
@@ -127,9 +140,8 @@ class PackageState:
     def _warn_of_native_settings(self) -> None:
         for call in self._calls:
             if call.is_made_by_the_parent and call.site.is_statement and self._sets_native_state(call):
-                warn_once(
-                    f"workers will not see what {call.site} has set, because {call.package} keeps it in C. {REPAIR}"
-                )
+                text = f"workers will not see what {call.site} has set, because {call.package} keeps it in C. {REPAIR}"
+                warn_once(text, str(call.site))
 
     def _sets_native_state(self, call: LibraryCall) -> bool:
         if not call.is_setting or call.is_carried or not self._packages.may_be_compared(call.package):
@@ -139,7 +151,19 @@ class PackageState:
         natives = [name for name in call.reach.natives if not call_settings.is_carried(call.module, name)]
         if any(map(looks_like_a_setting, natives)):
             return True
-        return bool(natives) and self._changed.isdisjoint(call.packages) and not is_standard(call.package)
+        if is_standard(call.package) or not self._changed.isdisjoint(call.packages):
+            return False
+        # Nothing has changed in sight. So the call did nothing, set what is another's, or reached C in some other way.
+        acts_elsewhere = not all(each == call.package or is_standard(each) for each in call.packages)
+        if acts_elsewhere or not call.reach.words.isdisjoint(_CARRIED_ELSEWHERE):
+            return bool(natives)
+        return bool(natives) or (self._packages.is_small(call.package) and self._has_native_parts(call.package))
+
+    def _has_native_parts(self, package: str) -> bool:
+        modules = self._packages.modules[package]
+        files = [file_of(sys.modules.get(name)) or ".py" for name in modules]
+        uses_ctypes = any(not packages_named_by(name).isdisjoint(("ctypes", "cffi")) for name in modules)
+        return uses_ctypes or not all(file.endswith((".py", ".pyc")) for file in files)
 
 
 def _imports(package: str, names: list[str], once_imported: Collection[str] = ()) -> Change:

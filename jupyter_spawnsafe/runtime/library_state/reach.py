@@ -25,7 +25,7 @@ _DEEPEST = 2
 _MUTATORS = {"append", "add", "update", "insert", "extend", "setdefault", "pop", "remove", "clear"}
 _VERBS = (
     "set|enable|disable|register|unregister|install|uninstall|configure|config|use|init|initialize|setup|activate"
-    "|deactivate|patch|seed|srand|allow"
+    "|deactivate|patch|seed|srand|allow|limits"
 )
 _SETTING = re.compile(rf"(^|_)({_VERBS})($|_)|^set(?!attr|default$|item|state)")
 

@@ -50,7 +50,7 @@ def original(module: str, path: Path) -> Any:
 def _current(module: str, path: Path) -> Any:
     found: Any = import_module(module)
     for step in path:
-        found = getattr(found, step)
+        found = getattr(found, step) if type(step) is str else found[step[-1]]  # A comparison's step may be a key.
     return found
 
 
@@ -108,6 +108,8 @@ def content(module: str, path: Path, container: object) -> Change:
 def _refill(module: str, path: Path, sent: Any, is_aliased: list[bool]) -> None:
     """Fill the module's own container, which its defaults, closures and C code may hold."""
     own: Any = getattr(_current(module, path[:-1]), path[-1], None)
+    if own is sent:  # Another change has put it there.
+        return
     if type(own) is type(sent):
         own.clear()
         if hasattr(own, "extend"):
@@ -135,6 +137,15 @@ def imports(package: str, names: list[str]) -> Change:
 def _import_all(names: list[str]) -> None:
     for name in names:
         import_module(name)
+
+
+def assignment_on_result(module: str, getter: str, name: str, value: object) -> Change:
+    """Set an attribute of what a module's function returns."""
+    return Change(module, f"{module}.{getter}().{name}", _assign_on_result, module, getter, name, value, value=value)
+
+
+def _assign_on_result(module: str, getter: str, name: str, value: object) -> None:
+    setattr(_current(module, (getter,))(), name, value)
 
 
 def setting(module: str, label: str, apply: Callable[[Any, Any], object], value: object) -> Change:

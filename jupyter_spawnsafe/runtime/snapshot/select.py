@@ -225,7 +225,7 @@ class Snapshot:
         self.left_to_import.append(change.label)
         if change.made_by:
             what = f"{change.label}, as {change.made_by} has set it"
-            warn_once(f"workers will not see {what}: it cannot be sent ({why}). {REPAIR}")
+            warn_once(f"workers will not see {what}: it cannot be sent ({why}). {REPAIR}", change.made_by)
         elif is_known:
             what = change.label if change.is_certain else f"any change to {change.label}"
             warn_once(f"workers will not see {what}, which cannot be sent ({why})")
