@@ -17,6 +17,7 @@ from jupyter_spawnsafe.runtime.library_state.description import (
     ITEM,
     RECORD,
     SEQUENCE,
+    UNKNOWN,
     VALUE,
 )
 from jupyter_spawnsafe.runtime.library_state.fresh_import import is_cache
@@ -102,7 +103,7 @@ class Comparison:
 
     def _put(self, module: str, path: Path, owner: Any, value: Any, *, was_unset: bool) -> None:
         step = path[-1]
-        if self._is_skipped(module, path, value) or self._kind_of(value) == IGNORED:
+        if self._is_skipped(module, path, value) or self._kind_of(value) in (IGNORED, UNKNOWN):
             return
         if was_unset and type(value) not in ATOMS and type(value).__name__.endswith("Lock"):
             return
@@ -137,12 +138,12 @@ class Comparison:
         """Note the edits inside an object, and return whether they suffice. Otherwise it must be replaced."""
         was_kind, was_identity, nodes = node
         if was_kind == ALIAS:
-            return self._at.get(was_identity, node) is value
+            return self._at.get(was_identity, node) is value or self._kind_of(value) == UNKNOWN
         try:
             kind, identity = self._classify(value)
         except Exception:  # Such as a dead proxy.
             return True
-        if kind == IGNORED or (was_identity == "unreadable" and was_kind == IGNORED):
+        if kind == IGNORED or UNKNOWN in (kind, was_kind):
             return True
         if kind == VALUE:
             return was_kind == VALUE and identity == was_identity

@@ -48,7 +48,9 @@ BULK = "bulk"  # A set or a long container, whose identity is a digest of its co
 GENERATOR = "generator"  # Of random numbers.
 ALIAS = "alias"  # Its identity is the module and the path at which the same object is described.
 IGNORED = "ignored"  # Belongs to this process, or to someone else.
+UNKNOWN = "unknown"  # Cannot be read, or is an import that has yet to happen. Nothing differs from it.
 
+_LAZY_IMPORT = getattr(sys.modules["types"], "LazyImportType", None)  # Of Python 3.15.
 _DEEPEST = 10
 _LONGEST_DESCRIBED = 5000
 _LONGEST_QUICK = 200  # A container of plain values that is longer is compared by a digest, which C computes.
@@ -225,6 +227,8 @@ class Classifier:
             return (RECORD if self._is_ours(named[0]) else VALUE), named
         if cls in _FROZEN_FIELDS:
             return FROZEN, cls.__name__
+        if cls is _LAZY_IMPORT:
+            return UNKNOWN, None
         if cls is BuiltinFunctionType:
             return VALUE, value.__qualname__
         if is_module(value):
@@ -331,7 +335,7 @@ class Describer:
                     return ALIAS, home, {}
             children = children_of(value, kind)
         except Exception:  # Such as a dead proxy.
-            return IGNORED, "unreadable", {}
+            return UNKNOWN, None, {}
         if children and len(path) >= _DEEPEST:
-            return IGNORED, "unreadable", {}
+            return UNKNOWN, None, {}
         return kind, identity, self._nodes(module, path, children)

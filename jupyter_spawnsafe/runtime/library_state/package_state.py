@@ -63,7 +63,8 @@ class PackageState:
 
     def _add_store_on_result(self, call: LibraryCall, name: str) -> None:
         """The object may live in C, out of the comparison's sight."""
-        if call.is_carried or scope_of(sys.modules[call.module]).get(call.name) is not call.target:
+        is_a_global = call.target is scope_of(sys.modules[call.module]).get(call.name)
+        if call.is_carried or not is_a_global:
             return
         with suppress(Exception):  # So the statement has not run.
             owner = call.target()
