@@ -83,8 +83,9 @@ _ALL = (
         "unpicklable",
         "An object that pickle refuses reaches a worker or a save.",
         "Generators, open files and archives, thread locks, connections, modules, dict views and pools cannot be "
-        "pickled. The reducers send locks, modules, views and files that are open for reading. A generator or a "
-        "connection has to be made in the worker.",
+        "pickled. Nor can most of OpenCV's objects, a `ctypes` library, a function from `lambdify`, or a scripted or "
+        "weight-normed module. The reducers send locks, modules, views and files that are open for reading. "
+        "A generator or a connection has to be made in the worker.",
         "import threading\nfrom multiprocessing import Process\n\n"
         "Process(target=print, args=(threading.Lock(),)).start()",
         "make it in the worker on first use, or leave it out in `__getstate__`",
@@ -223,7 +224,9 @@ _ALL = (
         "source",
         "Part of the program could not be followed.",
         "The check cannot see into `exec`, a magic that it does not know, a module that does not parse, or calls past "
-        "its step budget. A fault there would go unreported.",
+        "its step budget. Where there are workers, it also reports what it cannot follow to them: a pool or a worker "
+        "count that goes to a library which it does not know, an import that it did not find and that workers use, "
+        "and code in a string. A fault there would go unreported.",
         'exec(open("setup_code.txt").read())',
         "run `%spawncheck` in the kernel, which looks at the live objects",
     ),

@@ -12,7 +12,7 @@ from functools import lru_cache
 from jupyter_spawnsafe.libraries import any_library
 from jupyter_spawnsafe.libraries.catalogue import LIBRARIES
 from jupyter_spawnsafe.libraries.dotted import NameSet, last_of, package_of, short
-from jupyter_spawnsafe.libraries.schema import LiveRole, WorkerApi
+from jupyter_spawnsafe.libraries.schema import Library, LiveRole, WorkerApi
 from jupyter_spawnsafe.objects.contents import loaded_class
 
 # Known to be safe, and the exceptions to those families.
@@ -80,6 +80,7 @@ SHARES_WHEN_SENT = {
     for package in library.distributions
 }
 SPLITS_VIEWS = NameSet(library.splits_views for library in LIBRARIES)
+MAKES_NEW_ARRAY = NameSet(library.makes_new_array for library in LIBRARIES)
 MAPS_FILES = NameSet(library.maps_files for library in LIBRARIES)
 MAPS_FILES_ON_REQUEST = NameSet(library.maps_files_on_request for library in LIBRARIES)
 VIEWS_BUFFERS = NameSet(library.views_buffers for library in LIBRARIES)
@@ -94,6 +95,7 @@ STATE_SETTERS = NameSet(library.state_setters for library in LIBRARIES)
 STATE_HANDLES = NameSet(library.state_handles for library in LIBRARIES)
 STATE_OF_ALL_CODE = {package for library in LIBRARIES for package in library.state_of_all_code.split()}
 USES_STATE_OF = {package: used.split() for library in LIBRARIES for package, used in library.uses_state_of.items()}
+USES_STATE_THROUGH = {name: row.split() for library in LIBRARIES for name, row in library.uses_state_through.items()}
 DRAWS_UNSEEN = {package for library in LIBRARIES for package in library.draws_unseen.split()}
 SETS_ENVIRONMENT = NameSet(library.sets_environment for library in LIBRARIES)
 SETS_PATH = NameSet(library.sets_path for library in LIBRARIES)
@@ -160,12 +162,10 @@ def is_contained(name: str) -> bool:
     return name in _CONTAINED or _is_in_safe_family(name)
 
 
-def may_start_workers(name: str) -> bool:
-    """Whether nothing rules out that a call starts processes. The standard library has two packages that do."""
+def may_have_workers(name: str) -> bool:
+    """Whether a name is of a package that may start processes. The standard library has only two that do."""
     package = package_of(name)
-    if package in sys.stdlib_module_names and package not in ("multiprocessing", "concurrent"):
-        return False
-    return not is_contained(name)
+    return bool(package) and (package not in sys.stdlib_module_names or package in ("multiprocessing", "concurrent"))
 
 
 def is_repeatable(name: str, keywords: Collection[str | None]) -> bool:
@@ -234,11 +234,17 @@ def loaded_scalar_types() -> set[type]:
     return {kind for library in LIBRARIES if library.scalar_types for kind in library.scalar_types()}
 
 
-def submodules_attribute(cls: type) -> str | None:
-    """If this is a class with the role `module`: the attribute with the dict behind its attributes and indices."""
+def library_of(cls: type, role: LiveRole) -> Library | None:
+    """The library that gives a class, or one of its bases, this role."""
     for library in LIBRARIES:
-        for path in library.live_classes.get("module", "").split():
+        for path in library.live_classes.get(role, "").split():
             module, _, name = path.rpartition(".")
             if issubclass(cls, loaded_class(module, name)):
-                return library.submodules
+                return library
     return None
+
+
+def submodules_attribute(cls: type) -> str | None:
+    """If this is a class with the role `module`: the attribute with the dict behind its attributes and indices."""
+    library = library_of(cls, "module")
+    return library.submodules if library else None

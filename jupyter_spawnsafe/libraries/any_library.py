@@ -40,7 +40,8 @@ PATH_ALGEBRA = words("with_suffix with_name joinpath as_posix")
 MUTATORS = words("append extend insert update setdefault pop remove clear add")
 STORING_METHOD = re.compile(r"(append|extend|insert|update|add|put|push|register|set)(left|_\w+)?$")
 CHANGES_ARGUMENT = words(
-    "shuffle heappush heappop heapify heapreplace insort insort_left insort_right copyto fill_diagonal setitem"
+    "shuffle heappush heappop heapify heapreplace heappushpop "
+    "insort insort_left insort_right copyto fill_diagonal setitem"
 )
 TRAINING_METHODS = words("step backward load_state_dict fit")
 DETACHING = words("detach numpy item tolist data argmax shape size")
@@ -110,7 +111,7 @@ LOOKUPS = words("get values items __getitem__ setdefault")
 """Methods of a library's own table that give out what it holds, to be changed in place."""
 LOOKS_AT_PROCESS = words(
     "id hash __subclasses__ get_objects get_referrers _getframe currentframe modules getmodule "
-    "__main__ __file__ __spec__ __builtins__"
+    "__globals__ f_globals get_type_hints __main__ __file__ __spec__ __builtins__"
 )
 """The names by which code can see what no script can give a new process: addresses, hashes and all that is loaded."""
 USES_GRADIENTS = words("backward grad requires_grad requires_grad_ is_grad_enabled autograd")
@@ -134,6 +135,8 @@ WORKER_COUNT_KEYWORDS = (
 )
 PARALLEL_KEYWORD = re.compile(r"worker|proc(s|ess|esses|essing)?$|jobs$|cores?$|cpus?$|parallel|pool$|executor$")
 """A keyword with which a library that we do not know may be asked for processes."""
+STARTER_ENDINGS = ("Loader", "_loader", "_loaders", "dataloader", "dataloaders", "Pool", "Executor")
+"""How the name of a call ends that may start workers, though its library is otherwise known not to."""
 UNKNOWN_LIBRARY = WorkerApi("a library that is given a worker count", "call", sends=WHOLE)
 PROXY = WorkerApi("a manager's process", "channel")
 """What a method of any manager returns."""

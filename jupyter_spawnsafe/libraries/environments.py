@@ -46,6 +46,7 @@ LIBRARY = Library(
         "stable_baselines3": "stable-baselines3",
     },
     worker_apis=(_ASYNC, _GYM_MAKE, _MAKE_VEC, _SUBPROCESS, _MAKE_VEC_ENV),
+    state_setters="gymnasium.namespace gym.namespace",
     stateless="gymnasium.** gym.** stable_baselines3.**",
     no_stock_workers="gymnasium.** gym.**",
     repeatable="gymnasium.register gym.register",

@@ -19,7 +19,7 @@ def _behind_fake_loader(starter: Any) -> object:
 
 
 _LOADER = LOADER._replace(
-    title="fastai's loader workers",
+    title="fastai's loader workers (it starts none on macOS)",
     packages="fastai",
     names="DataLoader TfmdDL dataloaders from_dsets from_dblock ImageDataLoaders.* SegmentationDataLoaders.* "
     "TextDataLoaders.*",
@@ -36,7 +36,7 @@ _PARALLEL = WorkerApi(
     "fastcore's workers",
     "delegate",
     "fastcore fastai",
-    "parallel",
+    "parallel parallel_gen",
     parameters="f items",
     sends="f items",
     worker_count="n_workers",

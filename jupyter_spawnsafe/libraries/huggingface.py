@@ -65,7 +65,7 @@ LIBRARY = Library(
         "transformers": "transformers",
         "trl": "trl",
     },
-    no_stock_workers="transformers.** accelerate.**",
+    no_stock_workers="transformers.**Arguments transformers.**Config accelerate.**",
     worker_apis=(_TRAINER, _PAIRED, _REWARDED, _SENTENCES, _ENCODING_POOL, _DATASET_MAP),
     fork_only=(ForkOnly("notebook_launcher", 2, "num_processes"),),
     returns_arguments="accelerate.prepare",

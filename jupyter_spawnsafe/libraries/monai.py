@@ -15,7 +15,7 @@ _CACHE_MANAGER = WorkerApi(
 
 LIBRARY = Library(
     distributions={"monai": "monai"},
-    no_stock_workers="monai.**",
+    no_stock_workers="monai.**Dataset monai.**Handler monai.**Buffer",
     worker_apis=(_LOADER, _THREAD_LOADER, _CACHE_MANAGER),
     uses_state_of={"monai": "torch numpy PIL"},
     draws_unseen="monai",

@@ -48,6 +48,7 @@ PROCESS = WorkerApi(
         "multiprocessing.process",
         "BaseProcess",
         sends={"target": "_target", "args": "_args", "kwargs": "_kwargs", WHOLE: ""},
+        set_later="target args kwargs",
         has_started=has_started,
         start_method=lambda process: getattr(type(process), "_start_method", None),
     ),

@@ -44,4 +44,7 @@ LIBRARY = Library(
         "numpy": "",
     },
     plain_results="numpy.__call__",
+    makes_new_array="numpy.array numpy.copy numpy.flatten numpy.*_like numpy.concatenate numpy.stack numpy.vstack "
+    "numpy.hstack numpy.where numpy.sort numpy.sum numpy.mean numpy.std numpy.min numpy.max "
+    "numpy.dot numpy.exp numpy.log numpy.sqrt numpy.random.**",
 )

@@ -18,4 +18,7 @@ LIBRARY = Library(
     repeatable="matplotlib.use matplotlib.style.use matplotlib.rc matplotlib.rcParams.update seaborn.set "
     "seaborn.set_theme seaborn.set_style seaborn.set_context seaborn.set_palette",
     state_setters="matplotlib.rc",
+    uses_state_through={
+        "matplotlib": "plot hist boxplot plotting draw figure savefig",
+    },
 )

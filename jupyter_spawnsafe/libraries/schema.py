@@ -91,6 +91,8 @@ class LiveApi(NamedTuple):
     """The class, which counts only once the user's code has imported `module`."""
     sends: Mapping[str, str]
     """Each parameter that crosses, with the dotted attribute that holds it. An empty one is the object itself."""
+    set_later: Words = ""
+    """The parameters whose attribute an object may well lack. For any other, that means that the name has moved."""
     has_workers: Callable[[Any], bool] = lambda _: True
     uses_threads: Callable[[Any], bool] = lambda _: False
     by_value: Callable[[Any], bool] = lambda _: False
@@ -339,6 +341,8 @@ class Library(NamedTuple):
     """Says by the call that made an object whether pickling it for a worker may move it to shared memory."""
     splits_views: Names = ""
     """Arrays that are pickled apart from the arrays that they view."""
+    makes_new_array: Names = ""
+    """Of those: the calls, and the methods as `package.method`, whose result never views what they were given."""
     maps_files: Names = ""
     """Calls that map a file for writing unless a mode says otherwise."""
     maps_files_on_request: Names = ""
@@ -362,6 +366,8 @@ class Library(NamedTuple):
     """Packages whose state matters to any code."""
     uses_state_of: Mapping[str, Words] = _NOTHING
     """For a package: all those whose state also matters to code that uses it. Without a row, that of any may."""
+    uses_state_through: Mapping[str, Words] = _NOTHING
+    """For a package: the methods of other libraries' objects that use it."""
     draws_unseen: Words = ""
     """Packages that draw from NumPy's or torch's generator inside calls of any name."""
     never_draws: Names = ""
@@ -384,6 +390,8 @@ class Library(NamedTuple):
     """Regular expressions for the errors that it raises when its workers are spawned and not forked."""
     scalar_types: Callable[[], Iterable[type]] | None = None
     """Gives its types whose objects hold no others, or nothing if the user's code has not imported it."""
+    read_tensor: Callable[[Any], tuple[bool, str]] | None = None
+    """For the role `tensor`: whether one is part of an autograd graph, and the accelerator that it is on, if any."""
     live_classes: Mapping[LiveRole, Words] = _NOTHING
     """Classes, as `module.Name`, that the live check reads in a way of their own."""
     submodules: str = ""

@@ -42,13 +42,14 @@ LIBRARY = Library(
     refused={Refused("a function that `lambdify` made", reducers_send=True): "sympy.lambdify"},
     contained="mpmath.** numba.** statsmodels.**",
     stateless="scipy.** sklearn.** sympy.** networkx.**",
-    state_setters="sklearn.config_context scipy.errstate sympy.init_printing sympy.var sympy.evaluate sympy.assuming",
+    state_setters="sklearn.config_context scipy.errstate sympy.init_printing sympy.var sympy.evaluate "
+    "sympy.assuming sympy.pretty_use_unicode",
     only_reads="sklearn.**",
     faithful="scipy.sparse.** scipy.interpolate.** scipy.spatial.** scipy.signal.** scipy.ndimage.** "
     "scipy.linalg.** scipy.special.** scipy.fft.** scipy.io.** sklearn.** networkx.** "
     "sympy.Symbol sympy.symbols sympy.Integer sympy.Rational sympy.Matrix",
     unfaithful="scipy.splu scipy.spilu scipy.factorized scipy.netcdf_file sklearn.split networkx.subgraph "
-    "networkx.nodes networkx.edges networkx.neighbors",
+    "networkx.nodes networkx.edges networkx.neighbors sklearn.check_random_state",
     keeps_attributes="sklearn.**",
     repeatable="sklearn.set_config",
     freezes_globals="numba.jit numba.njit numba.vectorize numba.guvectorize",

@@ -12,6 +12,11 @@ def _has_thread_workers(loader: Any) -> bool:
     return issubclass(getattr(loader.multiprocessing_context, "Process", object), threading.Thread)
 
 
+def _read_tensor(tensor: Any) -> tuple[bool, str]:
+    is_on_host = tensor.is_cpu or tensor.is_meta
+    return tensor.requires_grad and not tensor.is_leaf, "" if is_on_host else tensor.device.type
+
+
 def _may_hold_tensor(name: str) -> bool:
     return ".utils.data." not in name or name.endswith(".TensorDataset")
 
@@ -102,11 +107,14 @@ LIBRARY = Library(
         "module": "torch.nn.Module",
         "module list": "torch.nn.Sequential torch.nn.ModuleList",
     },
+    read_tensor=_read_tensor,
     submodules="_modules",
     stateless="torch.** tensorboardX.**",
     state_setters="torch.distributed.init_process_group torch.library.** torch.ops.load_library "
     "torch.utils.cpp_extension.** torch.serialization.add_safe_globals "
-    "torch.serialization.safe_globals torch.use_deterministic_algorithms",
+    "torch.serialization.safe_globals torch.use_deterministic_algorithms "
+    "torch.autograd.forward_ad.** torch.utils.data.non_deterministic "
+    "torch.rename_privateuse1_backend torch.nn.attention.**",
     only_reads="torch.**",
     faithful="torch.* torch.nn.** torch.utils.data.** torch.linalg.** torch.fft.** torch.special.** "
     "torch.distributions.** torch.cuda.is_available torch.cuda.device_count "
@@ -115,9 +123,9 @@ LIBRARY = Library(
     "torch.multiprocessing.*Process",
     unfaithful="torch.compile torch.Generator torch.vmap torch.children torch.modules torch.named_children "
     "torch.named_modules torch.buffers torch.named_buffers torch.grad_fn torch.nn.utils.prune.** "
-    "torch.nn.utils.parametriz** torch.spectral_norm torch.weight_norm",
+    "torch.nn.utils.parametriz** torch.spectral_norm torch.weight_norm torch.manual_seed",
     spoils_arguments="torch.weight_norm torch.spectral_norm torch.nn.utils.prune.** torch.nn.utils.parametriz**",
-    keeps_attributes="torch.**",
+    keeps_attributes="torch.nn.** torch.utils.data.**",
     hidden_objects="torch.default_generator",
     seeds="torch.manual_seed torch.seed torch.set_rng_state",
     repeatable="torch.set_default_dtype torch.set_default_tensor_type torch.set_printoptions "
@@ -136,4 +144,8 @@ LIBRARY = Library(
         "random_split": "generator",
     },
     stores_objects="torch.* torch.functional.** torch.**.functional.**",
+    stored_attributes="torch.data",
+    unfaithful_keywords={
+        "torch": "requires_grad",
+    },
 )

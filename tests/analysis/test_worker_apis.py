@@ -33,9 +33,27 @@ SENT = {
     "pickle": "from pickle import dumps\ndumps(F)",
     "joblib.dump": "import joblib\njoblib.dump(F, 'x')",
     "joblib backend": "from joblib import *\nParallel(2, backend='multiprocessing')(delayed(F)(i) for i in [1])",
-    "unknown library": "from scipy.optimize import differential_evolution\ndifferential_evolution(F, [], workers=2)",
+    "unknown library": "import stranger\nstranger.run(F, workers=2)",
+    "scipy": "from scipy.optimize import differential_evolution\ndifferential_evolution(F, [], workers=2)",
+    "scipy with a pool": "import multiprocessing as m, scipy\nscipy.optimize.brute(F, [], workers=m.Pool().map)",
+    "scipy's options": "import scipy\nscipy.optimize.minimize(F, 0, options={'workers': 2})",
+    "emcee": "import emcee, multiprocessing as m\nemcee.EnsembleSampler(8, 1, F, pool=m.Pool())",
+    "deap": "import multiprocessing as m\nfrom deap import algorithms, base\nbox = base.Toolbox()\n"
+    "box.register('evaluate', F)\nbox.register('map', m.Pool().map)\nalgorithms.eaSimple([], box)",
+    "deap by hand": "import multiprocessing as m, deap\nbox = deap.base.Toolbox()\n"
+    "box.register('evaluate', F)\nbox.register('map', m.Pool().map)\nbox.map(box.evaluate, [1])",
+    "timm": "import timm\ntimm.data.create_loader([F], 8, 2)",
+    "spacy": "import spacy\nnlp = spacy.blank('en')\nnlp.tokenizer = F\nnlp.pipe([], n_process=2)",
+    "trl": "import trl\ntrl.DPOTrainer(1, 2, trl.DPOConfig(dataloader_num_workers=2), F).train()",
+    "keras 2": "import keras\nkeras.Model().fit([F], workers=2, use_multiprocessing=True)",
 }
 KEPT = {
+    "scipy alone": "import scipy\nscipy.optimize.differential_evolution(F, [], workers=1)",
+    "emcee alone": "import emcee\nemcee.EnsembleSampler(8, 1, F)",
+    "deap alone": "import deap\nbox = deap.base.Toolbox()\nbox.register('evaluate', F)\n"
+    "box.register('map', map)\ndeap.algorithms.eaSimple([], box)",
+    "a trainer that forks": "from transformers import *\nTrainer(data_collator=F, "
+    "args=TrainingArguments(dataloader_num_workers=2, dataloader_multiprocessing_context='fork')).train()",
     "no workers": "from torch.utils.data import DataLoader\nDataLoader([F], num_workers=0)",
     "folded count": "from torch.utils.data import DataLoader\nn = 2\nDataLoader([F], num_workers=min(n - 2, 8))",
     "fork": "import multiprocessing as m\nm.set_start_method('fork')\nm.Process(target=F).start()",
@@ -90,3 +108,49 @@ def test_a_loader_that_is_replaced_before_it_is_used_gives_a_warning():
     code = "from torch.utils.data import *\nloader = DataLoader([lambda: 0], num_workers=2)"
     assert [finding.severity for finding in findings(code)] == ["error"]
     assert [finding.severity for finding in findings(code + "\nloader = DataLoader([1])")] == ["warning"]
+
+
+STARTS = {
+    "pathos": "import pathos\npathos.pools.ProcessPool(2).uimap(abs, [1])",
+    "p_tqdm": "import p_tqdm\np_tqdm.p_umap(abs, [1])",
+    "gymnasium": "import gymnasium\ngymnasium.vector.AsyncVectorEnv([lambda: 1])",
+    "make_vec": "import gymnasium\ngymnasium.make_vec('a', 2, 'async')",
+    "stable-baselines3": "from stable_baselines3.common import env_util, vec_env\n"
+    "env_util.make_vec_env('a', vec_env_cls=vec_env.SubprocVecEnv)",
+    "dask": "from dask.distributed import Client\nClient()",
+    "pymc": "import pymc\npymc.sample()",
+    "sentence-transformers": "import sentence_transformers as s\ns.SentenceTransformer('a').start_multi_process_pool()",
+    "ultralytics": "import ultralytics\nultralytics.YOLO('a').train(data='b')",
+}
+STARTS_NONE = {
+    "a tree's threads": "import scipy\nscipy.spatial.cKDTree([]).query([], workers=-1)",
+    "fft's threads": "import scipy\nscipy.fft.fft([], workers=4)",
+    "make_vec": "import gymnasium\ngymnasium.make_vec('a', 2)",
+    "stable-baselines3": "from stable_baselines3.common import env_util\nenv_util.make_vec_env('a')",
+    "dask's threads": "from dask.distributed import Client\nClient(processes=False)",
+    "a remote cluster": "from dask.distributed import Client\nClient('scheduler:8786')",
+    "one chain at a time": "import pymc\npymc.sample(cores=1)",
+    "spacy": "import spacy\nspacy.blank('en').pipe([], n_process=1)",
+}
+UNFOLLOWED = {
+    "a pool": "import stranger\nstranger.run(multiprocessing.Pool())",
+    "a count": "import stranger\nstranger.Job().run(n_jobs=2)",
+    "an import": "import stranger\nmultiprocessing.Pool().map(stranger.work, [1])",
+    "a string": "import timeit\npool = multiprocessing.Pool()\ntimeit.timeit('pool.map(abs, [1])', globals=globals())",
+}
+
+
+@pytest.mark.parametrize("code", STARTS.values(), ids=STARTS)
+def test_a_library_starts_workers(code):
+    assert [(found.rule, found.severity) for found in findings(code, "script")] == [("unguarded-start", "error")]
+
+
+@pytest.mark.parametrize("code", STARTS_NONE.values(), ids=STARTS_NONE)
+def test_a_library_starts_none(code):
+    assert findings(code, "script") == []
+
+
+@pytest.mark.parametrize("code", UNFOLLOWED.values(), ids=UNFOLLOWED)
+def test_what_cannot_be_followed_to_workers_is_reported(code):
+    guarded = "import multiprocessing\nif __name__ == '__main__':\n    " + code.replace("\n", "\n    ")
+    assert [found.rule for found in findings(guarded, "script")] == ["incomplete-analysis"]

@@ -41,6 +41,10 @@ STATE = {
     "eval": "eval(input())" + IDLE,
     "a filled cache": "import functools\n@functools.cache\ndef f(): return []\nf().append(1)\ndef work(x): return f()",
     "an address": "thing = [input()]\ndef work(x): return id(thing)",
+    "two views": "import numpy\nthing = numpy.zeros(2)\nflat = thing.ravel()\n"
+    "def work(x):\n    flat[0] = 1\n    return thing.sum()",
+    "a plot by pandas": "import matplotlib, pandas\nmatplotlib.rcParams['a'] = input()\n"
+    "def work(x): pandas.Series().plot()",
     "a NaN": "import numpy\nthing = [numpy.nan, input()]\ndef work(x): return thing[x] is numpy.nan",
 }
 COPIES = {
@@ -62,6 +66,8 @@ COPIES = {
     "a view of shared memory": "import numpy\nthing = numpy.frombuffer(mp.RawArray('d', 4)).reshape(2, 2).T",
     "a gradient": "import torch\nthing = torch.cat([torch.nn.Linear(1, 1)(torch.ones(1)) * 2])",
     "a pruned layer": "import torch\nthing = torch.nn.Linear(1, 1)\ntorch.nn.utils.spectral_norm(thing)",
+    "a tensor's attribute": "import torch\nthing = torch.zeros(1)\nthing.name = input()",
+    "a counter's attribute": "import collections\nthing = collections.Counter()\nthing.name = input()",
     "a finalizer": "class A:\n    def __del__(self): print()\nthing = A()",
     "an allocator": "class A(str):\n    def __new__(cls, a, b): return str.__new__(cls, a)\nthing = A(input(), 2)",
     "a filling hook": "class A(dict):\n    def __setitem__(self, k, v): self.log.append(k)\nthing = A(a=input())",
@@ -89,6 +95,12 @@ UNSEEN_WORKERS = {
     "a pool": "import numpy\nnumpy.apply(mp.Pool().map)",
     "a pool as an attribute": "import sklearn\nmodel = sklearn.Model()\nmodel.pool = mp.Pool()",
     "a pool in options": "import scipy\nscipy.solve(options={'map': mp.Pool().map})",
+    "a count set later": "import torch\nloader = torch.utils.data.DataLoader([])\nloader.num_workers = 2",
+    "a loader without a row": "import torch_geometric\ntorch_geometric.loader.DenseDataLoader([lambda: 1], **options)",
+    "a task from an operator": "class A:\n    def __or__(self, f): mp.Pool().map(f, [1])\nA() | (lambda x: x)",
+    "a task from a library": "import pandas\npandas.Series([lambda x: x]).apply(lambda f: mp.Pool().map(f, [1]))",
+    "a chosen backend": "import joblib, sklearn\nwith joblib.parallel_backend('multiprocessing'):\n"
+    "    sklearn.cross_val_score(scoring=lambda: 1, n_jobs=2)",
     "a computed class": "getattr(mp, input())(target=lambda: 1).start()",
     "a string": "import cProfile\ncProfile.run('mp.Pool().map(f, [1])')",
     "exec": "exec(open('a').read())",

@@ -64,6 +64,8 @@ class Launch:
         """Whether the program asks for fork by name."""
         self.doubts: Final = doubts
         """Why it may start no workers after all: their count may be 0, or it is replaced before any use that we saw."""
+        self.is_blind = False
+        """Whether it was made in a call whose arguments are not known."""
         self.starts: Final[list[Event]] = []
         self.busy_times: Final[list[int]] = []
         """The moments at which its workers are known to be at work."""
@@ -260,6 +262,8 @@ class Facts:
         """Those that may be: the program takes an attribute from them."""
         self.escaped_classes: Final[dict[Class, None]] = {}
         """Classes whose instances went into an array, a table or a file, from where they may reach any worker."""
+        self.saved_functions: Final[dict[Obj, None]] = {}
+        """The functions that went into a pickle, from where the same holds."""
         self.module_displays: Final[list[Site]] = []
         """Where a worker prints which module a class is in."""
         self.enablings: Final[list[Enabling]] = []

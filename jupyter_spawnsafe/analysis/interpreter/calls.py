@@ -177,6 +177,7 @@ class Calls:
             run.heap.tick(), "function", function.scope, function.module, function.site.cell, function.frame, prefix
         )
         frame.function = function
+        frame.guessed = arguments.guessed and len(parameters(node.args)) > len(arguments.positional)
         self._bind(function, frame, arguments, site)
         self._stack.append((node, site.node))
         run.repeating += recursive

@@ -215,6 +215,12 @@ class Interpreter:
             if obj.allocated and obj not in self.escaped and not is_plain_data(obj):
                 self.escaped[obj] = self.event(site)._replace(statement=None)
 
+    @property
+    def is_blind(self) -> bool:
+        """Whether the parent is in a call whose arguments we did not see, and that may really be made."""
+        may_run = self.statement is not None or self.unseen_since is not None
+        return may_run and not self.worker and any(frame.guessed for frame in self.frames)
+
     def show(self, values: Values, site: Site) -> None:
         """Note that values are turned into text. A class shows its module, which a spawned worker calls otherwise."""
         note_printed(values, site)

@@ -22,7 +22,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     is_container,
     present,
 )
-from jupyter_spawnsafe.libraries.any_library import PARALLEL_KEYWORD
+from jupyter_spawnsafe.libraries.any_library import PARALLEL_KEYWORD, STARTER_ENDINGS
 from jupyter_spawnsafe.libraries.dotted import package_of
 
 
@@ -37,13 +37,33 @@ def note_handover(run: Interpreter, name: str, receivers: Values, arguments: Arg
         _remark(
             run, "unseen-workers", site, f"{library} is given these workers, and the tasks that it sends are not seen"
         )
-    elif package in ("", LOST, HELPERS) or not libraries.may_start_workers(name):
         return
-    elif keyword := _parallel_keyword(arguments):
+    if package in ("", LOST, HELPERS) or not libraries.may_have_workers(name):
+        return
+    if run.facts.launches and run.facts.launches[-1].made.site == site:
+        return  # A row has answered for it.
+    keyword = _parallel_keyword(arguments)
+    is_unknown = not libraries.is_contained(name)
+    if keyword and is_unknown:
         _remark(run, "unseen-workers", site, f"`{keyword}` may make {library} start workers, whose tasks are not seen")
-    elif holds_own_code((*receivers, *given)):
+    elif (is_unknown or _seems_to_start(name, keyword, receivers)) and holds_own_code((*receivers, *given)):
         message = f"{library} is given this program's code, and is not known to keep it out of worker processes"
         _remark(run, "handed-over", site, message)
+
+
+def note_setting(run: Interpreter, target: Instance, attribute: str, site: Site) -> None:
+    """Judge an assignment to an attribute of a library's object."""
+    note_handover(run, target.origin, (), Arguments([target.attrs.get(attribute, ())]), site)
+    if run.facts.launches and libraries.may_have_workers(target.origin) and PARALLEL_KEYWORD.search(attribute):
+        _remark(run, "handed-over", site, "this may change the number of workers, which is not followed")
+
+
+def _seems_to_start(name: str, keyword: str, receivers: Values) -> bool:
+    """Whether a call into a known library may be one that starts workers, and that has no row yet."""
+    if name in libraries.NO_STOCK_WORKERS or libraries.find_api(name):
+        return False
+    is_named_so = not receivers and name.endswith(STARTER_ENDINGS) and "Thread" not in name
+    return is_named_so or bool(keyword)
 
 
 def lends_workers(run: Interpreter, values: Values) -> bool:

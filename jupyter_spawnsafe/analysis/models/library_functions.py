@@ -14,7 +14,7 @@ from jupyter_spawnsafe.analysis.interpreter.inspection import note_inspected
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.models import given, library_methods, threads
 from jupyter_spawnsafe.analysis.models.builtin_calls import BuiltinCalls
-from jupyter_spawnsafe.analysis.models.handovers import note_handover
+from jupyter_spawnsafe.analysis.models.handovers import note_handover, note_setting
 from jupyter_spawnsafe.analysis.models.side_effects import HELPERS, LOST, SideEffects
 from jupyter_spawnsafe.analysis.models.text import note_text
 from jupyter_spawnsafe.analysis.values.abstract import (
@@ -35,14 +35,14 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     union,
     wholes,
 )
-from jupyter_spawnsafe.analysis.values.copies import GRAPH, derive, hold, notable
+from jupyter_spawnsafe.analysis.values.copies import GRAPH, derive, hold, notable, note_view
 from jupyter_spawnsafe.analysis.values.graph import parts_of
 from jupyter_spawnsafe.libraries import any_library
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of, short
 from jupyter_spawnsafe.libraries.schema import Refused
 from jupyter_spawnsafe.libraries.stdlib import TYPE_MAKERS
 
-_BUILTIN_TYPES = ("builtins.dict.", "builtins.list.", "builtins.set.", "builtins.object.")
+_BUILTIN_TYPES = ("builtins.dict.", "builtins.list.", "builtins.set.", "builtins.object.", "builtins.type.")
 _BASE_KINDS: dict[str, Kind] = {"dict": "dict", "list": "list", "namedtuple": "tuple", "NamedTuple": "tuple"}
 _CACHE_WRAPPER = Refused("an lru_cache wrapper", reducers_send=True)
 
@@ -118,6 +118,7 @@ class LibraryCalls:
         made.refused = _refusal_of(name, arguments)
         made.lazy = name in libraries.LAZY or arguments.keywords.get(any_library.LAZY_KEYWORD) == run.const(True)
         made.device = library_methods.device_in(arguments.keywords.get("device", ()))
+        note_view(made, name, arguments.at(0))
         made.shared = _views_shared_memory(name, arguments)
         if not libraries.returns_data(name):
             self.keep(made, last_of(name), arguments)
@@ -238,7 +239,7 @@ class LibraryCalls:
 
     def touch(self, name: str, given: Values, site: Site) -> None:
         self._side_effects.of_use(name, site)
-        if name not in libraries.GRADIENT_MODES:
+        if not libraries.is_contained(name):
             note_handover(self.run, name, (), Arguments([given]), site)
 
     def with_block(self, managers: Values) -> AbstractContextManager[None]:
@@ -246,10 +247,10 @@ class LibraryCalls:
 
     def attribute_set(self, target: Instance, name: str | None, site: Site) -> None:
         self._side_effects.of_assignment(target, site)
-        if name and target.origin and not target.cls and not self.run.worker:
+        if name and (target.origin or target.kind != "object") and not target.cls and not self.run.worker:
             for whole in instances(wholes((target,))):
                 whole.assigned = {name: site} | (whole.assigned or {})
-            note_handover(self.run, target.origin, (), Arguments([target.attrs.get(name, ())]), site)
+            note_setting(self.run, target, name, site)
         if name == any_library.ARRAY_CONTENTS:
             self.run.observer.written_in_place((target,), site)
 

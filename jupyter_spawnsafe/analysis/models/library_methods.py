@@ -23,7 +23,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     union,
     wholes,
 )
-from jupyter_spawnsafe.analysis.values.copies import derive
+from jupyter_spawnsafe.analysis.values.copies import derive, note_view
 from jupyter_spawnsafe.libraries import any_library
 from jupyter_spawnsafe.libraries.dotted import package_of, short, words
 
@@ -38,7 +38,7 @@ def call(run: Interpreter, receivers: Values, name: str, arguments: Arguments, s
         return (run.calls.allocating[-1],)
     if name in _HOOKS_OF_OBJECT:
         return receivers
-    if name in _STRING_METHODS and not instances(receivers):
+    if name in _STRING_METHODS and not any(isinstance(obj, Instance | Class) for obj in receivers):
         return _string_method(run, receivers, name, arguments, site)
     return (
         _python_method(run, receivers, name, arguments, site)
@@ -159,6 +159,7 @@ def _opaque_method(run: Interpreter, receivers: Values, name: str, arguments: Ar
             obj.device = _device_after(obj.device, name, arguments)
         return receivers
     made = _result(run, receivers, name, arguments, site)
+    note_view(made, _qualified(receivers, name), receivers)
     stores_objects = origin_of(receivers) in libraries.STORES_OBJECTS
     derive(made, receivers, name, union(given.data_among(arguments), returned) if stores_objects else ())
     if name == "submit":

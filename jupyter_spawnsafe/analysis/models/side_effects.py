@@ -35,6 +35,7 @@ class SideEffects:
         self.run = run
         self._helper_effects = {f"{HELPERS}.{helper.name}": helper.effect for helper in run.translation.helpers}
         self._modes_entered = 0
+        self._warnings_raise = False
 
     def change_state(self, name: str, kind: StateKind, site: Site) -> None:
         """Note a sure change."""
@@ -133,9 +134,10 @@ class SideEffects:
         if target := _patched_by(name, arguments):
             return target, "call"
         if short(name) in _WARNING_FILTERS:
-            # Other filters change only what goes to standard error.
+            # Until one makes an error of a warning, filters change only what goes to standard error.
             actions = constants(arguments.at(0, "action"))
-            return (name, "call") if actions is None or "error" in actions else None
+            self._warnings_raise |= actions is None or "error" in actions
+            return (name, "call") if self._warnings_raise else None
         mutates_member = last in MUTATORS and name.count(".") > 1 and (is_discarded or last.startswith(("pop", "set")))
         if libraries.sets_state(name) or mutates_member or (is_discarded and LIKELY_SETTER.match(last)):
             return name, "call"

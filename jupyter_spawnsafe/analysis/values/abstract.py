@@ -175,6 +175,8 @@ class Frame(Obj):
         """What the qualified names of its definitions start with."""
         self.function: Function | None = parent.function if parent else None
         self.receiver: Values = parent.receiver if parent else ()
+        self.guessed = False
+        """Whether its arguments came from code that is not followed, and so may be anything."""
         self.results: list[Values] = []
         self.yielded: list[Values] = []
 
@@ -304,6 +306,8 @@ class Instance(Obj):
         """Whether its methods keep their functions for later, as a streamed dataset does."""
         self.held: Values = ()
         """The objects, other than plain data, that it may contain because it was computed from them."""
+        self.may_view: Values = ()
+        """The arrays whose memory it may share, beyond those that it is a part of."""
         self.faithful: bool | None = None
         """Whether it is known to pickle without loss. None if that goes by its origin."""
         self.assigned: dict[str, Site] | None = None
@@ -383,7 +387,9 @@ class Arguments:
         return Arguments(self.positional[count:], self.keywords, self.star_args, self.star_kwargs)
 
     def prepend(self, *first: Values) -> Arguments:
-        return Arguments([*first, *self.positional], self.keywords, self.star_args, self.star_kwargs)
+        return Arguments(
+            [*first, *self.positional], self.keywords, self.star_args, self.star_kwargs, guessed=self.guessed
+        )
 
     def everything(self) -> Values:
         return union(*self.positional, *self.keywords.values(), self.star_args, self.star_kwargs)

@@ -40,6 +40,12 @@ def derive(made: Instance, sources: Values, member: str = "", given: Values = ()
         made.held = tuple(obj for obj in made.held if not (isinstance(obj, Instance) and obj.origin == GRAPH))
 
 
+def note_view(made: Instance, maker: str, sources: Values) -> None:
+    """Note the arrays that a call's result may view."""
+    if maker in libraries.SPLITS_VIEWS and maker not in libraries.MAKES_NEW_ARRAY:
+        made.may_view = tuple(obj for obj in instances(sources) if obj.origin in libraries.SPLITS_VIEWS)
+
+
 def hold(made: Instance, *objects: Values) -> None:
     """Let a result contain these objects. Of too many, one from each allocation site is kept."""
     held = dict.fromkeys(obj for values in (made.held, *objects) for obj in values)

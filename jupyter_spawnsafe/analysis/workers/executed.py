@@ -118,6 +118,8 @@ class WorkerCode:
             self._todo += obj.targets("item", "summarized")
             if obj.origin == "builtins.eval" and obj.site:
                 self._dynamic(obj.site, "what `eval` returns here reaches workers, and it may be any code")
+            if last_of(obj.origin) in LOADERS_OF_PICKLES and package_of(obj.origin) in UNPICKLERS:
+                self._visit_unpickled()
             if obj.cls:
                 self._visit_class(obj.cls)
         self._todo += obj.targets("attribute", "retained")
@@ -196,8 +198,7 @@ class WorkerCode:
         """Follow the ways in which code can use a global without naming it."""
         scope = function.scope
         if not LOADERS_OF_PICKLES.isdisjoint(scope.attributes) and any(map(_is_unpickling, ast.walk(function.node))):
-            classes = (made[-1] for made in self.run.facts.definitions.values())
-            self._offer(cls for cls in classes if isinstance(cls, Class) and cls.module is self.run.main)
+            self._visit_unpickled()
         if not scope.attributes.isdisjoint(EXPRESSION_METHODS):
             for node in ast.walk(function.node):
                 if isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -205,6 +206,12 @@ class WorkerCode:
                         self._read_global(name, Site(function.site.cell, node), function)
         if "modules" in scope.attributes and {"sys", "__name__"} <= scope.free.keys():
             self._dynamic(function.site, "workers look names up in `sys.modules[__name__]`")
+
+    def _visit_unpickled(self) -> None:
+        """Follow all that a pickle may hold: an instance of any of the document's classes, or a saved function."""
+        classes = (made[-1] for made in self.run.facts.definitions.values())
+        self._offer(cls for cls in classes if isinstance(cls, Class) and cls.module is self.run.main)
+        self._todo += self.run.facts.saved_functions
 
     def _note(self, definition: Definition) -> None:
         module = definition.frame.module

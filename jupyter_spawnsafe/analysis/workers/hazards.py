@@ -115,10 +115,20 @@ def _linked_arrays(launch: Launch) -> set[Obj]:
     arrays = {obj for obj in launch.inherited if obj.origin in libraries.SPLITS_VIEWS and not obj.attribute}
     linked: set[Obj] = set()
     for array in arrays:
-        chain = [whole for whole in wholes((array,)) if whole in arrays]
+        chain = [whole for whole in _viewed_by(array) if whole in arrays]
         if len(chain) > 1:
             linked.update(chain)
     return linked
+
+
+def _viewed_by(array: Instance) -> list[Instance]:
+    """An array, and all whose memory it may share."""
+    found, seen = [array], {array}
+    for obj in found:
+        viewed = [other for other in instances((*obj.part_of, *obj.may_view)) if other not in seen]
+        seen.update(viewed)
+        found += viewed
+    return found
 
 
 def _find_training(facts: Facts, activity: Activity, launches: list[Launch]) -> None:

@@ -115,8 +115,10 @@ class LaunchSettings:
             has_workers = False
         if api.only_with and not _may_be(given.get(api.only_with[0], ()), api.only_with[1]):
             has_workers = False
-        if api.unless and truth(given.get(api.unless, false)):
-            has_workers = False
+        if api.unless:
+            is_ruled_out = truth(given.get(api.unless, false))
+            has_workers &= not is_ruled_out
+            certain &= is_ruled_out is not None
         return has_workers, certain
 
     def _counts(self, api: WorkerApi, given: dict[str, Values], star_kwargs: Values) -> Values:

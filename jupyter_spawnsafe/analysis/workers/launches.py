@@ -5,6 +5,7 @@ from __future__ import annotations
 from jupyter_spawnsafe import libraries
 from jupyter_spawnsafe.analysis.facts import Enabling, Launch, Remark, Trail
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
+from jupyter_spawnsafe.analysis.models.handovers import holds_own_code
 from jupyter_spawnsafe.analysis.models.library_methods import call_loader_hooks
 from jupyter_spawnsafe.analysis.models.threads import run_target
 from jupyter_spawnsafe.analysis.values.abstract import (
@@ -16,6 +17,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Obj,
     Site,
     Values,
+    constants,
     present,
     strings,
     union,
@@ -30,7 +32,7 @@ from jupyter_spawnsafe.analysis.workers.processes import Processes, argument, ro
 from jupyter_spawnsafe.analysis.workers.tasks import Tasks
 from jupyter_spawnsafe.libraries.any_library import PROXY, UNKNOWN_LIBRARY, WORKER_COUNT_KEYWORDS
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of, short
-from jupyter_spawnsafe.libraries.schema import POOL, WHOLE, Refused, WorkerApi
+from jupyter_spawnsafe.libraries.schema import POOL, WHOLE, DelayedCalls, Refused, WorkerApi
 
 _REFUSED_KINDS = {"pool": POOL, "manager": Refused("a manager", reducers_send=True)}
 _METHODS_WITHOUT_PROXY = ("shutdown", "join", "connect", "__enter__", "__exit__")
@@ -92,7 +94,7 @@ class Launches:
                 return (containers.sequence(task, "tuple", site, by_keyword),)
             if short(callee.origin) == row.runner and callee.attrs.get(row.worker_count) != self.run.const(1):
                 backends = callee.attrs.get(row.backend) or self._settings.defaults.get(row.runner, ())
-                for backend in strings(backends):
+                for backend in _may_name(backends, row):
                     if api := row.apis.get(backend):
                         owner = self.run.new(site)
                         return self._launch(api, owner, Arguments([containers.elements(arguments.at(0), site)]), site)
@@ -120,6 +122,7 @@ class Launches:
             if short(name) in row.configurers.split():
                 run.heap.write(self._settings.defaults, row.runner, arguments.at(0, row.backend))
                 return
+        self._note_shared_backend(name, arguments.everything(), site)
         if launcher := libraries.FORK_ONLY.get(last_of(name)):
             count = arguments.at(launcher.count_position, launcher.count_keyword)
             if count != run.const(1):
@@ -174,6 +177,7 @@ class Launches:
     def _method_that_launches(self, obj: Obj, name: str, arguments: Arguments, site: Site) -> Values:
         run = self.run
         origin = obj.origin if isinstance(obj, Instance) else ""
+        self._note_shared_backend(origin, (obj, *arguments.everything()), site)
         if api := libraries.find_method_api(origin, name, arguments.keywords):
             # It is still a method of its object, and its result is what that would give.
             if api.kind == "delegate":
@@ -190,6 +194,16 @@ class Launches:
                 message = f"`{package_of(origin)}` is asked for workers, and what it sends them is not seen"
                 run.facts.remark(Remark("unseen-workers", site, message))
         return ()
+
+    def _note_shared_backend(self, name: str, given: Values, site: Site) -> None:
+        """Report code that goes to a library which runs it on the program's chosen backend, by stock pickle."""
+        for row in libraries.DELAYED_CALLS:
+            backends = present(self._settings.defaults.get(row.runner, ()))
+            if not backends or row.apis.keys().isdisjoint(_may_name(backends, row)):
+                continue
+            if package_of(row.runner) in libraries.USES_STATE_OF.get(package_of(name), ()) and holds_own_code(given):
+                message = f"`{package_of(name)}` may send this program's code to the workers of the chosen backend"
+                self.run.facts.remark(Remark("unseen-workers", site, message))
 
     def _delegate(self, api: WorkerApi, name: str, receiver: Values, arguments: Arguments, site: Site) -> None:
         given = dict(zip(api.parameters.split(), arguments.positional, strict=False)) | arguments.keywords
@@ -217,6 +231,7 @@ class Launches:
         launch = self._settings.launch(api, owner, given, arguments, site)
         run.facts.launches.append(launch)
         run.facts.launch_of[owner] = launch
+        launch.is_blind = run.is_blind
         return self._begin(launch, arguments, site)
 
     def _begin(self, launch: Launch, arguments: Arguments, site: Site) -> Values:
@@ -271,6 +286,13 @@ class Launches:
     def _register(self, manager: Obj, arguments: Arguments) -> Values:
         self.run.heap.add(manager.retained, ".register(callable)", arguments.at(1, "callable"))
         return UNKNOWN
+
+
+def _may_name(backends: Values, row: DelayedCalls) -> list[str]:
+    """The backends that an argument may name. One that is computed may be any."""
+    if backends and constants(backends) is None:
+        return list(row.apis)
+    return strings(backends)
 
 
 def _base_api(cls: Class) -> WorkerApi | None:

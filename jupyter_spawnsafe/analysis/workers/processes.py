@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from jupyter_spawnsafe.analysis.facts import Launch, Trail, Transfer
+from jupyter_spawnsafe.analysis.facts import Launch, Remark, Trail, Transfer
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.values.abstract import (
+    SOMETHING,
     UNKNOWN,
     Arguments,
     Event,
@@ -64,7 +65,11 @@ class Processes:
             for obj in sorted(instances(walk.seen), key=lambda obj: obj.allocated):
                 if obj.cls and not obj.origin:
                     facts.escaped_classes[obj.cls] = None
+            facts.saved_functions.update({obj: None for obj in walk.seen if isinstance(obj, Function)})
             return
+        if SOMETHING in walk.seen and (launch.is_blind or self.run.is_blind) and launch.spawns:
+            message = "what is sent here may come from a caller that is not followed"
+            facts.remark(Remark("handed-over", site, message))
         if transfer == "start":
             for copied, trail in walk.seen.items():
                 facts.pickled.setdefault(copied, (trail, launch.made.site))

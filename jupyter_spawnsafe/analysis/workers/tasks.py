@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
-from jupyter_spawnsafe.analysis.facts import Launch, Trail
+from jupyter_spawnsafe.analysis.facts import Launch, Remark, Trail
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.models.threads import future_of
 from jupyter_spawnsafe.analysis.values.abstract import UNKNOWN, Arguments, Instance, Site, Values, constants, union
@@ -114,6 +114,8 @@ class Tasks:
 
     def _send_task(self, launch: Launch, title: str, functions: Roots, given: Arguments, site: Site) -> None:
         self._processes.use(launch, site)
+        if launch.spawns and self.run.statement and any(values == UNKNOWN for _, values in functions):
+            self.run.facts.remark(Remark("unseen-workers", site, "it is not known what function these workers run"))
         roots = [*functions, (Trail("argument", title, "argument"), given.everything())]
         self._processes.send(launch, roots, "message", site)
 

@@ -24,6 +24,7 @@ class Launcher(NamedTuple):
         return self.live.name.removeprefix("Base")
 
 
+_ABSENT = object()
 LAUNCHERS = tuple(Launcher(api.title, api.live) for api in WORKER_APIS if api.live)
 
 
@@ -48,7 +49,8 @@ def sent_by(value: Any, launcher: Launcher, path: str) -> Iterator[Payload]:
         if live.uses_threads(value) or live.by_value(value):
             return
         idle = not live.has_workers(value)
-    except Exception:  # Its `__init__` did not finish.
+    except Exception:  # Its `__init__` did not finish, or its library has changed.
+        yield Payload(value, path, launcher.name, launcher.receiver, unread="at its settings, which it could not read")
         return
     sends = live.sends
     if live.has_started(value):
@@ -56,7 +58,10 @@ def sent_by(value: Any, launcher: Launcher, path: str) -> Iterator[Payload]:
         sends = {WHOLE: "__class__"}
     for parameter, attribute in sends.items():
         part = _follow(value, attribute)
-        if part is None:
+        if part is _ABSENT and parameter not in live.set_later.split():
+            unread = f"at `{attribute}`, which this version of its library lacks"
+            yield Payload(value, path, launcher.name, launcher.receiver, idle=idle, unread=unread)
+        if part is None or part is _ABSENT:
             continue
         part_path = f"{path}.{attribute}" if path and attribute else path
         entry = launcher.name if parameter == WHOLE else f"{launcher.name}({parameter})"
@@ -65,5 +70,7 @@ def sent_by(value: Any, launcher: Launcher, path: str) -> Iterator[Payload]:
 
 def _follow(value: object, dotted_attribute: str) -> object:
     for name in filter(None, dotted_attribute.split(".")):
-        value = getattr(value, name, None)
+        if value is None or value is _ABSENT:
+            break
+        value = getattr(value, name, _ABSENT)
     return value

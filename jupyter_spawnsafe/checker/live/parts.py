@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from jupyter_spawnsafe.checker.live import internals
 from jupyter_spawnsafe.checker.live.blame import raised_by_user_code
 from jupyter_spawnsafe.checker.live.payload import ObstacleKind
-from jupyter_spawnsafe.libraries import LIKE_MULTIPROCESSING, loaded_classes
+from jupyter_spawnsafe.libraries import LIKE_MULTIPROCESSING, library_of, loaded_classes
 from jupyter_spawnsafe.objects.contents import CONTAINERS, is_class, loaded_class
 from jupyter_spawnsafe.objects.private import only_while_spawning
 
@@ -213,13 +213,16 @@ def _method(method: MethodType) -> Parts:
 def _tensor(tensor: Any, transfer: Transfer, *, has_reducer: bool) -> Parts:
     """multiprocessing's reducer sends a plain tensor's data alone. A subclass, or a save, takes its attributes too."""
     is_sent = transfer != "save"
+    library = library_of(type(tensor), "tensor")
+    assert library and library.read_tensor
+    is_in_graph, accelerator = library.read_tensor(tensor)
     fields: list[tuple[str, Any]] = []
     if not (has_reducer and is_sent):
         fields = [(CLASS_STEP, type(tensor)), (".__dict__", vars(tensor))]
-    elif tensor.requires_grad and not tensor.is_leaf:
+    elif is_in_graph:
         return Parts(obstacle="graph")
-    if is_sent and not tensor.is_cpu and not tensor.is_meta:
-        return Parts(fields, obstacle="device", detail=tensor.device.type)
+    if is_sent and accelerator:
+        return Parts(fields, obstacle="device", detail=accelerator)
     return Parts(fields)
 
 

@@ -24,6 +24,8 @@ class Payload:
     """When it is pickled: as a worker starts, on its way to a running one, or into a file."""
     idle: bool = False
     """Whether it would be sent only with a worker count above 0."""
+    unread: str = ""
+    """For a launcher whose parts could not be found: where the check stopped. It is not walked."""
 
 
 class Link:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Collection, Iterator
+from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -48,6 +49,8 @@ class PlainData:
 
     def holds_nothing_new(self, level: list[Any]) -> bool:
         """Whether all under `level` is plain data, or was visited already. False only means: look closer."""
+        if not _collector_shows_contents():
+            return False
         for _ in range(_DEEPEST_LEVEL):
             kinds = set(map(type, level))
             if kinds <= self.leaves:
@@ -67,6 +70,23 @@ class PlainData:
     def _unseen(self, level: list[Any]) -> list[Any]:
         seen = self._seen
         return [item for item in level if id(item) not in seen]
+
+
+@cache
+def _collector_shows_contents() -> bool:
+    """Whether `gc.get_referents` leads to all that a container or an instance holds, which Python does not promise."""
+
+    class Holder:
+        def __init__(self, held: object) -> None:
+            self.held = held
+
+    held = Holder(None)
+    for holder in ([held], (held,), {held}, frozenset([held]), {held: 0}, {"key": held}, Holder(held)):
+        direct = gc.get_referents(holder)
+        in_its_dict = gc.get_referents(*(part for part in direct if type(part) is dict))
+        if not any(part is held for part in (*direct, *in_its_dict)):
+            return False
+    return True
 
 
 def _loaded_leaves() -> set[type]:

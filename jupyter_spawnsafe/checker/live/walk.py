@@ -64,6 +64,9 @@ class _Search:
 
     def run(self) -> None:
         root = Link(self._payload.value)
+        if self._payload.unread:
+            self._give_up(root, self._payload.unread)
+            return
         while self._waiting:
             if time.monotonic() > self._walk.deadline:
                 self._give_up(root, f"after {self._walk.seconds:g} s")

@@ -60,7 +60,11 @@ def _matters(change: StateChange, launch: Launch, packages: set[str] | None) -> 
 
 def _packages_used(launch: Launch) -> set[str] | None:
     """The packages whose state matters to a launch's workers. None if they use one that may depend on any."""
-    packages = _with_dependencies({package for package in launch.packages if package.isidentifier()})
+    named = {package for package in launch.packages if package.isidentifier()}
+    through = libraries.USES_STATE_THROUGH.items()
+    packages = _with_dependencies(
+        named | {package for package, names in through if launch.names_used.intersection(names)}
+    )
     if all(package in libraries.USES_STATE_OF or package in sys.stdlib_module_names for package in packages):
         return packages
     return None
