@@ -16,6 +16,7 @@ from jupyter_spawnsafe.export.write.header import header
 from jupyter_spawnsafe.export.write.shadowing import shadow_warning
 from jupyter_spawnsafe.options import ReducerOptions, Strategy
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
+from jupyter_spawnsafe.syntax.oldest_python import oldest_python
 from jupyter_spawnsafe.syntax.text import is_exported
 from jupyter_spawnsafe.translate.result import Translation
 from jupyter_spawnsafe.translate.translator import translate
@@ -73,7 +74,7 @@ def export_document(document: Document, strategy: Strategy = "auto", *, bundle: 
     else:
         body = emit(translation, plan, None)
     remarks = _header_remarks(document, body, blockers, cautions)
-    head = header(translation, uses_reducers=uses_reducers, remarks=remarks, bundle=bundle)
+    head = header(translation, python=oldest_python(body), uses_reducers=uses_reducers, remarks=remarks, bundle=bundle)
     text = f"{head}\n\n{body}".rstrip("\n") + "\n"
     _check_that_it_compiles(text, document)
 

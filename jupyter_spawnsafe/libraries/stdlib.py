@@ -25,7 +25,7 @@ _PURE_PACKAGES = (
 _PURE_BUILTINS = (
     "abs all any bool bytes callable chr classmethod complex dict divmod enumerate filter float format frozenset "
     "getattr hasattr int isinstance issubclass iter len list map max min next object ord pow property range repr "
-    "reversed round set setattr slice sorted staticmethod str sum super tuple type vars zip "
+    "frozendict reversed round sentinel set setattr slice sorted staticmethod str sum super tuple type vars zip "
     "**Error **Exception **Warning"
 )
 _PURE_CALLS = (

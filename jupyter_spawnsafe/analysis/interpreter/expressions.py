@@ -229,8 +229,12 @@ class Expressions:
             if depth < len(node.generators):
                 source = self.value(node.generators[depth].iter) if depth else first
                 run.statements.repeat(run.containers.rounds(source, run.site(node)), partial(one_round, depth))
+            elif isinstance(node, ast.DictComp) and node.value is None:  # Python 3.15's `{**each for ...}`.
+                run.containers.merge(made, self.value(node.key), run.site(node.key))
             elif isinstance(node, ast.DictComp):
                 run.containers.put(made, self.value(node.key), self.value(node.value))
+            elif isinstance(node.elt, ast.Starred):
+                run.heap.add(made.items, ANY_KEY, run.containers.elements(self.value(node.elt), run.site(node.elt)))
             else:
                 run.heap.add(made.items, ANY_KEY, self.value(node.elt))
 

@@ -47,7 +47,7 @@ class BuiltinCalls:
         """The dicts that `globals()` has returned."""
         table: dict[Handler, str] = {
             self._sequence: "list tuple set frozenset sorted collections.deque random.sample random.choices",
-            self._dict: "dict collections.OrderedDict collections.Counter collections.defaultdict",
+            self._dict: "dict frozendict collections.OrderedDict collections.Counter collections.defaultdict",
             self._namespace: "types.SimpleNamespace argparse.Namespace",
             self._iterator: "iter reversed filter itertools.islice itertools.cycle itertools.chain itertools.repeat "
             "itertools.from_iterable",
@@ -59,6 +59,7 @@ class BuiltinCalls:
             self._vars: "vars globals locals",
             self._super: "super",
             self._type: "type",
+            self._sentinel: "sentinel",
             self._isinstance: "isinstance",
             self._descriptor: "property staticmethod classmethod",
             self._copy: "copy.copy copy.deepcopy dataclasses.replace",
@@ -222,6 +223,10 @@ class BuiltinCalls:
             return self.run.definitions.made_by_call("builtins.type", arguments, site)
         note_inspected(arguments.at(0), site)
         return union(*((obj.cls,) if isinstance(obj, Instance) and obj.cls else UNKNOWN for obj in arguments.at(0)))
+
+    def _sentinel(self, name: str, arguments: Arguments, site: Site) -> Values:
+        """Pickle looks a sentinel up by its name, as it does a type."""
+        return self.run.definitions.made_by_call("builtins.sentinel", arguments, site)
 
     def _isinstance(self, name: str, arguments: Arguments, site: Site) -> Values:
         if any(isinstance(kind, External) and "FunctionType" in kind.name for kind in arguments.at(1)):

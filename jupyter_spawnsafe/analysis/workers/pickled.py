@@ -40,6 +40,7 @@ _FUNCTION = Refused("a function", reducers_send=True)
 _LOCAL_CLASS = Refused("a local class", reducers_send=True)
 _LOCAL_FUNCTION = Refused("a local function", reducers_send=True)
 _RENAMED_TYPE = Refused("a type that is not kept under its own name", reducers_send=True, has_clause=True)
+_RENAMED_SENTINEL = Refused("a sentinel that is not kept under its own name", reducers_send=True, has_clause=True)
 _RENAMED_METHOD = Refused(
     "a method that its object does not have under the function's own name", reducers_send=True, has_clause=True
 )
@@ -185,8 +186,14 @@ def _by_name(definition: Definition) -> _Trouble:
             return _Trouble("local-class", _LOCAL_CLASS, site)
         return _Trouble("local-function", _LOCAL_FUNCTION, site)
     if isinstance(site.node, ast.Call) and not _was_bound(definition):
+        if isinstance(definition, Class) and any(_is_sentinel(base) for base in definition.bases):
+            return _Trouble("object", _RENAMED_SENTINEL, site)
         return _Trouble("local-class", _RENAMED_TYPE, site)
     return _Trouble("shadowed", _CLASS if is_class else _FUNCTION, site)
+
+
+def _is_sentinel(maker: Obj) -> bool:
+    return isinstance(maker, External) and maker.name == "builtins.sentinel"
 
 
 def _was_bound(definition: Definition) -> bool:

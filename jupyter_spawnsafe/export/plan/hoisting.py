@@ -13,9 +13,16 @@ from jupyter_spawnsafe.export.plan.placement import Placement, is_star_import
 from jupyter_spawnsafe.libraries import DEVICES, IMMUTABLE
 from jupyter_spawnsafe.libraries.dotted import last_of
 from jupyter_spawnsafe.libraries.stdlib import TYPE_MAKERS
-from jupyter_spawnsafe.syntax.scopes import ComprehensionNode, DefinitionNode, ImportNode, own_nodes, own_statements
+from jupyter_spawnsafe.syntax.scopes import (
+    LAZY_MODULES,
+    ComprehensionNode,
+    DefinitionNode,
+    ImportNode,
+    own_nodes,
+    own_statements,
+)
 
-_TYPE_CALLS = frozenset({"TypeVar", "NewType", "ParamSpec", *map(last_of, TYPE_MAKERS)})
+_TYPE_CALLS = frozenset({"sentinel", "TypeVar", "NewType", "ParamSpec", *map(last_of, TYPE_MAKERS)})
 _DECLARATIVE = ImportNode | DefinitionNode | ast.If | ast.Try | ast.Assign | ast.Pass
 
 
@@ -75,7 +82,7 @@ def _is_constant(placement: Placement, node: ast.stmt, read_by_definitions: set[
     callees = [part.func for part in own_nodes([node]) if isinstance(part, ast.Call)]
     makes_type = bool(callees) and all(last_of(ast.unparse(callee)) in _TYPE_CALLS for callee in callees)
     looks_constant = all(name.isupper() or (name in read_by_definitions and not callees) for name in names)
-    if not (makes_type or looks_constant):
+    if not (makes_type or looks_constant or names == [LAZY_MODULES]):
         return False
     parts = parts_of(values_ever(facts, names[0]))
     return all(map(_is_plain, parts)) and _is_steady(placement, node)

@@ -23,7 +23,9 @@ _THIS_MACHINE = re.compile(r"|(.*\.)?localhost|127\.[\d.]+|0\.0\.0\.0|::1")
 _NOT_NEEDED = ("google.colab", "jupyter_spawnsafe", "__main__")
 
 
-def header(translation: Translation, *, uses_reducers: bool, remarks: Sequence[str], bundle: bool = False) -> str:
+def header(
+    translation: Translation, *, python: str, uses_reducers: bool, remarks: Sequence[str], bundle: bool = False
+) -> str:
     """Comment lines, without a last line end.
 
     The first two hold none of the user's text, because Python would read `coding:` there as an encoding.
@@ -51,7 +53,7 @@ def header(translation: Translation, *, uses_reducers: bool, remarks: Sequence[s
     if left:
         left.insert(0, "Left for you:")
     name_in_a_comment = comment(name.replace("\n", " ")).lstrip("# ")
-    lines = [*_metadata(dependencies), "", f"{EXPORT_MARK} from {name_in_a_comment}."]
+    lines = [*_metadata(python, dependencies), "", f"{EXPORT_MARK} from {name_in_a_comment}."]
     for paragraph in (needs, _root_lines(translation.root), remarks, left):
         if paragraph:
             lines += ["#", *map(comment, paragraph)]
@@ -74,11 +76,11 @@ def _root_lines(root: Root | None) -> list[str]:
     ]
 
 
-def _metadata(dependencies: list[str]) -> list[str]:
+def _metadata(python: str, dependencies: list[str]) -> list[str]:
     """The block of PEP 723. A JSON string is a TOML string too."""
     listed = [f"#     {json.dumps(dependency)}," for dependency in sorted(dependencies, key=str.lower)]
     table = ["# dependencies = [", *listed, "# ]"] if listed else ["# dependencies = []"]
-    return ["# /// script", '# requires-python = ">=3.10"', *table, "# ///"]
+    return ["# /// script", f'# requires-python = ">={python}"', *table, "# ///"]
 
 
 def _pip_requests(translation: Translation) -> tuple[tuple[str, ...], list[str]]:

@@ -24,7 +24,14 @@ from jupyter_spawnsafe.export.plan.planner import Plan
 from jupyter_spawnsafe.export.write.versions import Versions
 from jupyter_spawnsafe.libraries.distributions import is_installed
 from jupyter_spawnsafe.libraries.dotted import package_of
-from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, import_target, imported_name, own_statements
+from jupyter_spawnsafe.syntax.scopes import (
+    LAZY_MODULES,
+    DefinitionNode,
+    ImportNode,
+    import_target,
+    imported_name,
+    own_statements,
+)
 
 _IMPORTS = 0
 _DEFINITIONS = 1
@@ -225,7 +232,7 @@ class _Layout:
         effects = self._effects(node)
         after_environment = self._after_preparing["environment"]
         after_path = self._after_preparing["path"]
-        floors = [0]
+        floors = [self._after_write[LAZY_MODULES]]
         for module in packages_of(node):
             package = package_of(module)
             if package in sys.stdlib_module_names or module in self._installed_modules_seen:
