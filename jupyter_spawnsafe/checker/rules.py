@@ -84,7 +84,8 @@ _ALL = (
         "An object that pickle refuses reaches a worker or a save.",
         "Generators, open files and archives, thread locks, connections, modules, dict views and pools cannot be "
         "pickled. Nor can most of OpenCV's objects, a `ctypes` library, a function from `lambdify`, or a scripted or "
-        "weight-normed module. The reducers send locks, modules, views and files that are open for reading. "
+        "weight-normed module. The reducers send locks, modules, views, files that are open for reading, and "
+        "most of the others. "
         "A generator or a connection has to be made in the worker.",
         "import threading\nfrom multiprocessing import Process\n\n"
         "Process(target=print, args=(threading.Lock(),)).start()",

@@ -52,6 +52,7 @@ _DATASET_MAP = WorkerApi(
     any_method=lambda method, keywords: "num_proc" in keywords,
     worker_count="num_proc",
     by_value=True,
+    started_by="multiprocess",
     function="function",
     keywords="fn_kwargs",
 )

@@ -15,11 +15,10 @@ LIBRARY = Library(
     impure_when_called="albumentations.**",
     refused={
         FILE_HANDLE: "cv2.VideoCapture cv2.VideoWriter",
-        Refused(
-            "an OpenCV object", reducers_send=False
-        ): "cv2.createCLAHE cv2.SIFT_create cv2.ORB_create cv2.BFMatcher "
-        "cv2.FlannBasedMatcher cv2.createBackgroundSubtractorMOG2 cv2.createBackgroundSubtractorKNN cv2.QRCodeDetector "
-        "cv2.KalmanFilter cv2.StereoSGBM_create",
+        Refused("an OpenCV object", reducers_send=True): "cv2.createCLAHE cv2.SIFT_create cv2.ORB_create "
+        "cv2.StereoSGBM_create",
+        Refused("an OpenCV object", reducers_send=False): "cv2.BFMatcher cv2.FlannBasedMatcher cv2.QRCodeDetector "
+        "cv2.createBackgroundSubtractorMOG2 cv2.createBackgroundSubtractorKNN cv2.KalmanFilter",
     },
     uses_state_of={
         "albumentations": "cv2 numpy PIL torch",

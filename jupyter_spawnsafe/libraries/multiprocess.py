@@ -15,6 +15,7 @@ _PATHOS_POOL = WorkerApi(
     parameters="nodes",
     sends="initializer initargs",
     by_value=True,
+    started_by="multiprocess",
     reuses_workers=True,
     initializer="initializer",
     initializer_arguments="initargs",
@@ -45,7 +46,9 @@ LIBRARY = Library(
         _PATHOS_POOL,
         _P_TQDM,
         *(
-            api._replace(packages="multiprocess pathos", by_value=True, live=None, pickled_in={})
+            api._replace(
+                packages="multiprocess pathos", by_value=True, started_by="multiprocess", live=None, pickled_in={}
+            )
             for api in (PROCESS, MANAGER, STARTED_MANAGER, _POOL)
         ),
     ),

@@ -35,11 +35,15 @@ class Refused(NamedTuple):
     """Whether a library that is given one is taken to read it, and not to keep it."""
     has_clause: bool = False
     """Whether the noun runs on, so that a message needs "this is ..., and it"."""
+    only_at_start: bool = False
+    """Whether the reducers send it only as a worker starts, and in no task or result."""
 
 
 OPEN_FILE = Refused("an open file", reducers_send=True, read_once=True)
 FILE_HANDLE = Refused("a library's file handle", reducers_send=False, read_once=True)
 """A library's own handle on a file, which is no Python file object."""
+READ_HANDLE = Refused("a library's file handle", reducers_send=True, read_once=True)
+"""One that the reducers open again in a worker, if it is only read."""
 OPEN_ARCHIVE = Refused("an open archive", reducers_send=True, read_once=True)
 GENERATOR = Refused("a generator", reducers_send=False, read_once=True)
 CONNECTION = Refused("a connection", reducers_send=False)
@@ -176,6 +180,8 @@ class WorkerApi(NamedTuple):
     # What pickles for it.
     by_value: bool = False
     """Whether it pickles with dill, which takes lambdas."""
+    started_by: str = ""
+    """For such an API: the copy of `multiprocessing` that starts its workers, and can send them globals."""
     by_value_if: str = ""
     """A parameter that makes it so, unless it is false or the module `pickle`."""
 
@@ -314,6 +320,8 @@ class Library(NamedTuple):
     """
     refused_by_suffix: Mapping[str, tuple[str, Refused]] = _NOTHING
     """The calls whose result it refuses if the path that they are given ends so."""
+    unsendable_with: Mapping[str, Words] = _NOTHING
+    """For a call among `refused` that the reducers send: the texts among its arguments with which they do not."""
     inherited_only: Names = ""
     """Objects that pickle takes while a worker starts, and at no other time."""
     unpicklers: Words = ""

@@ -65,10 +65,11 @@ LIBRARY = Library(
         FILE_HANDLE: "shelve.open mmap.mmap",
         Refused("a CSV reader or writer", reducers_send=False, read_once=True): "csv.reader csv.writer csv.DictReader "
         "csv.DictWriter",
-        Refused("a C library", reducers_send=False): "ctypes.CDLL ctypes.LoadLibrary",
+        Refused("a C library", reducers_send=True): "ctypes.CDLL ctypes.LoadLibrary",
         OPEN_ARCHIVE: "zipfile.open tarfile.extractfile zipfile.ZipFile tarfile.open tarfile.TarFile",
         GENERATOR: "os.walk os.scandir glob.iglob pathlib.glob pathlib.rglob pathlib.iterdir",
-        CONNECTION: "sqlite3.connect sqlite3.cursor sqlite3.execute",
+        CONNECTION: "sqlite3.execute",
+        Refused("a database connection", reducers_send=True, only_at_start=True): "sqlite3.connect sqlite3.cursor",
         Refused("a connection", reducers_send=True): "socket.socket socket.create_connection",
         Refused("a thread lock", reducers_send=True): "threading.Lock threading.RLock threading.Condition "
         "threading.Event threading.Semaphore threading.BoundedSemaphore threading.Barrier _thread.allocate_lock",
@@ -82,6 +83,7 @@ LIBRARY = Library(
         Refused("a read-only dict view", reducers_send=True): "types.MappingProxyType",
         Refused("a memoryview", reducers_send=True, read_once=True): "builtins.memoryview",
     },
+    unsendable_with={"sqlite3.connect": ":memory:"},
     unpicklers="pickle pkl",
     returns_dicts="json.** pickle.** tomllib.** collections.** builtins.**",
     state_setters="os.chdir os.putenv os.unsetenv site.addsitedir copyreg.pickle decimal.localcontext "

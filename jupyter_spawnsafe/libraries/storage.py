@@ -1,16 +1,19 @@
 """File formats, databases and downloads."""
 
-from jupyter_spawnsafe.libraries.schema import CONNECTION, FILE_HANDLE, Library
+from jupyter_spawnsafe.libraries.schema import CONNECTION, FILE_HANDLE, READ_HANDLE, Library, Refused
 
 LIBRARY = Library(
     distributions={
         name: name for name in ("h5py", "rasterio", "duckdb", "lmdb", "sqlalchemy", "boto3", "webdataset", "gdown")
     },
     refused={
-        FILE_HANDLE: "h5py.File tables.open_file rasterio.open netCDF4.Dataset",
-        CONNECTION: "psycopg2.connect psycopg.connect pymysql.connect mysql.connect duckdb.connect lmdb.open "
+        FILE_HANDLE: "tables.open_file",
+        READ_HANDLE: "h5py.File rasterio.open netCDF4.Dataset",
+        Refused("a connection", reducers_send=True): "lmdb.open lmdb.Environment",
+        CONNECTION: "psycopg2.connect psycopg.connect pymysql.connect mysql.connect duckdb.connect "
         "pymongo.MongoClient redis.Redis sqlalchemy.create_engine boto3.client",
     },
+    unsendable_with=dict.fromkeys(("h5py.File", "rasterio.open", "netCDF4.Dataset"), "w w- w+ x a r+"),
     lazy="webdataset.**",
     writes_modules="gdown.** git.** wget.**",
     stateless="h5py.** rasterio.open lmdb.open gdown.** wget.** requests.** httpx.** fsspec.** "

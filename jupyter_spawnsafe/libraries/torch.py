@@ -83,8 +83,8 @@ LIBRARY = Library(
     worker_apis=(LOADER._replace(live=_LIVE_LOADER), _SPAWN, _SAVE),
     like_multiprocessing="torch.multiprocessing.**",
     refused={
-        Refused("a scripted module", reducers_send=False): "torch.jit.script torch.jit.trace torch.jit.load",
-        Refused("a weight-normed module", reducers_send=False): "torch.weight_norm",
+        Refused("a scripted module", reducers_send=True): "torch.jit.script torch.jit.trace torch.jit.load",
+        Refused("a weight-normed module", reducers_send=True): "torch.weight_norm",
         GENERATOR: "torch.parameters torch.named_parameters",
         Refused("a TensorBoard writer", reducers_send=False): "torch.SummaryWriter tensorboardX.SummaryWriter",
     },

@@ -45,8 +45,8 @@ SAMPLES = {
     "glob.iglob": "glob.iglob('*')",
     "pathlib.glob": "pathlib.Path().glob('*')",
     "pathlib.rglob": "pathlib.Path().rglob('*')",
-    "sqlite3.connect": "sqlite3.connect(':memory:')",
-    "sqlite3.cursor": "sqlite3.connect(':memory:').cursor()",
+    "sqlite3.connect": "sqlite3.connect('a.db')",
+    "sqlite3.cursor": "sqlite3.connect('a.db').cursor()",
     "sqlite3.execute": "sqlite3.connect(':memory:').execute('select 1')",
     "socket.socket": "socket.socket()",
     "socket.create_connection": "socket.create_connection((server := socket.create_server(('127.0.0.1', 0)))"
@@ -71,10 +71,11 @@ SAMPLES = {
     "torch.parameters": "torch.nn.ReLU().parameters()",
     "torch.named_parameters": "torch.nn.ReLU().named_parameters()",
     "tensorboardX.SummaryWriter": "tensorboardX.SummaryWriter('logs')",
-    "h5py.File": "h5py.File('a.h5', 'w')",
+    "h5py.File": "h5py.File('a.h5', 'w').close() or h5py.File('a.h5')",
     "tables.open_file": "tables.open_file('b.h5', 'w')",
-    "netCDF4.Dataset": "netCDF4.Dataset('a.nc', 'w')",
-    "rasterio.open": "rasterio.open('a.tif', 'w', driver='GTiff', width=1, height=1, count=1, dtype='uint8')",
+    "netCDF4.Dataset": "netCDF4.Dataset('a.nc', 'w').close() or netCDF4.Dataset('a.nc')",
+    "rasterio.open": "rasterio.open('a.tif', 'w', driver='GTiff', width=1, height=1, count=1, dtype='uint8')"
+    ".close() or rasterio.open('a.tif')",
     "cv2.VideoCapture": "cv2.VideoCapture()",
     "cv2.VideoWriter": "cv2.VideoWriter()",
     **{
@@ -93,6 +94,7 @@ SAMPLES = {
     "torch.jit.load": "torch.jit.script(torch.nn.ReLU()).save('a.pt') or torch.jit.load('a.pt')",
     "torch.weight_norm": "torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(1, 1))",
     "duckdb.connect": "duckdb.connect()",
+    "lmdb.Environment": "lmdb.Environment('b.lmdb')",
     "lmdb.open": "lmdb.open('a.lmdb')",
     "sqlalchemy.create_engine": "sqlalchemy.create_engine('sqlite://')",
 }
@@ -155,7 +157,8 @@ def test_the_rows_agree_with_the_reducers(package, tmp_path):
 
 
 HANDLES = {
-    "h5py.File": "import h5py\nhandle = h5py.File('a.h5')",
+    "h5py.File": "import h5py\nhandle = h5py.File('a.h5', 'w')",
+    "sqlite3.connect": "import sqlite3\nhandle = sqlite3.connect(':memory:')",
     "csv.reader": "import csv\nhandle = csv.reader(open('a.csv'))",
     "shelve.open": "import shelve\nhandle = shelve.open('a')",
 }

@@ -169,6 +169,16 @@ def test_what_is_known_stands_alone(code):
     assert export(HEAD + code + START, strategy="hoist").standalone
 
 
+def test_workers_that_get_functions_by_value_are_sent_globals(tmp_path):
+    code = (
+        "import multiprocess\nsizes = {}\nsizes['a'] = len(__file__[:2])\ndef inner(): return sizes['a']\n"
+        "def work(x): return sizes['a'] + inner()\n"
+        "with multiprocess.get_context('spawn').Pool(1) as pool:\n    print(pool.map(work, [1]))"
+    )
+    assert printed(export(code, strategy="hoist"), tmp_path) == "[4]"
+    assert not export(code.replace("def inner():", "def inner():\n    global seen\n    seen = 1\n   ")).standalone
+
+
 def test_an_unknown_library_is_no_blocker_where_it_cannot_touch_workers():
     assert export("import stranger\nprint(stranger.load('a'))").standalone
     assert export(HEAD + IDLE + START + "\nimport stranger\nstranger.save('a')").standalone

@@ -313,7 +313,11 @@ def _refusal_of(name: str, arguments: Arguments) -> Refused | None:
         suffix, refused = row
         if any(path.endswith(suffix) for path in strings(arguments.at(0))):
             return refused
-    return libraries.REFUSED.get(name) or libraries.REFUSED.get(short(name))
+    found = libraries.REFUSED.get(name) or libraries.REFUSED.get(short(name))
+    texts = strings(arguments.everything())
+    if found and any(text in libraries.UNSENDABLE_WITH.get(short(name), ()) for text in texts):
+        return found._replace(reducers_send=False)
+    return found
 
 
 def _views_shared_memory(name: str, arguments: Arguments) -> bool:

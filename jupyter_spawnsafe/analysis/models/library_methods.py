@@ -176,6 +176,8 @@ def _result(run: Interpreter, receivers: Values, name: str, arguments: Arguments
     made.device = _device_after("", name, arguments)
     made.lazy = name in any_library.LAZY_METHODS or any(obj.lazy for obj in instances(receivers))
     made.refused = libraries.REFUSED.get(_qualified(receivers, name))
+    if made.refused and any(obj.refused and not obj.refused.reducers_send for obj in instances(receivers)):
+        made.refused = made.refused._replace(reducers_send=False)
     if name in ("keys", "values", "items") and origin in libraries.RETURNS_DICTS:
         made.refused = DICT_VIEW
     if made.lazy or name in any_library.FLUENT_METHODS or name.startswith("with_"):

@@ -146,6 +146,8 @@ class PickleWalk:
         for hook in ("__reduce_ex__", "__reduce__", "__getstate__"):
             if methods := self.run.attributes.special(obj, hook, self.site):
                 return _UNWILLING if _always_raises(methods[0]) else None
+        if obj.refused and obj.refused.only_at_start and self.transfer != "start":
+            return obj.refused._replace(reducers_send=False)
         return obj.refused
 
     def _follow_state(self, obj: Instance, trail: Trail) -> None:

@@ -42,7 +42,7 @@ def unproved_copies(facts: Facts, copied: Copied) -> Iterator[Blocker]:
         if isinstance(obj, External) and obj.name not in facts.library_modules:
             if not libraries.is_sent_by_name(obj.name):
                 yield Blocker(sent_at, f"workers get `{obj.name}` as `{trail.path}`, and it may not survive pickling")
-        elif isinstance(obj, Instance) and not obj.refused and not obj.launched_at:
+        elif isinstance(obj, Instance) and not obj.launched_at:
             yield from _of_instance(obj, trail, obj.site or sent_at)
             if obj.cls:
                 classes[obj.cls] = None
@@ -57,7 +57,9 @@ def unproved_copies(facts: Facts, copied: Copied) -> Iterator[Blocker]:
 
 def _of_instance(obj: Instance, trail: Trail, site: Site) -> Iterator[Blocker]:
     start = f"workers get a copy of this as `{trail.path}`"
-    if obj.origin == GRAPH:
+    if obj.refused and not obj.cls:
+        yield Blocker(site, f"{start}, and it is {obj.refused.noun}")
+    elif obj.origin == GRAPH:
         yield Blocker(site, f"{start}, and a model's result cannot be pickled with its gradient")
     elif obj.shared and obj.origin in libraries.SPLITS_VIEWS:
         yield Blocker(site, f"{start}, which no longer views the shared memory")

@@ -7,7 +7,16 @@ from collections.abc import Iterator
 
 from jupyter_spawnsafe.analysis.facts import Facts, GlobalRead, Launch
 from jupyter_spawnsafe.analysis.facts.queries import parent_writes
-from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Event, Function, constants
+from jupyter_spawnsafe.analysis.values.abstract import (
+    Bound,
+    Class,
+    Definition,
+    Event,
+    External,
+    Function,
+    Module,
+    constants,
+)
 from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.libraries import WORKER_APIS
@@ -41,6 +50,7 @@ def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
     yield from _warm_caches(facts, sent)
     yield from _late_values(facts, sent)
     yield from _redefinitions(facts)
+    yield from _split_globals(facts, launches)
     yield from _environment(facts, launches)
     yield from _failures_on_load(facts)
     for launch in [launch for launch in launches if launch.api.reuses_workers][1:]:
@@ -79,13 +89,31 @@ def _late_values(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
         if read.changed_under_lambda:
             yield Blocker(read.site, f"`{read.name}` changes after the workers that this is sent to have started")
         for launch in read.launches:
-            if launch.api.by_value:
+            if launch.api.by_value and not (launch.api.started_by and _is_plain_global(read)):
                 yield Blocker(read.site, f"{launch.api.title} use dill, and would not get the global `{read.name}`")
             if starts_one_by_one(launch):
                 for event in (*facts.writes.get(read.name, ()), *changes_to(read.values)):
                     if _between(event, launch.starts):
                         yield Blocker(event.site, f"`{read.name}` changes while an executor may still start workers")
                         break
+
+
+def _is_plain_global(read: GlobalRead) -> bool:
+    """Whether it holds no code or module. A pickler that sends by value would give workers a second copy of code."""
+    has_code = any(isinstance(obj, Definition | Bound | Module | External) for obj in read.copied)
+    return read.name.isidentifier() and not has_code
+
+
+def _split_globals(facts: Facts, launches: list[Launch]) -> Iterator[Blocker]:
+    """Workers that get functions by value have two sets of globals: one for those, and one for what they import."""
+    by_value = [launch for launch in launches if launch.api.by_value]
+    for launch in by_value:
+        for obj in launch.inherited:
+            if obj.cls and obj in facts.pickled and obj.site:
+                yield Blocker(obj.site, f"{launch.api.title} would get a second copy of this object's class")
+    for function in facts.worker_definitions if by_value else ():
+        if isinstance(function, Function) and function.scope.global_writes:
+            yield Blocker(function.site, f"this assigns a global, and {by_value[0].api.title} have two sets of those")
 
 
 def _redefinitions(facts: Facts) -> Iterator[Blocker]:

@@ -28,6 +28,28 @@ def send_to_workers(*names: str) -> None:
         inherited[f"global {name}"] = SentGlobal(name)
 
 
+def receive_global(name: str, value: object) -> None:
+    # A function that arrives by value has a copy of the script's globals. Those that were imported have the original.
+    globals()[name] = receive_global.__globals__[name] = value
+
+
+class GlobalByValue:
+    """Travels in the pickle of each new worker, and gives it one global as it is here at that moment."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return (receive_global, (self.name, globals()[self.name])) if self.name in globals() else (str, ())
+
+
+def send_to_workers_of(package: str, *names: str) -> None:
+    """Let the workers that this copy of `multiprocessing` spawns see these globals, as forked workers would."""
+    inherited = importlib.import_module(package).current_process()._config
+    for name in names:
+        inherited[f"global {name}"] = GlobalByValue(name)
+
+
 class SentAttribute:
     """Travels in the pickle of each new worker, and gives it one attribute of a class as it is here at that moment."""
 

@@ -93,8 +93,15 @@ def _opening_calls(plan: Plan, reducer_options: ReducerOptions | None) -> list[s
     calls = []
     if plan.sends_modules:
         calls.append(_call(names.snippet("send_modules_by_name"), []))
-    if plan.sent:
-        calls.append(_call(names.snippet(SENDER), [literal(read.name) for read in plan.sent]))
+    by_package: dict[str, dict[str, None]] = {}
+    for read in plan.sent:
+        for launch in read.launches:
+            by_package.setdefault(launch.api.started_by, {})[literal(read.name)] = None
+    for package, sent in by_package.items():
+        if package:
+            calls.append(_call(names.snippet(f"{SENDER}_of"), [literal(package), *sent]))
+        else:
+            calls.append(_call(names.snippet(SENDER), list(sent)))
     if plan.sent_attributes:
         attributes = [literal(read.name) for read in plan.sent_attributes]
         calls.insert(0, _call(names.snippet("send_class_attributes"), attributes))
