@@ -6,7 +6,7 @@ import multiprocessing
 import sys
 
 from jupyter_spawnsafe.objects import private
-from jupyter_spawnsafe.runtime import adapters
+from jupyter_spawnsafe.runtime import adapters, self_test
 from jupyter_spawnsafe.runtime.errors import UnsupportedPythonError
 from jupyter_spawnsafe.runtime.launch import revival
 from jupyter_spawnsafe.runtime.launch.last_start import last_start
@@ -30,6 +30,13 @@ def enable(*, saves: bool = False, preload: bool = False, exclude: Iterable[str]
         disable()
         raise UnsupportedPythonError(
             f"Python {sys.version.split()[0]} lacks {', '.join(missing)}, which the reducers need. Nothing was changed."
+        )
+    failure = self_test.failure()
+    if failure:
+        disable()
+        raise UnsupportedPythonError(
+            f"Python {sys.version.split()[0]} is newer than this release of the reducers, and they fail their "
+            f"self-test on it ({failure}). Nothing was changed. Upgrade jupyter-spawnsafe, or use an older Python."
         )
     streams.note_front_end()
     adapters.install(adapters.available(), saves=saves, exclude=names)
