@@ -24,6 +24,8 @@ LEAVES: tuple[type, ...] = (*ATOMS, bytearray, range)
 CONTAINERS: tuple[type, ...] = (dict, list, tuple, set, frozenset)
 """The containers that pickle writes by itself, without asking them how."""
 
+_LAZY_IMPORT = getattr(sys.modules["types"], "LazyImportType", None)
+
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
 _NATIVE_FIELDS: dict[type, tuple[str, ...]] = {
     BuiltinFunctionType: ("__self__",),
@@ -31,6 +33,11 @@ _NATIVE_FIELDS: dict[type, tuple[str, ...]] = {
     defaultdict: ("default_factory",),
     partial: ("func", "args", "keywords"),
 }
+
+
+def is_lazy_import(value: object) -> bool:
+    """Whether this is what a global holds, from Python 3.15 on, until its first use runs its `lazy import`."""
+    return type(value) is _LAZY_IMPORT
 
 
 def is_module(value: object) -> bool:

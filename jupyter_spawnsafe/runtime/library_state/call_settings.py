@@ -14,6 +14,7 @@ from jupyter_spawnsafe.objects.contents import is_module
 from jupyter_spawnsafe.runtime.errors import describe, warn
 from jupyter_spawnsafe.runtime.pickling import changes
 from jupyter_spawnsafe.runtime.pickling.base import update_attributes
+from jupyter_spawnsafe.runtime.pickling.reducers import lazy_imports
 from jupyter_spawnsafe.runtime.process import streams, tables
 from jupyter_spawnsafe.runtime.process.tables import Setting
 
@@ -218,6 +219,14 @@ def _set_dialects(csv: Any, dialects: dict[str, dict[str, Any]]) -> None:
         csv.register_dialect(name, **fields)
 
 
+def _get_lazy_submodules(_: Any) -> list[str]:
+    return lazy_imports.pending_submodules()
+
+
+def _set_lazy_submodules(_: Any, names: list[str]) -> None:
+    lazy_imports.add_pending_submodules(names)
+
+
 _STANDARD = (
     value_setting("sys", "getrecursionlimit", "setrecursionlimit"),
     value_setting("sys", "get_int_max_str_digits", "set_int_max_str_digits", is_recent=True),
@@ -226,6 +235,7 @@ _STANDARD = (
     value_setting("decimal", "getcontext", "setcontext"),
     value_setting("calendar", "firstweekday", "setfirstweekday"),
     Setting("sys", "the redirection of output", _get_redirections, update_attributes),
+    Setting("sys", "the lazy imports of submodules", _get_lazy_submodules, _set_lazy_submodules),
     Setting("os", "the umask", _get_umask, _set_umask),
     Setting("sys", "the signal handlers", _get_signals, _set_signals),  # They apply whether or not `signal` is used.
     Setting("locale", "the locale", _get_locale, _set_locale),

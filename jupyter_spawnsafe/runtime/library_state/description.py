@@ -24,7 +24,7 @@ from functools import partial
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType
 
 from jupyter_spawnsafe.objects import private
-from jupyter_spawnsafe.objects.contents import instance_dict, is_module, is_native, slots_of
+from jupyter_spawnsafe.objects.contents import instance_dict, is_lazy_import, is_module, is_native, slots_of
 from jupyter_spawnsafe.objects.ownership import HOST_PACKAGES
 
 TYPE_CHECKING = False
@@ -50,7 +50,6 @@ ALIAS = "alias"  # Its identity is the module and the path at which the same obj
 IGNORED = "ignored"  # Belongs to this process, or to someone else.
 UNKNOWN = "unknown"  # Cannot be read, or is an import that has yet to happen. Nothing differs from it.
 
-_LAZY_IMPORT = getattr(sys.modules["types"], "LazyImportType", None)  # Of Python 3.15.
 _DEEPEST = 10
 _LONGEST_DESCRIBED = 5000
 _LONGEST_QUICK = 200  # A container of plain values that is longer is compared by a digest, which C computes.
@@ -227,7 +226,7 @@ class Classifier:
             return (RECORD if self._is_ours(named[0]) else VALUE), named
         if cls in _FROZEN_FIELDS:
             return FROZEN, cls.__name__
-        if cls is _LAZY_IMPORT:
+        if is_lazy_import(value):
             return UNKNOWN, None
         if cls is BuiltinFunctionType:
             return VALUE, value.__qualname__

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copyreg
 import io
 import pickle
+import sys
 from functools import lru_cache
 from types import FunctionType, ModuleType
 
@@ -55,6 +56,10 @@ _BY_NAME: dict[str, tables.Reducer] = {
     **dict.fromkeys(_ARCHIVE_FILES, _reduce_file),
     **dict.fromkeys(("mmap.mmap", "builtins.memoryview"), _reduce_buffer),
 }
+if sys.version_info >= (3, 15):
+    from jupyter_spawnsafe.runtime.pickling.reducers import lazy_imports, sentinels
+
+    _BY_NAME |= {"builtins.lazy_import": lazy_imports.reduce, "builtins.sentinel": sentinels.reduce}
 
 
 class Pickler(BasePickler):

@@ -218,3 +218,25 @@ holders_of = Trick("share the mmap of a block of shared memory", _holders_of, _t
 seed_memo = Trick("freeze the notebook", _seed_memo, _test_seed_memo)
 has_instruction = Trick("read a module's bytecode quickly", _has_instruction, _test_has_instruction)
 in_memo = Trick("search a large global for aliases quickly", _in_memo, _test_in_memo)
+
+
+def _lazy_import_parts(proxy: object) -> tuple[str, bool, list[str]]:
+    """The module that a lazy import names, whether it has a `from`, and the attributes that are then read.
+
+    A proxy shows the garbage collector either a module's name and the names after `from`, or a proxy and an attribute.
+    """
+    source, *rest = [part for part in gc.get_referents(proxy) if type(part) in (str, tuple, type(proxy))]
+    if type(source) is str:
+        return source, any(rest), []
+    module, has_from, attributes = _lazy_import_parts(source)
+    return module, has_from, [*attributes, *rest]
+
+
+def _test_lazy_import_parts() -> bool:
+    scope: dict[str, object] = {"__name__": "__main__"}
+    exec("lazy import _absent.a; lazy import _absent.a as b; lazy from _absent import a, c", scope)
+    found = [_lazy_import_parts(scope[name]) for name in ("_absent", "b", "c")]
+    return found == [("_absent.a", False, []), ("_absent.a", False, ["a"]), ("_absent", True, ["c"])]
+
+
+lazy_import_parts = Trick("read a lazy import", _lazy_import_parts, _test_lazy_import_parts)
