@@ -313,5 +313,6 @@ carried_calls.update(
         "torch.use_deterministic_algorithms",
         "torch.set_printoptions",
         "torch.set_default_device",
+        "torch.set_num_interop_threads",
     ]
 )

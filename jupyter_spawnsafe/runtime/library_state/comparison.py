@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import sys
+import threading
 from collections import deque
+from contextvars import ContextVar
 from types import FunctionType
 
-from jupyter_spawnsafe.objects.contents import ATOMS, instance_dict, is_class, is_module
+from jupyter_spawnsafe.objects.contents import ATOMS, instance_dict, is_class, is_module, is_native
 from jupyter_spawnsafe.runtime.library_state import description, edits
 from jupyter_spawnsafe.runtime.library_state.description import (
     ALIAS,
@@ -21,6 +23,7 @@ from jupyter_spawnsafe.runtime.library_state.description import (
     VALUE,
 )
 from jupyter_spawnsafe.runtime.library_state.fresh_import import is_cache
+from jupyter_spawnsafe.runtime.pickling.reducers.instances import is_plain
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -51,8 +54,17 @@ class Difference:
         return self.module + "".join(f".{step}" if type(step) is str else "[...]" for step in self.path)
 
 
+def _hides_state(value: object) -> bool:
+    """Whether two of these can differ in what C keeps, although their descriptions are equal."""
+    if type(value) is FunctionType or is_class(value) or issubclass(type(value), (dict, threading.local, ContextVar)):
+        return False
+    return any(map(is_native, type(value).__mro__[:-1])) and not is_plain(type(value))
+
+
 class Comparison:
-    def __init__(self, baseline: Baseline, is_left_alone: Callable[[str, Path], bool]) -> None:
+    def __init__(
+        self, baseline: Baseline, is_left_alone: Callable[[str, Path], bool], may_be_rebound: Callable[[str, str], bool]
+    ) -> None:
         self.differences: list[Difference] = []
         self.singletons: dict[int, tuple[str, Any]] = {}
         """By id, the place of each global instance that a worker's import makes too."""
@@ -60,6 +72,7 @@ class Comparison:
         self._package = baseline.subject.package
         self._classify = description.Classifier(self._package).classify
         self._is_left_alone = is_left_alone
+        self._may_be_rebound = may_be_rebound
         self._at: dict[tuple[str, Path], object] = {}  # What is here at each place that an alias may refer to.
         self._homes: dict[int, tuple[str, Path]] = {}
         modules = {name: nodes for name, nodes in baseline.modules.items() if is_module(sys.modules.get(name))}
@@ -156,6 +169,8 @@ class Comparison:
         if kind == GENERATOR:
             state = description.generator_of(value).__getstate__()
             self.differences.append(Difference(module, path, value, edits.set_generator, state))
+        elif kind == RECORD and len(path) == 1 and _hides_state(value) and self._may_be_rebound(module, str(path[0])):
+            return False
         elif kind == RECORD:
             self._compare_children(module, path, value, nodes, description.children_of(value, kind))
         else:

@@ -37,9 +37,8 @@ class LibraryCall:
         self.function = function_behind(target)
         self.is_native = is_native_callable(target)
         own_name = self.function.__name__ if self.function else site.chain[-1]
-        self.is_setting = (site.is_statement or not is_class(target)) and (
-            looks_like_a_setting(own_name) or looks_like_a_setting(site.chain[-1])
-        )
+        names = [own_name, *site.chain[-2:]] if site.is_statement else [own_name, site.chain[-1]]  # `config.update()`
+        self.is_setting = (site.is_statement or not is_class(target)) and any(map(looks_like_a_setting, names))
         home = str(self.function.__globals__.get("__name__")) if self.function else module
         self.is_carried = call_settings.is_carried(home, own_name) or call_settings.is_carried(module, name)
         self.is_made_by_the_parent = False

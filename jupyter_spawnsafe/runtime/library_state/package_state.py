@@ -13,7 +13,7 @@ from jupyter_spawnsafe.runtime.library_state import call_settings, edits, librar
 from jupyter_spawnsafe.runtime.library_state.bytecode import LOCAL
 from jupyter_spawnsafe.runtime.library_state.comparison import Comparison
 from jupyter_spawnsafe.runtime.library_state.fresh_import import baselines
-from jupyter_spawnsafe.runtime.library_state.reach import assigners, looks_like_a_setting, reach_of
+from jupyter_spawnsafe.runtime.library_state.reach import assigners, is_a_c_library, looks_like_a_setting, reach_of
 from jupyter_spawnsafe.runtime.library_state.subjects import Packages, is_standard, packages_named_by
 from jupyter_spawnsafe.runtime.pickling.changes import Change, assignment_on_result
 from jupyter_spawnsafe.runtime.process.user_modules import file_of, is_installed, scope_of
@@ -99,13 +99,14 @@ class PackageState:
                 return True
             return not is_whole and path[0] not in self._named.get(module, ())
 
-        comparison = Comparison(baseline, is_left_alone)
+        comparison = Comparison(baseline, is_left_alone, self._may_be_rebound)
         if is_whole:
             self.singletons |= comparison.singletons
         differences = [each for each in comparison.differences if not _stands_for_native_state(each)]
         if not differences:
             return
-        self._changed.add(package)
+        if not all(is_a_c_library(each.value) for each in differences):  # Loading one sets nothing in sight.
+            self._changed.add(package)
         if is_whole:  # A flag that says "the plug-ins are loaded" is true only with the modules that the parent has.
             self.changes.append(_imports(package, list(filter(_works_without_a_kernel, baseline.modules))))
         # Flags come last, and go only if all else of their module does: they may say that the rest is there.
@@ -121,6 +122,12 @@ class PackageState:
             self.changes.append(change)
             if difference.is_put and type(difference.value) is FunctionType and not difference.was_unset:
                 self.replaced.add((difference.module, ".".join(map(str, difference.path))))
+
+    def _may_be_rebound(self, module: str, name: str) -> bool:
+        """Whether one of the notebook's calls may have put another object in a global."""
+        package = module.partition(".")[0]
+        calls = [call for call in self._calls if call.package == package]
+        return name in assigners(module) and any(call.reach.writes and name in call.reach.words for call in calls)
 
     def _blame(self, difference: Difference) -> str:
         """The notebook's calls that may have made a difference. It is "" for what a package made for its own use."""
@@ -158,7 +165,7 @@ class PackageState:
         acts_elsewhere = not all(each == call.package or is_standard(each) for each in call.packages)
         if acts_elsewhere or not call.reach.words.isdisjoint(_CARRIED_ELSEWHERE):
             return bool(natives)
-        return bool(natives) or (self._packages.is_small(call.package) and self._has_native_parts(call.package))
+        return bool(natives) or self._has_native_parts(call.package)
 
     def _has_native_parts(self, package: str) -> bool:
         modules = self._packages.modules[package]

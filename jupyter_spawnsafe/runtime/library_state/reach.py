@@ -93,7 +93,7 @@ class Reach:
                 helpers.append(helper)
             elif is_ours and self._is_our_native(module, value):
                 self.natives.add(name)
-            elif is_ours and _is_a_c_library(value):
+            elif is_ours and is_a_c_library(value):
                 self.natives |= names
         return helpers
 
@@ -102,10 +102,10 @@ class Reach:
             return False
         is_compiled = not str(file_of(sys.modules.get(module))).endswith((".py", ".pyc"))
         home = str(getattr(value, "__module__", "")).partition(".")[0].lstrip("_")
-        return is_compiled or home == self._package.lstrip("_") or _is_a_c_library(value)
+        return is_compiled or home == self._package.lstrip("_") or is_a_c_library(value)
 
 
-def _is_a_c_library(value: object) -> bool:
+def is_a_c_library(value: object) -> bool:
     if is_class(value) or is_module(value):
         return False
     return any(class_token(cls)[0] in ("ctypes", "_ctypes", "_cffi_backend") for cls in type(value).__mro__)
