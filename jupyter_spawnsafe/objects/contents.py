@@ -27,6 +27,7 @@ CONTAINERS: tuple[type, ...] = (dict, list, tuple, set, frozenset)
 _LAZY_IMPORT = getattr(sys.modules["types"], "LazyImportType", None)
 
 _IMMUTABLE_TYPE = 1 << 8  # Py_TPFLAGS_IMMUTABLETYPE
+_CANNOT_BE_CALLED = 1 << 7  # Py_TPFLAGS_DISALLOW_INSTANTIATION
 _NATIVE_FIELDS: dict[type, tuple[str, ...]] = {
     BuiltinFunctionType: ("__self__",),
     BaseException: ("args",),
@@ -54,7 +55,10 @@ def is_immutable_class(cls: type) -> bool:
 
 def is_native(cls: type) -> bool:
     """Whether C code, not a class statement, made this class."""
-    return is_immutable_class(cls) or type(vars(cls).get("__new__")) is BuiltinFunctionType
+    return (
+        bool(cls.__flags__ & (_IMMUTABLE_TYPE | _CANNOT_BE_CALLED))
+        or type(vars(cls).get("__new__")) is BuiltinFunctionType
+    )
 
 
 def loaded_class(module: str, name: str) -> type | tuple[()]:

@@ -138,6 +138,21 @@ PROGRAMS = {
         """,
         "logged\nreduced",
     ),
+    "a named tuple that its own methods hold": (
+        """
+        module("shapes.py", '''
+            from typing import NamedTuple
+            class Point(NamedTuple):
+                x: int
+                y: int
+                def moved(self, by=None): return self.x + by.x
+            Point.moved.__defaults__ = (Point(1, 2),)
+        ''')
+        import shapes
+        print(ask(shapes.Point(1, 1).moved))
+        """,
+        "2",
+    ),
     "a worker's worker": (
         """
         module("helper.py", "size = 1\\ndef get(): return size")

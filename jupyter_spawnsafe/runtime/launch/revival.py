@@ -37,6 +37,11 @@ def revive() -> None:
         if any(map(lacks_the_notebook, workers)):
             renewals.append(threading.Event())
             private.queue_tasks(pool, _renew(workers, *private.jobs_and_queues(pool), renewals[-1]))
+    if renewals:
+        warn(
+            "a pool was started before `%spawnsafe on`, so its workers lacked the notebook. They are being replaced: "
+            "the initializer runs again, and what earlier tasks stored in them is lost."
+        )
     deadline = time.monotonic() + _PATIENCE
     for done in renewals:
         done.wait(max(deadline - time.monotonic(), 0))

@@ -40,6 +40,7 @@ class LibraryState:
         self.attributes: set[str] = set()
         """Every name in the code of the notebook and of those modules."""
         self.read_in_functions: set[str] = set()
+        self.left_to_import: list[str] = []
         self.pickled_scan = b""
         self._covered: set[Place] = set()
 
@@ -56,6 +57,7 @@ class LibraryState:
         assignments = Assignments(scan)
         packages = PackageState(scan, list(own), assignments.values)
         self.changes += packages.changes
+        self.left_to_import += packages.left_to_import
         self.singletons |= packages.singletons
         self.assigned |= packages.replaced
         self.changes += call_settings.read_all()

@@ -73,6 +73,7 @@ class Comparison:
         self._classify = description.Classifier(self._package).classify
         self._is_left_alone = is_left_alone
         self._may_be_rebound = may_be_rebound
+        self._keyed: dict[int, dict[Step, tuple[Any, Any]]] = {}  # By the id of a dictionary.
         self._at: dict[tuple[str, Path], object] = {}  # What is here at each place that an alias may refer to.
         self._homes: dict[int, tuple[str, Path]] = {}
         modules = {name: nodes for name, nodes in baseline.modules.items() if is_module(sys.modules.get(name))}
@@ -122,7 +123,9 @@ class Comparison:
             return
         key = step[1] if type(step) is tuple else None
         if type(key) is tuple and step[0] == ITEM:
-            key, _ = description.keyed(owner)[step]
+            if id(owner) not in self._keyed:
+                self._keyed[id(owner)] = description.keyed(owner)
+            key, _ = self._keyed[id(owner)][step]
         difference = Difference(module, path, value, edits.put, key, value)
         difference.was_unset = was_unset
         self.differences.append(difference)

@@ -115,7 +115,8 @@ def token_of(key: Any) -> Any:
         return class_token(key)
     if issubclass(kind, Enum):
         return (*class_token(kind), str(private.enum_identity(key)[0]))
-    return (*class_token(kind), _text_of(key) if is_native(kind) else "")
+    is_a_value = is_native(kind) and class_token(kind)[0] not in _OF_THE_PROCESS and not callable(key)
+    return (*class_token(kind), _text_of(key) if is_a_value else "")
 
 
 def _text_of(value: object) -> str:

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.runtime.library_state.library_calls import LibraryCall
     from jupyter_spawnsafe.runtime.pickling.changes import Place
 
+_MOST_GLOBALS = 25
 _MOST_CALLS_NAMED = 3
 _CARRIED_ELSEWHERE = ("environ", "logging", "setLevel", "warnings")
 REPAIR = "Make the call in each worker: in an initializer or a worker_init_fn."
@@ -41,6 +42,7 @@ class PackageState:
         self.singletons: dict[int, Place] = {}
         self.replaced: set[tuple[str, str]] = set()
         """The module and the qualified name of each place that holds another definition than importing gives."""
+        self.left_to_import: list[str] = []
         self._assigned = assigned
         self._packages = Packages()
         self._calls = library_calls.find(scan)
@@ -103,6 +105,10 @@ class PackageState:
         if is_whole:
             self.singletons |= comparison.singletons
         differences = [each for each in comparison.differences if not _stands_for_native_state(each)]
+        if len({(each.module, each.path[0]) for each in differences}) > _MOST_GLOBALS:
+            # This is the working state of something like a compiler, of which a part is worse than none.
+            differences = self._set_on_purpose(package, differences)
+            self.left_to_import.append(f"the working state of {package}")
         if not differences:
             return
         if not all(is_a_c_library(each.value) for each in differences):  # Loading one sets nothing in sight.
@@ -123,6 +129,12 @@ class PackageState:
             if difference.is_put and type(difference.value) is FunctionType and not difference.was_unset:
                 self.replaced.add((difference.module, ".".join(map(str, difference.path))))
 
+    def _set_on_purpose(self, package: str, differences: list[Difference]) -> list[Difference]:
+        """Those in what is named by the calls that the notebook makes for their effect."""
+        calls = [call for call in self._calls if self._reaches(call, package)]
+        names = {name for call in calls for name in (call.name, *call.reach.words)}
+        return [each for each in differences if each.path[0] in names or each.path[-1] in names]
+
     def _may_be_rebound(self, module: str, name: str) -> bool:
         """Whether one of the notebook's calls may have put another object in a global."""
         package = module.partition(".")[0]
@@ -132,6 +144,8 @@ class PackageState:
     def _blame(self, difference: Difference) -> str:
         """The notebook's calls that may have made a difference. It is "" for what a package made for its own use."""
         package = difference.module.partition(".")[0]
+        if package == "copyreg":  # Without its reducer an object is refused, which is not silent.
+            return ""
         calls = [call for call in self._calls if call.package == package or self._reaches(call, package)]
         names = {step for step in difference.path if type(step) is str}
         direct = [call for call in calls if call.name in names or difference.path[0] in call.reach.words]

@@ -11,6 +11,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType
 from jupyter_spawnsafe.objects.contents import is_class
 from jupyter_spawnsafe.runtime.pickling import explain
 from jupyter_spawnsafe.runtime.process import cpython_layout
+from jupyter_spawnsafe.runtime.process.main_namespace import split_key
 from jupyter_spawnsafe.runtime.snapshot.format import PROCESS
 from jupyter_spawnsafe.runtime.snapshot.freezer import NO_LIMIT
 from jupyter_spawnsafe.runtime.snapshot.own_globals import EntryFreezer
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _NO_IDENTITY = {str, bytes, CodeType, BuiltinFunctionType}  # Nobody can tell a copy of these from the object.
 _LONG_PICKLE = 1 << 18
 _ATTEMPTS = 3
+_LONGEST_COMMON = 50
 
 
 class FrozenEntry:
@@ -123,15 +125,24 @@ def group(context: SnapshotContext, entries: list[FrozenEntry]) -> tuple[list[li
     first_holder: dict[int, int] = {}  # By an object's id, the position of an entry.
     objects = []
     longest = _too_long_to_read(entries)
-    # A string that is a whole global may be a sentinel, which is compared by identity.
-    global_strings = {id(entry.value) for entry in entries if type(entry.value) is str}
+    # A string or a tuple that is a whole global may be a sentinel, which is compared by identity.
+    sentinels: dict[int, set[str]] = {}  # The modules that have one, by its id.
+    for entry in entries:
+        if type(entry.value) in (str, tuple):
+            sentinels.setdefault(id(entry.value), set()).add(split_key(entry.key)[0])
     for position, entry in enumerate(entries):
         if position == longest:
             continue
+        module, _ = split_key(entry.key)
         memo: Any = entry.freezer.memo.copy()
         for identity, (_, obj) in memo.items():
-            if (type(obj) in _NO_IDENTITY and identity not in global_strings) or identity in context.interned:
+            if identity in context.interned:
                 continue
+            if type(obj) in _NO_IDENTITY or (module and _is_common_value(obj)):
+                # Python makes one object of equal names and constants, in modules that have nothing to share.
+                homes = sentinels.get(identity)
+                if homes is None or (module and module not in homes) or (obj == entry.key and "" not in homes):
+                    continue
             if identity in first_holder:
                 shared.add(identity)
                 sets.join(first_holder[identity], position)
@@ -148,6 +159,13 @@ def group(context: SnapshotContext, entries: list[FrozenEntry]) -> tuple[list[li
     for position, entry in enumerate(entries):
         groups.setdefault(sets.leader(position), []).append(entry)
     return list(groups.values()), shared
+
+
+def _is_common_value(obj: Any) -> bool:
+    """Whether this is immutable, and held by many definitions only because a cache or the compiler made it once."""
+    if type(obj) in (tuple, frozenset):
+        return len(obj) <= _LONGEST_COMMON
+    return type(obj).__module__ in ("typing", "types") and type(obj).__name__.endswith(("Alias", "Union", "UnionType"))
 
 
 def _join_cycles(entries: list[FrozenEntry], sets: _DisjointSets) -> None:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _IN_THE_SHELL = ("__name__", "__doc__", "__file__", "__package__", "__cached__")
 _NOT_ENTRIES = {*_IN_THE_SHELL, "__path__", "__builtins__", "__spec__", "__loader__", "__warningregistry__"}
+_OWN_WAYS_TO_PICKLE = ("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__")
 _READ_BY_STRING = frozenset({"getattr", "vars", "dir"})
 
 
@@ -112,6 +113,12 @@ class OwnGlobals:
         return {key for name in self._keys_by_name.keys() & names for key in self._keys_by_name[name]}
 
 
+def _is_a_plain_named_tuple(kind: type) -> bool:
+    if not (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        return False
+    return not any(name in vars(cls) for cls in kind.__mro__[:-2] for name in _OWN_WAYS_TO_PICKLE)
+
+
 class EntryFreezer(Freezer):
     """A freezer that knows the user's own modules."""
 
@@ -135,8 +142,11 @@ class EntryFreezer(Freezer):
 
     def _reducer_for(self, kind: type) -> tables.Reducer | None:
         reducer = super()._reducer_for(kind)
-        is_ordinary = self._own.is_definition(kind) and instances.is_ordinary(kind)
-        return None if is_ordinary and kind not in self.context.registered else reducer
+        if not self._own.is_definition(kind) or kind in self.context.registered:
+            return reducer
+        if _is_a_plain_named_tuple(kind):  # Pickle would call a `__new__` that a class in a cycle does not have yet.
+            return lambda _, value: instances.copy(value)
+        return None if instances.is_ordinary(kind) else reducer
 
     def reduce_function(self, function: FunctionType) -> Any:
         return self._reference(function) or super().reduce_function(function)

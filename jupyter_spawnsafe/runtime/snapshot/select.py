@@ -73,8 +73,8 @@ class Snapshot:
         self._readers: dict[str, str] = {}  # For each global, the key of an entry that names it.
         self.refused: dict[str, str] = {}
         """Why each of these globals is not sent."""
-        self.left_to_import: list[str] = []
-        """Data of other modules that holds something unsendable, and that the notebook is not known to have set."""
+        self.left_to_import = libraries.left_to_import
+        """The state of installed packages that differs from a fresh import, and is not sent."""
         target, args, kwargs = private.process_call(process)
         self.call_parts = [target, *args, *kwargs.values()]
         try:
