@@ -23,7 +23,7 @@ def test_names_are_separated_by_commas_or_spaces(words):
     assert ReducerOptions.parse([*words, "--saves"]) == ReducerOptions(saves=True, exclude=("token", "big"))
 
 
-@pytest.mark.parametrize("words", [["--help"], ["--save"], ["token"], ["--exclude"], ["--exclude", "a.b"]])
+@pytest.mark.parametrize("words", [["--help"], ["--save"], ["token"], ["--exclude"], ["--exclude", "a-b"]])
 def test_words_that_do_not_turn_the_reducers_on_are_refused(words):
     with pytest.raises(OptionsError):
         ReducerOptions.parse(words)

@@ -134,5 +134,5 @@ def test_exclude_takes_the_forms_of_the_magic(tmp_path):
     (tmp_path / "a.py").write_text("from jupyter_spawnsafe.runtime import switch\nprint(switch.status())")
     result = harness.spawnsafe("run", "--exclude", "token,big", "--exclude", "a", "a.py", folder=tmp_path)
     assert "--exclude a big token" in result.ok()
-    refused = harness.spawnsafe("run", "--exclude", "a.b", "a.py", folder=tmp_path)
+    refused = harness.spawnsafe("run", "--exclude", "a-b", "a.py", folder=tmp_path)
     assert refused.status == 2 and "not the name of a global" in refused.err

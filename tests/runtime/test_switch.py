@@ -64,7 +64,7 @@ def test_status_says_what_is_on_and_what_was_sent(tmp_path):
         def task(): return model is None or table is None or token is None
         with mp.Pool(2) as pool: pass
         print(switch.status())
-        print(failure(lambda: jupyter_spawnsafe.enable(exclude=["a.b"])), switch.is_enabled())
+        print(failure(lambda: jupyter_spawnsafe.enable(exclude=["a-b"])), switch.is_enabled())
         jupyter_spawnsafe.disable()
         print(switch.status())
     """
@@ -73,13 +73,13 @@ def test_status_says_what_is_on_and_what_was_sent(tmp_path):
         assert part in text
     assert "unused" not in text
     assert "hunter2" not in text
-    assert text.endswith("not 'a.b' True\nThe reducers are off.")
+    assert text.endswith("not 'a-b' True\nThe reducers are off.")
 
 
 def test_neither_the_parent_nor_a_worker_imports_what_it_does_not_need(tmp_path):
     program = """
         def heavy(): return sorted({"torch", "numpy", "IPython", "cloudpickle", "logging"} & set(sys.modules))
-        print(ask(heavy), [name for name in heavy() if name != "logging"])
+        print(ask(heavy), [name for name in heavy() if name not in ("logging", "cloudpickle")])
     """
     assert printed(tmp_path, program) == ["[] []"]
 

@@ -211,6 +211,8 @@ class Classifier:
         cls = type(value)
         if cls is FunctionType:
             token = _function_token(value)
+            if token[0].startswith("jupyter_spawnsafe."):  # A hook, which a worker sets for itself.
+                return IGNORED, None
             is_ours = self._is_ours(token[0]) or self._is_ours(value.__module__)
             is_made_for_us = "<locals>" in token[1] and token[0] in sys.stdlib_module_names  # As by `singledispatch`.
             return (RECORD if is_ours or is_made_for_us else VALUE), token

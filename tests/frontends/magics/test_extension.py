@@ -22,7 +22,7 @@ def test_mistakes_get_one_clear_message(spawning):
         "%spawncheck --verify --timeout 0": "not a number of seconds",
         "%spawncheck --verfy": "--verfy",
         "%spawnsafe of": "invalid choice",
-        "%spawnsafe on --exclude a.b": "not the name of a global",
+        "%spawnsafe on --exclude a-b": "not the name of a global",
         "%spawnsafe export": "PATH",
     }.items():
         assert message in spawning.kernel.attempt(line).shown
