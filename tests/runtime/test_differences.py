@@ -210,3 +210,23 @@ def test_hash_draws_a_warning_unless_the_seed_is_fixed(tmp_path, monkeypatch):
     assert "bucket calls hash()" in run(tmp_path, program).err
     monkeypatch.setenv("PYTHONHASHSEED", "1")
     assert run(tmp_path, program) == harness.Result(0, "True\n", "")
+
+
+def test_differences_that_can_be_seen_are_warned_of_once(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    program = """
+        import warnings
+        class Model:
+            def __getstate__(self): return {"file": None}
+        model = Model()
+        model.table, model.file = {1: 2}, sys.stdin
+        labels, stop_words = {"cat", "dog"}, {"a", "the"}
+        def task(): return model and list(labels).index("cat"), "a" in stop_words, sorted(stop_words)
+        for _ in range(2):
+            warnings.simplefilter("always")
+            ask(task)
+    """
+    said = run(tmp_path, program).err
+    assert (said.count("leaves out Model.table"), said.count("the set 'labels'")) == (1, 1)
+    assert "Model.file" not in said
+    assert "stop_words" not in said

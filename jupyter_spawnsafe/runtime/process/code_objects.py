@@ -17,6 +17,7 @@ EVERY_NAME = "*"
 
 _READS = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS", "DELETE_GLOBAL"}
 _READS_OF_ATTRIBUTES = {"LOAD_ATTR", "LOAD_METHOD", "IMPORT_FROM"}
+_LISTERS = ("list", "tuple", "enumerate", "zip", "iter", "join")
 _LONGEST_NAME = 60
 _DYNAMIC_GLOBALS = {"globals", "eval", "exec"}
 _DYNAMIC_ATTRIBUTES = {"__globals__", "f_globals", "__main__"}
@@ -31,9 +32,11 @@ class PackedCode:
         self.code = code  # Keeps its id from being reused while this is cached.
         self.attributes = frozenset(name for inner in nested(code) for name in inner.co_names)
         """Every name that the code uses, as an attribute or otherwise."""
-        read, words = _names_read(code)
+        read, words, listed = _names_read(code)
         self.names = _global_names(code, read, self.attributes)
         """The globals that it may read."""
+        self.listed = listed
+        """The globals whose items it puts in a row, as `list` does."""
         self.words = words
         """The attributes that it may read from a module: those that it spells out, in code or in a short string."""
         filename, source = cell_sources.describe(code.co_filename)
@@ -74,22 +77,27 @@ def _texts(code: CodeType) -> list[str]:
     return [constant for inner in nested(code) for constant in inner.co_consts if type(constant) is str]
 
 
-def _names_read(code: CodeType) -> tuple[set[str], set[str]]:
-    """The names that code reads as globals, and those that it may read as attributes."""
+def _names_read(code: CodeType) -> tuple[set[str], set[str], set[str]]:
+    """The names that code reads as globals, those that it may read as attributes, and the globals that it lists."""
     import dis
 
     names: set[str] = set()
     words: set[str] = set()
+    listed: set[str] = set()
     for inner in nested(code):
+        last_read = ""
         for step in dis.get_instructions(inner):
             if step.opname in _READS:
                 names.add(step.argval)
+                if last_read in _LISTERS:
+                    listed.add(step.argval)
             elif step.opname in _READS_OF_ATTRIBUTES:
                 words.add(step.argval)
+            last_read = step.argval if step.opname in _READS or step.opname in _READS_OF_ATTRIBUTES else ""
     for text in _texts(code):
         if len(text) < _LONGEST_NAME:
             words.update(identifiers(text))
-    return names, words
+    return names, words, listed
 
 
 def _global_names(code: CodeType, names: set[str], attributes: frozenset[str]) -> frozenset[str]:

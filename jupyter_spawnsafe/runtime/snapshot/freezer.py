@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.runtime.process.code_objects import PackedCode
 
 NO_LIMIT = float("inf")
+_PLAIN_DATA = (dict, list, tuple, set, str, bytes, float)
 _SHORT_MEMORY = 1 << 16  # Below this a copy is cheaper than the ctypes class that a view needs.
 
 
@@ -68,6 +69,10 @@ class SnapshotContext:
         """Functions that call `hash`."""
         self.dropped: set[str] = set()
         """Attributes that a `__getstate__` of the notebook leaves out."""
+        self.lost: set[str] = set()
+        """Those of them that are plain data, which nothing puts back."""
+        self.listed_sets: set[str] = set()
+        """Global sets of strings whose order some code depends on."""
         self.has_channel = False
         self.was_asked_for = False
         """Whether the code chose this start method, and so counts on a library's way of sharing."""
@@ -229,7 +234,7 @@ class Freezer(Pickler):
         if type(reduced) is tuple and type(obj) in self.context.library_types:
             self._library_objects.append((obj, reduced))
         has_state = type(reduced) is tuple and len(reduced) > 2 and type(reduced[2]) is dict
-        if has_state and type(obj).__module__ == "__main__":
+        if has_state and self._is_the_users(type(obj)):
             self._note_dropped(obj, reduced[2])
         return reduced
 
@@ -237,6 +242,8 @@ class Freezer(Pickler):
         for name, value in (instance_dict(obj) or {}).items():
             if value is not None and state.get(name) is None:
                 self.context.dropped.add(f"{type(obj).__name__}.{name}")
+                if type(value) in _PLAIN_DATA and value and not hasattr(type(obj), "__setstate__"):
+                    self.context.lost.add(f"{type(obj).__name__}.{name}")
 
     def _is_the_users(self, kind: type) -> bool:
         return kind.__module__ == "__main__" or self.context.libraries.is_local(kind.__module__)

@@ -113,6 +113,10 @@ class OwnGlobals:
         return {key for name in self._keys_by_name.keys() & names for key in self._keys_by_name[name]}
 
 
+def _has_no_stable_order(value: Any) -> bool:
+    return type(value) in (set, frozenset) and len(value) > 1 and type(next(iter(value))) is str
+
+
 def _is_a_plain_named_tuple(kind: type) -> bool:
     if not (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         return False
@@ -120,7 +124,7 @@ def _is_a_plain_named_tuple(kind: type) -> bool:
 
 
 class EntryFreezer(Freezer):
-    """A freezer that knows the user's own modules."""
+    """A freezer that knows the user's own modules, and notes what the code that it freezes may read."""
 
     def __init__(
         self,
@@ -169,6 +173,8 @@ class EntryFreezer(Freezer):
 
     def note_code(self, scope: dict[str, Any], packed: PackedCode, names: frozenset[str]) -> None:
         own = self._own
+        if scope is main_namespace.current() or self.is_needed:
+            self.context.listed_sets.update(name for name in packed.listed if _has_no_stable_order(scope.get(name)))
         if not own.shells:
             return
         self.reachable |= own.keys_named(packed.words)

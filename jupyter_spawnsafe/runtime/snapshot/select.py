@@ -283,11 +283,17 @@ class Snapshot:
         return name in self._entries or not self._is_history(name)
 
     def warn_of_differences(self) -> None:
-        if self.context.hashers and sys.flags.hash_randomization and not _HASH_SEED_IS_SET:
-            warn(
-                f"{', '.join(sorted(self.context.hashers))} calls hash(), which for a string differs in each spawned "
-                "worker. Use zlib.crc32, or set PYTHONHASHSEED before Python starts."
-            )
+        context = self.context
+        if sys.flags.hash_randomization and not _HASH_SEED_IS_SET:
+            for name in sorted(context.hashers):
+                warn_once(
+                    f"{name} calls hash(), which for a string differs in each spawned worker. "
+                    "Use zlib.crc32, or set PYTHONHASHSEED before Python starts."
+                )
+            for name in sorted(context.listed_sets):
+                warn_once(f"the set {name!r} has another order in each spawned worker. List it with sorted().")
+        for name in sorted(context.lost):
+            warn_once(f"__getstate__ leaves out {name}, which forked workers would have. Restore it in __setstate__.")
         for key, size in self.sizes.items():
             if size >= _LARGE and key not in _known_to_be_large:
                 _known_to_be_large.add(key)
