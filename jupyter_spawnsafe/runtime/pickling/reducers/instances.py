@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import OrderedDict, defaultdict, deque
 from enum import Enum
+from functools import lru_cache
 from types import FunctionType
 
 from jupyter_spawnsafe.objects import private
@@ -40,7 +41,7 @@ class LeftBehindError(TypeError):
 
 def reduce(pickler: BasePickler, obj: Any) -> Any:
     cls: Any = type(obj)
-    reduce_family = _family_reducer(cls)
+    reduce_family = _family_reducer(cls, len(tables.family_reducers))
     reduced = NotImplemented if reduce_family is None else reduce_family(pickler, obj)
     if reduced is not NotImplemented:
         return reduced
@@ -57,7 +58,9 @@ def reduce(pickler: BasePickler, obj: Any) -> Any:
     return NotImplemented
 
 
-def _family_reducer(cls: type) -> tables.Reducer | None:
+@lru_cache(maxsize=256)
+def _family_reducer(cls: type, rows: int) -> tables.Reducer | None:
+    """The number of rows is a part of the cache's key, since an adapter may be loaded at any time."""
     for position, ancestor in enumerate(cls.__mro__[:-1]):
         reducer = tables.family_reducers.get(f"{ancestor.__module__}.{ancestor.__name__}")
         if reducer is not None:
