@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests import harness
 from tests.runtime.against_fork import assert_same, printed
 
 KEPT = """
@@ -132,3 +133,20 @@ def test_a_storage_need_not_tell_whether_it_is_resizable(tmp_path):
         print(give(lambda: tensor.tolist()))
     """
     assert printed(tmp_path, program) == ["[0, 1, 2]"]
+
+
+def test_a_loader_whose_persistent_workers_failed_works_once_the_reducers_are_on(tmp_path):
+    failing = """
+from torch.utils.data import DataLoader
+class Squares:
+    def __len__(self): return 3
+    def __getitem__(self, index): return index**2
+loader = DataLoader(Squares(), None, num_workers=1, persistent_workers=True)
+try:
+    list(loader)
+except RuntimeError:
+    print("failed")
+"""
+    cells = [failing, "%load_ext jupyter_spawnsafe\n%spawnsafe on", "print(list(loader), list(loader))"]
+    lines = harness.run_cells(cells, tmp_path).splitlines()
+    assert (lines[0], lines[-1]) == ("failed", "[0, 1, 4] [0, 1, 4]")

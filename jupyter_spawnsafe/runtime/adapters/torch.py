@@ -8,12 +8,13 @@ from __future__ import annotations
 import os
 import pickle
 import sys
+from contextlib import suppress
 from types import SimpleNamespace
 
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.runtime.adapters import numpy as arrays
 from jupyter_spawnsafe.runtime.errors import SaveError
-from jupyter_spawnsafe.runtime.launch.multiprocessing_hooks import start_together
+from jupyter_spawnsafe.runtime.launch.multiprocessing_hooks import lacks_the_notebook, start_together
 from jupyter_spawnsafe.runtime.library_state.call_settings import carried_calls, value_setting
 from jupyter_spawnsafe.runtime.pickling.base import Call, identity
 from jupyter_spawnsafe.runtime.pickling.reducers import instances
@@ -47,6 +48,19 @@ def install(hooks: Hooks) -> None:
 
 def _hook_loader(hooks: Hooks, dataloader: ModuleType) -> None:
     hooks.wrap(dataloader, _START_LOADER, start_together, purpose="give a DataLoader's workers one snapshot")
+    hooks.wrap(dataloader, "DataLoader.__iter__", _iterate, purpose="replace a DataLoader's persistent workers")
+
+
+def _iterate(stock: Callable[[Any], Any], loader: Any) -> Any:
+    """Drop persistent workers that cannot work, with which a loader that has failed once would fail for ever."""
+    # Private: the iterator that a loader keeps, and its processes.
+    iterator = getattr(loader, "_iterator", None)
+    workers = getattr(iterator, "_workers", ())
+    if iterator is not None and any(not worker.is_alive() or lacks_the_notebook(worker) for worker in workers):
+        loader._iterator = None
+        with suppress(RuntimeError):  # That a worker has died.
+            iterator._shutdown_workers()
+    return stock(loader)
 
 
 def _hook_saves(hooks: Hooks, serialization: ModuleType) -> None:
