@@ -24,7 +24,7 @@ from jupyter_spawnsafe.analysis.values.graph import changes_to, parts_of, spread
 from jupyter_spawnsafe.analysis.values.heap import history_of, value_at
 from jupyter_spawnsafe.analysis.workers.activity import Activity
 from jupyter_spawnsafe.analysis.workers.channels import Channels
-from jupyter_spawnsafe.analysis.workers.executed import record_value
+from jupyter_spawnsafe.analysis.workers.executed import WorkerCode, record_value
 from jupyter_spawnsafe.analysis.workers.hazards import find_hazards
 from jupyter_spawnsafe.analysis.workers.launches import Launches
 from jupyter_spawnsafe.analysis.workers.loaders import Loaders
@@ -57,6 +57,7 @@ def analyse(translation: Translation) -> Facts:
     _doubt_abandoned_loaders(run.facts)
     processes.start_unused(0)
     _try_uncalled(run, processes)
+    _follow_lent_methods(run)
     spread_escapes(run.escaped)
     _record_later_values(run)
     _record_class_attributes(run)
@@ -165,6 +166,15 @@ def _try_function(run: Interpreter, processes: Processes, function: Function, re
         launches_before = len(run.facts.launches)
         run.calls.call((function,), arguments, function.site)
         processes.start_unused(launches_before)
+
+
+def _follow_lent_methods(run: Interpreter) -> None:
+    """Count every method of a workers' class as theirs, if a library has had an instance and may call it unnamed."""
+    for cls in list(run.facts.lent_classes):
+        if launch := run.facts.worker_definitions.get(cls):
+            methods = tuple(obj for obj in cls.attrs.everything() if isinstance(obj, Function))
+            ordinary = tuple(method for method in methods if not method.qualname.endswith("__"))
+            WorkerCode(run, launch, launch.made.site, "start").follow(ordinary)
 
 
 def _record_later_values(run: Interpreter) -> None:

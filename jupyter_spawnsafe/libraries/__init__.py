@@ -34,6 +34,7 @@ IMPURE_WHEN_CALLED = NameSet(library.impure_when_called for library in LIBRARIES
 _CONTAINED = NameSet(library.contained for library in LIBRARIES)
 _STATELESS = NameSet(library.stateless for library in LIBRARIES)
 ONLY_READS = NameSet(library.only_reads for library in LIBRARIES)
+CALLS_NO_METHODS = NameSet(library.calls_no_methods for library in LIBRARIES)
 _FAITHFUL = NameSet(library.faithful for library in LIBRARIES)
 PLAIN_RESULTS = NameSet(library.plain_results for library in LIBRARIES)
 KEEPS_ATTRIBUTES = NameSet(library.keeps_attributes for library in LIBRARIES)

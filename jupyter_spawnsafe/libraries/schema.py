@@ -267,6 +267,8 @@ class Library(NamedTuple):
     """Calls that do not change even that, beyond drawing random numbers. Pure calls and worker APIs count too."""
     only_reads: Names = ""
     """Calls that never change the lists, dicts and classes that they are given, nor give them out again."""
+    calls_no_methods: Names = ""
+    """Calls that use only the special methods, and `forward`, of the objects that they are given."""
     faithful: Names = ""
     """Calls whose result, and what its methods give, stock pickle copies without loss."""
     plain_results: Names = ""

@@ -46,8 +46,9 @@ LIBRARY = Library(
     "sympy.assuming sympy.pretty_use_unicode",
     only_reads="sklearn.**",
     faithful="scipy.sparse.** scipy.interpolate.** scipy.spatial.** scipy.signal.** scipy.ndimage.** "
-    "scipy.linalg.** scipy.special.** scipy.fft.** scipy.io.** sklearn.** networkx.** "
-    "sympy.Symbol sympy.symbols sympy.Integer sympy.Rational sympy.Matrix",
+    "scipy.linalg.** scipy.special.** scipy.fft.** scipy.io.** sklearn.** networkx.**Graph "
+    "networkx.**_graph networkx.**read_* networkx.**from_* sympy.Symbol sympy.symbols "
+    "sympy.Integer sympy.Rational sympy.Matrix",
     unfaithful="scipy.splu scipy.spilu scipy.factorized scipy.netcdf_file sklearn.split networkx.subgraph "
     "networkx.nodes networkx.edges networkx.neighbors sklearn.check_random_state",
     keeps_attributes="sklearn.**",

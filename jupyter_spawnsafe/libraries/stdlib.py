@@ -179,4 +179,6 @@ LIBRARY = Library(
         "urllib": "socket ssl http",
     },
     keeps_arguments="builtins.**Error builtins.**Exception",
+    calls_no_methods="builtins.** itertools.** functools.** collections.** typing.** dataclasses.** random.** "
+    "math.** queue.** heapq.** bisect.**",
 )

@@ -148,4 +148,6 @@ LIBRARY = Library(
     unfaithful_keywords={
         "torch": "requires_grad",
     },
+    calls_no_methods="torch.nn.** torch.utils.data.** torch.optim.** torch.batch",
+    scoped_state="torch.device",
 )

@@ -24,4 +24,5 @@ LIBRARY = Library(
     keeps_attributes="torchvision.** timm.**",
     repeatable="torchvision.set_image_backend",
     records_gradients="torchvision.models.** timm.create_model",
+    calls_no_methods="torchvision.**",
 )

@@ -19,4 +19,5 @@ LIBRARY = Library(
     uses_state_of={
         "tqdm": "",
     },
+    stores_objects="tqdm.contrib.**",
 )

@@ -68,6 +68,8 @@ COPIES = {
     "a pruned layer": "import torch\nthing = torch.nn.Linear(1, 1)\ntorch.nn.utils.spectral_norm(thing)",
     "a tensor's attribute": "import torch\nthing = torch.zeros(1)\nthing.name = input()",
     "a counter's attribute": "import collections\nthing = collections.Counter()\nthing.name = input()",
+    "a library's dict view": "import torch\nthing = torch.nn.ReLU().state_dict().keys()",
+    "a graph's generator": "import networkx\nthing = networkx.connected_components(networkx.Graph())",
     "a finalizer": "class A:\n    def __del__(self): print()\nthing = A()",
     "an allocator": "class A(str):\n    def __new__(cls, a, b): return str.__new__(cls, a)\nthing = A(input(), 2)",
     "a filling hook": "class A(dict):\n    def __setitem__(self, k, v): self.log.append(k)\nthing = A(a=input())",
@@ -82,6 +84,9 @@ CHANGED_UNSEEN = {
     "an exception": "try:\n    raise KeyError(TABLE)\nexcept KeyError as error:\n    error.args[0].clear()",
     "an operator": "class A:\n    def __add__(self, other): other.clear()\nA() + TABLE",
     "a generator": "def f(): (yield).clear()\ng = f()\nnext(g)\ng.send(TABLE)",
+    "cast": "import typing\ntyping.cast(dict, TABLE).clear()",
+    "a table's cell": "import pandas\npandas.Series(TABLE)['a'].clear()",
+    "a split": "import sklearn\nsklearn.model_selection.train_test_split(TABLE['a'])[0][0].clear()",
     "max": "max(TABLE['a'], []).append(2)",
     "groupby": "import itertools\nfor _, group in itertools.groupby(TABLE['a']):\n    next(group).append(2)",
 }
@@ -177,6 +182,14 @@ def test_workers_that_get_functions_by_value_are_sent_globals(tmp_path):
     )
     assert printed(export(code, strategy="hoist"), tmp_path) == "[4]"
     assert not export(code.replace("def inner():", "def inner():\n    global seen\n    seen = 1\n   ")).standalone
+
+
+def test_a_method_that_only_a_library_calls_in_workers_gets_its_globals():
+    code = (
+        "import json\nclass Sink:\n    def write(self, text): return prefix\nprefix = input()\nSink().write('')\n"
+        "def work(x): json.dump(x, Sink())"
+    )
+    assert 'send_to_workers("prefix")' in export(HEAD + code + START).text
 
 
 def test_an_unknown_library_is_no_blocker_where_it_cannot_touch_workers():

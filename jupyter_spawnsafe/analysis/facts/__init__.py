@@ -262,6 +262,8 @@ class Facts:
         """Those that may be: the program takes an attribute from them."""
         self.escaped_classes: Final[dict[Class, None]] = {}
         """Classes whose instances went into an array, a table or a file, from where they may reach any worker."""
+        self.lent_classes: Final[dict[Class, None]] = {}
+        """Classes whose instances went to a library, which may call any of their methods."""
         self.saved_functions: Final[dict[Obj, None]] = {}
         """The functions that went into a pickle, from where the same holds."""
         self.module_displays: Final[list[Site]] = []

@@ -67,6 +67,7 @@ class BuiltinCalls:
             self._wraps: "functools.update_wrapper",
             self._bound: "types.MethodType",
             self._closing: "contextlib.closing",
+            self._cast: "typing.cast",
         }
         self._handlers = {name: handler for handler, names in table.items() for name in names.split()}
         self._handlers |= dict.fromkeys(WRAPS_ITERABLE, self._iterator)
@@ -81,6 +82,9 @@ class BuiltinCalls:
 
     def _closing(self, name: str, arguments: Arguments, site: Site) -> Values:
         return arguments.at(0) or UNKNOWN
+
+    def _cast(self, name: str, arguments: Arguments, site: Site) -> Values:
+        return arguments.at(1, "val") or UNKNOWN
 
     def _device(self, origin: str, arguments: Arguments, site: Site) -> Values:
         """A device object: the one that it is given, or a new one that keeps its name."""

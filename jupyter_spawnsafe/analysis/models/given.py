@@ -74,11 +74,10 @@ def expose(run: Interpreter, name: str, arguments: Arguments, site: Site) -> Val
 
 def let_escape(run: Interpreter, name: str, given: Values, site: Site) -> None:
     """Note what a library may change later, or give out under another name, unless it is known not to."""
-    if name in libraries.STORES_OBJECTS and libraries.returns_data(name):
-        inside = run.containers.contents(given)
-        run.escape(tuple(obj for obj in instances(inside) if obj.cls or obj.kind in ("dict", "set")), site)
-    elif not (name in libraries.ONLY_READS or libraries.returns_data(name) or package_of(name) == HELPERS):
+    if not (name in libraries.ONLY_READS or libraries.returns_data(name) or package_of(name) == HELPERS):
         run.escape(given, site)
+    elif name in libraries.STORES_OBJECTS:
+        run.escape(run.containers.contents(given), site)
 
 
 def call_back(run: Interpreter, arguments: Arguments, site: Site) -> Values:

@@ -260,6 +260,9 @@ class LibraryCalls:
     def _hand_over(self, name: str, receivers: Values, arguments: Arguments, site: Site) -> None:
         """Note what unread code may do with its arguments that concerns workers or libraries."""
         note_handover(self.run, name, receivers, arguments, site)
+        if name and name not in libraries.CALLS_NO_METHODS:
+            for obj in instances(notable(arguments.everything())):
+                self.run.facts.lent_classes.update(dict.fromkeys(obj.cls.lineage if obj.cls else ()))
         for callback in given.library_callables(self.run, arguments.everything()):
             self._side_effects.of_use(callback, site)
 

@@ -178,7 +178,8 @@ def _result(run: Interpreter, receivers: Values, name: str, arguments: Arguments
     made.refused = libraries.REFUSED.get(_qualified(receivers, name))
     if made.refused and any(obj.refused and not obj.refused.reducers_send for obj in instances(receivers)):
         made.refused = made.refused._replace(reducers_send=False)
-    if name in ("keys", "values", "items") and origin in libraries.RETURNS_DICTS:
+    made.may_be_dict_view = name in ("keys", "values", "items")
+    if made.may_be_dict_view and origin in libraries.RETURNS_DICTS:
         made.refused = DICT_VIEW
     if made.lazy or name in any_library.FLUENT_METHODS or name.startswith("with_"):
         run.heap.write(made.retained, "", receivers)

@@ -94,6 +94,9 @@ class SideEffects:
     def with_block(self, managers: Values) -> Iterator[None]:
         """Note when the state that these context managers set is put back."""
         facts = self.run.facts
+        for obj in instances(managers):
+            if obj.origin in libraries.DEVICES and obj.site:
+                self.change_state(obj.origin, "call", obj.site)
         sites = {obj.site for obj in instances(managers)}
         latest = facts.state_changes[-len(managers) :] if managers else []
         changes = [change for change in latest if change.event.site in sites and change.name in libraries.SCOPED_STATE]

@@ -59,6 +59,8 @@ def _of_instance(obj: Instance, trail: Trail, site: Site) -> Iterator[Blocker]:
     start = f"workers get a copy of this as `{trail.path}`"
     if obj.refused and not obj.cls:
         yield Blocker(site, f"{start}, and it is {obj.refused.noun}")
+    elif obj.may_be_dict_view:
+        yield Blocker(site, f"{start}, and it may be a dict view, which pickle refuses")
     elif obj.origin == GRAPH:
         yield Blocker(site, f"{start}, and a model's result cannot be pickled with its gradient")
     elif obj.shared and obj.origin in libraries.SPLITS_VIEWS:
