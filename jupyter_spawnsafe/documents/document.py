@@ -9,6 +9,8 @@ from typing import Literal
 from jupyter_spawnsafe.syntax.text import printable
 
 Host = Literal["colab", "kaggle"]
+RAISES_TAG = "raises-exception"
+"""Jupyter's tag for a cell whose error does not stop the notebook."""
 
 
 class SourceError(Exception):
@@ -34,6 +36,12 @@ class Cell:
     execution_count: int | None = None
     printed: str | None = None
     """The standard output that was saved with it, if that was asked for and the cell was run."""
+    shown: str | None = None
+    """The text of the last value that was saved with it, if outputs were asked for."""
+    shows_html: bool = False
+    """Whether it displayed HTML or a widget when it was saved, if outputs were asked for."""
+    fails_on_purpose: bool = False
+    """Whether the notebook goes on if it raises: it is tagged so, or later cells ran after its saved error."""
 
 
 @dataclass(frozen=True)

@@ -7,31 +7,34 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeGuard, get_args
 
-from jupyter_spawnsafe.documents.document import Cell, Document, Host, SourceError
+from jupyter_spawnsafe.documents.document import RAISES_TAG, Cell, Document, Host, SourceError
 from jupyter_spawnsafe.documents.limits import check_cell_count, check_text_size
 from jupyter_spawnsafe.syntax.patterns import regex
 
 # Each group is named for the language of the kernels that it matches.
 _OTHER_KERNELS = regex(r"(?P<R>ir$)|(?P<Julia>julia)|(?P<Bash>bash$)|(?P<Swift>swift$)|(?P<Octave>octave$)")
 _CELL_TYPES = ("code", "markdown", "raw", "heading", "html")
+_HTML_TYPES = ("text/html", "application/vnd.jupyter.widget-view+json")
 _PYTHON = regex(r"python|pyspark|pypy", re.I)
 
 
 def read_notebook(
     notebook: Mapping[str, Any], name: str, folder: Path | None = None, *, outputs: bool = False
 ) -> Document:
-    """With `outputs`, cells carry the standard output that was saved with them."""
+    """With `outputs`, cells carry what was saved of their standard output and last values."""
     metadata = _mapping(notebook.get("metadata"))
     entries = _cell_entries(notebook, name)
     language = _language(metadata)
     if language and not _PYTHON.search(language):
         raise SourceError.about(name, f"is not a Python notebook: its language is {language[:40]}")
-    cells = tuple(_cell(entry, number, name, outputs) for number, entry in enumerate(entries, 1))
+    cells = [_cell(entry, number, name, outputs) for number, entry in enumerate(entries, 1)]
+    _mark_errors_gone_past(cells, entries)
     check_text_size(sum(len(cell.text) for cell in cells), name)
-    return Document(name, "notebook", cells, folder, _python_version(metadata), _host(metadata))
+    return Document(name, "notebook", tuple(cells), folder, _python_version(metadata), _host(metadata))
 
 
 def repair_notebook(notebook: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,8 +54,9 @@ def repair_notebook(notebook: Mapping[str, Any]) -> dict[str, Any]:
 def _repaired_cell(cell: Cell, entry: Mapping[str, Any]) -> dict[str, Any]:
     repaired: dict[str, Any] = {"cell_type": cell.kind, "id": f"cell-{cell.number}", "metadata": {}}
     repaired["source"] = cell.text
-    tags = _sequence(_mapping(entry.get("metadata")).get("tags"))
-    valid_tags = [tag for tag in tags if isinstance(tag, str) and tag and "," not in tag]
+    valid_tags = [tag for tag in _tags(entry) if isinstance(tag, str) and tag and "," not in tag]
+    if cell.fails_on_purpose:
+        valid_tags.append(RAISES_TAG)  # Its saved error does not go along.
     if valid_tags:
         repaired["metadata"]["tags"] = list(dict.fromkeys(valid_tags))
     if cell.kind == "code":
@@ -133,9 +137,37 @@ def _code_cell(entry: Mapping[str, Any], number: int, text: str, outputs: bool) 
     count = entry.get("execution_count", entry.get("prompt_number"))
     if type(count) is not int or count < 0:
         count = None
+    cell = Cell(number, "code", text, execution_count=count, fails_on_purpose=RAISES_TAG in _tags(entry))
     was_run = count is not None or bool(entry.get("outputs"))
-    printed = _printed(entry.get("outputs")) if outputs and was_run else None
-    return Cell(number, "code", text, execution_count=count, printed=printed)
+    if not (outputs and was_run):
+        return cell
+    results = [_mapping(output.get("data")).get("text/plain") for output in _outputs(entry, "execute_result")]
+    forms = {form for output in _outputs(entry, "display_data") for form in _mapping(output.get("data"))}
+    shown = _text(results[-1]) if results else None
+    return replace(
+        cell, printed=_printed(entry.get("outputs")), shown=shown, shows_html=not forms.isdisjoint(_HTML_TYPES)
+    )
+
+
+def _mark_errors_gone_past(cells: list[Cell], entries: list[Mapping[str, Any]]) -> None:
+    """Mark each cell with a saved error after which a cell below it was run. An interrupt is not the cell's error."""
+    latest_below = -1
+    for index in reversed(range(len(cells))):
+        count = cells[index].execution_count
+        if count is None:
+            continue
+        errors = _outputs(entries[index], "error", "pyerr")
+        if latest_below > count and any(error.get("ename") != "KeyboardInterrupt" for error in errors):
+            cells[index] = replace(cells[index], fails_on_purpose=True)
+        latest_below = max(latest_below, count)
+
+
+def _tags(entry: Mapping[str, Any]) -> Sequence[Any]:
+    return _sequence(_mapping(entry.get("metadata")).get("tags"))
+
+
+def _outputs(entry: Mapping[str, Any], *kinds: str) -> list[Mapping[str, Any]]:
+    return [output for output in map(_mapping, _sequence(entry.get("outputs"))) if output.get("output_type") in kinds]
 
 
 def _heading(text: str, level: object) -> str:

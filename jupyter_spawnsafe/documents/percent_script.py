@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from jupyter_spawnsafe.documents.document import Cell
+from jupyter_spawnsafe.documents.document import RAISES_TAG, Cell
 from jupyter_spawnsafe.documents.script_lines import cell_unless_blank, continues_a_block, uncomment
 from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.tokens import has_code, lines_inside_strings
@@ -14,6 +15,7 @@ from jupyter_spawnsafe.syntax.tokens import has_code, lines_inside_strings
 _MARK = regex(r"# ?%%(?:%*\s.*)?$")
 _MARK_KIND = regex(r"\[(markdown|md|raw)\]")
 _MARK_OPTION = regex(r'\b(language|magic_args)=("(?:[^"\\]|\\.)*")')
+_MARK_RAISES = regex(rf'\btags=\[[^]]*"{RAISES_TAG}"')
 _QUOTED_CELL = regex(r"\s*r?(\"\"\"|''')(.*)\1\s*", re.S)
 
 # In each of these, the groups are the indentation and what follows the first `#`.
@@ -35,7 +37,8 @@ def percent_cells(text: str) -> Iterator[Cell]:
     top = _end_of_front_matter(lines[: marks[0]])
     yield from cell_unless_blank("code", lines[top : marks[0]], top)
     for mark, end in zip(marks, [*marks[1:], len(lines)], strict=True):
-        yield from _marked_cell(lines[mark], lines[mark + 1 : end], mark, from_jupytext=top > 0)
+        for cell in _marked_cell(lines[mark], lines[mark + 1 : end], mark, from_jupytext=top > 0):
+            yield replace(cell, fails_on_purpose=bool(_MARK_RAISES.search(lines[mark])))
 
 
 def _find_marks(lines: list[str], inside_strings: set[int]) -> list[int]:

@@ -6,6 +6,7 @@ import argparse
 import atexit
 import gc
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,8 +20,8 @@ from jupyter_spawnsafe.options import FORMATS, STRATEGIES, ReducerOptions, unkno
 _COMMANDS = {
     "check": "report what will fail or differ under spawn, running nothing",
     "export": "write a notebook or script as a script that works under spawn",
-    "run": "run an unchanged notebook or script with the reducers on",
-    "verify": "run a notebook under fork and its export under spawn, and compare what they print",
+    "run": "run an unchanged notebook, script or module with the reducers on",
+    "verify": "run a notebook, script or module under fork and under spawn, and compare the results",
     "rule": "explain a rule, or list them all",
     "install": "switch the reducers on in every IPython and kernel of this environment",
     "uninstall": "take back what install did",
@@ -119,6 +120,11 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = _Parser(prog=f"{top.prog} {command}", description=_COMMANDS[command], allow_abbrev=False)
     parser.set_defaults(command=command)
     _OPTIONS[command](parser)
+    if command == "verify" and "--" in rest:
+        split = rest.index("--")
+        options = parser.parse_args(rest[:split])
+        options.arguments = rest[split + 1 :]
+        return options
     # Intermixed parsing lets options stand between files, but it loses `--` and cannot pass arguments on.
     return parser.parse_args(rest) if command == "run" or "--" in rest else parser.parse_intermixed_args(rest)
 
@@ -150,17 +156,26 @@ def _export(parser: _Parser) -> None:
 
 def _run(parser: _Parser) -> None:
     add = parser.add_argument
-    parser.usage = "%(prog)s [options] FILE [ARGUMENT ...]"
+    parser.usage = "%(prog)s [options] (FILE | -m MODULE) [ARGUMENT ...]"
+    add("-m", dest="is_module", action="store_true", help="run a module, as `python -m` does")
     _add_method(parser, "spawn", "forkserver", "fork")
     add("--bare", action="store_true", help="leave the reducers out, to see what a Mac or Windows user will")
     ReducerOptions.add_arguments(parser, has_operands=True)
-    add("words", nargs=argparse.REMAINDER, metavar="FILE", help="a notebook or a script, then its own arguments")
+    add("words", nargs=argparse.REMAINDER, metavar="FILE", help="what to run, then its own arguments")
 
 
 def _verify(parser: _Parser) -> None:
     add = parser.add_argument
-    parser.epilog = "This runs the notebook's code, more than once."
-    add("path", metavar="NOTEBOOK")
+    parser.usage = "%(prog)s [options] (FILE | -m MODULE) [-- ARGUMENT ...]"
+    parser.epilog = "This runs your code, more than once."
+    parser.set_defaults(arguments=[])
+    add("path", nargs="?", metavar="FILE", help="a notebook or a script, to compare with its export")
+    add("-m", dest="module", metavar="MODULE", help="a module, to compare with itself under stock spawn")
+    add("--bare", action="store_true", help="compare a script with itself under stock spawn, not with its export")
+    add("--ignore", action="append", default=[], type=_pattern, metavar="REGEX", help="leave out lines that match")
+    add("--ignore-file", action="append", default=[], metavar="PATTERN", help="leave out written files that match")
+    add("--rtol", type=_tolerance, default=1e-6, metavar="X", help="relative tolerance of floats (default: 1e-6)")
+    add("--atol", type=_tolerance, default=1e-12, metavar="X", help="absolute tolerance of floats (default: 1e-12)")
     add("--timeout", type=_seconds, default=600.0, metavar="SECONDS", help="time limit of each run (default: 600)")
     parser.add_choice(
         "--against",
@@ -220,6 +235,19 @@ def _count(word: str) -> int:
     if not word.isdecimal() or not int(word):
         raise argparse.ArgumentTypeError(f"`{word}` is not a whole number above 0")
     return int(word)
+
+
+def _pattern(word: str) -> re.Pattern[str]:
+    try:
+        return re.compile(word)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"`{word}` is not a regular expression: {error}") from None
+
+
+def _tolerance(word: str) -> float:
+    if not re.fullmatch(r"(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", word):
+        raise argparse.ArgumentTypeError(f"`{word}` is not a number of 0 or more, such as 1e-4")
+    return float(word)
 
 
 def _seconds(word: str) -> float:

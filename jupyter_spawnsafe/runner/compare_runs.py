@@ -1,137 +1,137 @@
-"""Run a notebook and its export, as often as it takes to tell a real difference from noise."""
+"""Run both sides, as often as it takes to tell a real difference from noise."""
 
 from __future__ import annotations
 
+import contextlib
 import os
-import re
+import tempfile
 import time
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from jupyter_spawnsafe.runner.outputs import CellOutput, Comparison, compare, learn_from_outputs, screen_lines
+from jupyter_spawnsafe.runner.compare.judge import Finding, Judge, Runs
+from jupyter_spawnsafe.runner.observe.program import Job
+from jupyter_spawnsafe.runner.results import Channel, Results, read_journal
 from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.runner.runs import Runner
-from jupyter_spawnsafe.runner.steps import Step
+from jupyter_spawnsafe.runner.sides import Sides
 from jupyter_spawnsafe.runner.workspace import Workspace
-from jupyter_spawnsafe.translate.result import Translation
+from jupyter_spawnsafe.runner.written_files import FileWatch
 
-_READS_A_CLOCK = re.compile(r"\b(time|perf_counter|monotonic|process_time|default_timer|now|timeit)(_ns)?\(|%time|tqdm")
-# What such a cell printed on the machine that saved it says nothing about this one.
-_MACHINE_BOUND = re.compile(r"^\s*(!|%?(pip|conda|cd)\s|%%(bash|sh|shell)\b)|drive\.mount\(|files\.upload\(", re.M)
-# A difference is believed after this many runs that agree with the first; after more, while runs are cheap.
-_FEWEST_REPEATS = 2
-_MOST_REPEATS = 6
+# A difference is believed after this many runs of each side; after more, while they are cheap or it may be chance.
+_FEWEST_RUNS = 3
+_MOST_RUNS = 7
 _CHEAP_SECONDS = 15
-_STDERR_LINES = 25
 
 
-@dataclass(frozen=True)
-class ScriptRun:
-    lines: list[str]
-    failure: str
-    """Why it did not reach its end, as the rest of a sentence; empty if it did."""
-    complaints: list[str]
-    """The end of a failed run's standard error."""
-
-
-@dataclass(frozen=True)
-class RunsCompared:
-    script: ScriptRun
-    comparison: Comparison
-    repeats: int
-
-
-@dataclass(frozen=True)
+@dataclass
 class RunComparer:
-    translation: Translation
-    program: list[Step]
-    script: Path
-    method: str
+    sides: Sides
     workspace: Workspace
     runner: Runner
+    judge: Judge
+    ignored_files: Sequence[str]
     say: Callable[[str], None]
+    runs: Runs = field(default_factory=Runs)
+    _can_do_without_kernel: bool = True
 
-    def against_fork(self) -> RunsCompared:
-        self.say("Running the notebook in a kernel under fork.")
-        sections = self._sections(self._run_notebook("the notebook"))
-
-        def repeat(_: list[str]) -> None:
-            again = self._run_notebook("run again, the notebook")
-            for section, lines in zip(sections, again, strict=True):
-                section.learn(section.lines, lines)
-
-        return self._compare(sections, repeat)
-
-    def against_saved(self) -> RunsCompared:
-        self.say("Comparing with the outputs that are saved in it.")
-        cells = [step.cell for step in self.program if step.cell]
-        root = str(self.workspace.real_root)
-        saved = [re.sub(r"/content\b", lambda _: root, cell.printed or "") for cell in cells]
-        sections = self._sections(_by_cell(saved))
-        for section, cell in zip(sections, cells, strict=True):
-            was_never_run = cell.printed is None and bool(cell.text.strip())
-            section.free = was_never_run or bool(_MACHINE_BOUND.search(cell.text))
-
-        def repeat(output: list[str]) -> None:
-            # The saved run cannot be repeated, so the export's own runs have to show what varies.
-            again = self._run_script()
-            if again.failure:
-                name = self.translation.document.name
-                raise RunError(f"{name}: run again, the export {again.failure}", *again.complaints)
-            learn_from_outputs(sections, output, again.lines)
-
-        return self._compare(sections, repeat)
-
-    def _sections(self, printed: list[list[str]]) -> list[CellOutput]:
-        is_timed = any(_READS_A_CLOCK.search(cell.text) for cell in self.translation.document.cells)
-        labels = [step.label for step in self.program if step.cell]
-        return [CellOutput(label, lines, is_timed) for label, lines in zip(labels, printed, strict=True)]
-
-    def _compare(self, sections: list[CellOutput], repeat: Callable[[list[str]], None]) -> RunsCompared:
-        """Run the export once. While it differs, let `repeat` teach the sections what is noise."""
-        self.say(f"Running its export under {self.method}.")
-        script = self._run_script()
-        comparison = compare(sections, script.lines)
-        if script.failure or not comparison.difference:
-            return RunsCompared(script, comparison, 0)
-        self.say("They differ. Running again, to see whether the notebook differs from itself.")
+    def compare(self, saved: Results | None) -> list[Finding]:
+        """Compare with the saved results, or else with runs under fork. It stops when a tested run fails."""
+        sides = self.sides
+        if saved:
+            self.say("Comparing with the outputs that are saved in it.")
+            self.runs.references.append(saved)
+        else:
+            self.say(f"Running the {sides.noun}{' in a kernel' if sides.noun == 'notebook' else ''} under fork.")
+            self._run_reference()
+        self.say(f"Running {'its export' if sides.export else 'it'} under {sides.tested.method}.")
+        if not self._run_tested():
+            return []
+        findings = self.judge.findings(self.runs)
+        if _differences(findings):
+            self.say("They differ. Running again, to see what changes from run to run.")
         cheap_until = time.monotonic() + _CHEAP_SECONDS
-        repeats = 0
-        while comparison.difference and repeats < _MOST_REPEATS:
-            if repeats >= _FEWEST_REPEATS and time.monotonic() >= cheap_until:
-                break
-            repeats += 1
-            repeat(script.lines)
-            comparison = compare(sections, script.lines)
-        return RunsCompared(script, comparison, repeats)
+        while self._needs_more_runs(findings, is_cheap=time.monotonic() < cheap_until):
+            if not saved:
+                findings = self._repeat_references()
+            if self._needs_more_runs(findings, is_cheap=True):
+                if not self._run_tested():
+                    return []
+                findings = self.judge.findings(self.runs)
+        return findings
 
-    def _run_notebook(self, subject: str) -> list[list[str]]:
-        name = self.translation.document.name
-        self.workspace.renew()
-        run = self.runner.notebook(self.program, os.path.basename(name), self.translation.reducer_options)
-        if run.failure:
-            failure = self.workspace.at_home(run.failure)
-            raise RunError(f"{name}: nothing to compare with: under fork, {subject} {failure}")
-        of_cells = run.printed[1:]  # The first step is our set-up.
-        return _by_cell([self.workspace.at_home(printed) for printed in of_cells])
+    def _needs_more_runs(self, findings: list[Finding], *, is_cheap: bool) -> bool:
+        count = len(self.runs.tested)
+        if count < _FEWEST_RUNS:
+            return any(finding.differing_runs for finding in findings)
+        # In a program with unseeded numbers, a rough figure may well repeat a few times under fork.
+        has_noise = any(finding.outcome.is_noisy for finding in findings)
+        may_be_chance = has_noise and all(finding.is_scattered for finding in _differences(findings))
+        return count < _MOST_RUNS and bool(_differences(findings)) and (is_cheap or may_be_chance)
 
-    def _run_script(self) -> ScriptRun:
-        self.workspace.renew()
-        run = self.runner.script(self.script, self.method)
-        complaints = self.workspace.at_home(run.complaints).replace(str(self.script), self.script.name)
-        lines = screen_lines(self.workspace.at_home(run.printed[0]))
-        return ScriptRun(lines, run.failure, screen_lines(complaints)[-_STDERR_LINES:])
+    def _repeat_references(self) -> list[Finding]:
+        self._run_reference()
+        findings = self.judge.findings(self.runs)
+        texts = [finding for finding in _differences(findings) if isinstance(finding.kind, Channel)]
+        may_be_the_kernel = texts and (not self.runs.without_kernel or any(each.without_kernel for each in texts))
+        is_same_code = self.sides.noun == "notebook" and not self.judge.traits.asks_for_a_kernel
+        if not (may_be_the_kernel and is_same_code and self._can_do_without_kernel):
+            return findings
+        results = self._observe(self.runner.program, self.sides.forked, len(self.runs.without_kernel))
+        if results.failure:
+            self._can_do_without_kernel = False
+            return findings
+        self.runs.without_kernel.append(results)
+        return self.judge.findings(self.runs)
+
+    def _run_reference(self) -> None:
+        sides, earlier = self.sides, len(self.runs.references)
+        run = self.runner.kernel if sides.noun == "notebook" else self.runner.program
+        results = self._observe(run, sides.forked, earlier)
+        if results.failure:
+            subject = f"run again, the {sides.noun}" if earlier else f"the {sides.noun}"
+            message = f"{sides.translation.document.name}: nothing to compare with: under fork, {subject}"
+            complaints = [] if sides.noun == "notebook" else [f"  {line}" for line in results.complaints]
+            raise RunError(f"{message} {results.failure}", *complaints)
+        self.runs.references.append(results)
+
+    def _run_tested(self) -> bool:
+        """Return whether it reached its end."""
+        self.runs.tested.append(self._observe(self.runner.program, self.sides.tested, len(self.runs.tested)))
+        return not self.runs.tested[-1].failure
+
+    def _observe(self, run: Callable[[Job, int], str], job: Job, number: int) -> Results:
+        workspace = self.workspace
+        workspace.renew()
+        with contextlib.ExitStack() as stack:
+            if job is self.sides.tested and self.sides.export:
+                job = job._replace(file=str(stack.enter_context(self._export_file(self.sides.export))))
+            watch = FileWatch(workspace.writable, self.runner.private)
+            failure = run(job, number)
+            files = watch.changes(workspace.name_of, self.ignored_files, self.judge.values.store)
+        results = read_journal(self.runner.journal, self.judge.values.volatile, workspace.at_home)
+        results.files, results.failure = files, workspace.at_home(failure)
+        results.complaints = [line.replace(f"{self.runner.private}{os.sep}", "") for line in results.complaints]
+        return results
+
+    @contextlib.contextmanager
+    def _export_file(self, text: str) -> Iterator[Path]:
+        """A script's export has to lie where the script does, which may go by its `__file__`."""
+        private, script = self.runner.private, self.sides.tested.file
+        path = self.workspace.folder / script if script else private / f"{Path(self.sides.forked.argv[0]).stem}.py"
+        if path.parent.resolve().is_relative_to(private):
+            path.unlink(missing_ok=True)  # It may be a link to a shared file.
+        else:
+            descriptor, name = tempfile.mkstemp(".py", f"{path.stem}_spawnsafe_", path.parent)
+            os.close(descriptor)
+            path = Path(name)
+        try:
+            path.write_text(text, "utf-8")
+            yield path
+        finally:
+            path.unlink(missing_ok=True)
 
 
-def _by_cell(printed: list[str]) -> list[list[str]]:
-    """Split what each cell printed into lines. A line that is left open belongs to the cell that ends it."""
-    cells = []
-    open_line = ""
-    for text in printed:
-        whole, end, open_line = (open_line + text).rpartition("\n")
-        cells.append(screen_lines(whole + end))
-    if open_line:
-        last_to_print = max(index for index, text in enumerate(printed) if text)
-        cells[last_to_print] += screen_lines(open_line)
-    return cells
+def _differences(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.outcome.mismatch]

@@ -1,4 +1,4 @@
-"""Run a translated document in this process, as `run` does."""
+"""Run a translated document or a module in this process, as `run` does."""
 
 from __future__ import annotations
 
@@ -11,12 +11,13 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from jupyter_spawnsafe.documents.document import Document
 from jupyter_spawnsafe.options import ReducerOptions
-from jupyter_spawnsafe.runner.as_main import Source, become_main, execute
+from jupyter_spawnsafe.runner.as_main import Source, become_main, check_module_name, execute, execute_module
 from jupyter_spawnsafe.runner.run_error import RunError
-from jupyter_spawnsafe.runner.steps import Step
+from jupyter_spawnsafe.runner.steps import Step, is_as_typed
 from jupyter_spawnsafe.runtime import switch
 from jupyter_spawnsafe.runtime.errors import SpawnSafeError
 from jupyter_spawnsafe.runtime.process.cell_sources import name_cells
@@ -36,6 +37,19 @@ def run_document(
     else:
         code = _as_cells(translation.document, program)
         os.chdir(folder)  # As Jupyter does.
+    return execute(code, _take_over(method, argv, folder, file, reducers))
+
+
+def run_module(name: str, arguments: list[str], method: str, reducers: ReducerOptions | None) -> int:
+    """Take this process over as `python -m` would have it, and return the exit status."""
+    check_module_name(name)
+    return execute_module(name, _take_over(method, ["-m", *arguments], Path(), None, reducers))
+
+
+def _take_over(
+    method: str, argv: list[str], folder: Path, file: Path | None, reducers: ReducerOptions | None
+) -> dict[str, Any]:
+    """Return the globals of the new `__main__`."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # Or what workers print would overtake it in a pipe.
     namespace = become_main(method, argv, folder, file)
@@ -44,16 +58,15 @@ def run_document(
             switch.enable(**reducers.keywords())
         except SpawnSafeError as error:
             raise RunError(error) from None
-    return execute(code, namespace)
+    return namespace
 
 
 def _as_script(
     path: Path, translation: Translation, program: list[Step], *, has_stock_workers: bool
 ) -> tuple[Path, list[Source]]:
     """The file that a stock worker would import, and the code to run."""
-    is_as_typed = all(step.cell is None or step.code == step.cell.text for step in program)
-    if is_as_typed and not translation.helpers:
-        return path, [(os.path.abspath(path), path.read_bytes())]
+    if is_as_typed(translation):
+        return path, [Source(os.path.abspath(path), path.read_bytes())]
     code = _as_cells(translation.document, program)
     if not has_stock_workers:
         return path, code
@@ -81,7 +94,7 @@ def _as_cells(document: Document, program: list[Step]) -> list[Source]:
             _renumber(tree, step)
         shown[name] = (step.label, text)
         linecache.cache[name] = (len(text), None, [f"{line}\n" for line in text.split("\n")], name)
-        code.append((name, tree))
+        code.append(Source(name, tree, step.fails_on_purpose))
     name_cells(shown.get)
     return code
 

@@ -91,8 +91,8 @@ class Scratch:
                 status = entry.lstat()
                 if stat.S_ISDIR(status.st_mode) and not getattr(status, "st_reparse_tag", 0):
                     waiting.append(entry)
-                elif self._copied.get(entry) == _signature(status):
-                    unchanged[entry] = _signature(status)
+                elif self._copied.get(entry) == signature(status):
+                    unchanged[entry] = signature(status)
                 else:
                     _remove(entry)
         self._copied = unchanged
@@ -111,7 +111,7 @@ class Scratch:
             copy = self.mirror(file)
             with contextlib.suppress(FileNotFoundError):  # Something else has removed it since.
                 copy_file(file, copy, progress.advance)
-                self._copied[copy] = _signature(copy.lstat())
+                self._copied[copy] = signature(copy.lstat())
         for path in inventory.shared:
             self.mirror(path).symlink_to(path, target_is_directory=path.is_dir())
         for link, target in inventory.links.items():
@@ -152,7 +152,7 @@ class _CopyProgress:
             self._say(f"Copied {size_text(self._done)} of {size_text(self._size)}.")
 
 
-def _signature(status: os.stat_result) -> _Signature:
+def signature(status: os.stat_result) -> _Signature:
     """What any change to a file alters."""
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 

@@ -18,6 +18,10 @@ class Step:
     """For each line of `code`, the line that was typed, as reports count it."""
     cell: Cell | None = None
 
+    @property
+    def fails_on_purpose(self) -> bool:
+        return self.cell is not None and self.cell.fails_on_purpose
+
 
 def steps(translation: Translation) -> list[Step]:
     """What the translation needs, then each code cell. Refuses what would run with a cell missing."""
@@ -27,6 +31,13 @@ def steps(translation: Translation) -> list[Step]:
     support = "\n".join([*translation.imports, *(helper.code for helper in translation.helpers)])
     cells = [_step(plain) for plain in translation.cells if plain.cell.kind == "code"]
     return [Step("set-up", support), *cells]
+
+
+def is_as_typed(translation: Translation) -> bool:
+    """Whether a script's own file can be run in place of its steps."""
+    cells = [plain for plain in translation.cells if plain.cell.kind == "code"]
+    is_unchanged = all(plain.code == plain.cell.text and not plain.cell.fails_on_purpose for plain in cells)
+    return is_unchanged and not translation.helpers
 
 
 def _step(plain: PlainCell) -> Step:

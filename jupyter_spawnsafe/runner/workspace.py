@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from jupyter_spawnsafe.documents.document import Place
 from jupyter_spawnsafe.runner.barrier import barrier_environment, caches, refused_paths
 from jupyter_spawnsafe.runner.inventory import FileInventory, take_inventory
 from jupyter_spawnsafe.runner.outside_writes import absolute_writes
@@ -31,9 +32,16 @@ class Workspace:
     """The notebook's folder itself, or a scratch copy of it behind a barrier."""
 
     def __init__(
-        self, translation: Translation, home: Path, private: Path, options: FileOptions, say: Callable[[str], None]
+        self,
+        translation: Translation,
+        home: Path,
+        private: Path,
+        options: FileOptions,
+        say: Callable[[str], None],
+        arguments: Sequence[str] = (),
     ) -> None:
         self.folder = home
+        self._home = home
         self.environment = dict(os.environ)
         """The variables of each run."""
         override = os.environ.get("CONTENT_ROOT") if _uses_root(translation) else None
@@ -45,16 +53,20 @@ class Workspace:
         self._refusals = private / "refused"
         self._temporary = private / "tmp"
         shared = [_existing("--share", path) for path in options.shared]
+        self.writable = [home, self.real_root, *shared]
+        """Where to look for the files that a run writes."""
         _name_absolute_writes(translation, shared, options.in_place, say)
         if options.in_place:
             return
         if any(home.is_relative_to(path) for path in shared):
             raise RunError("--share cannot name the notebook's folder, or one above it; --in-place runs there")
         code = "\n".join(cell.text for cell in translation.document.cells if cell.kind == "code")
+        code += "".join(f'\n"{argument.rpartition("=")[2]}/"' for argument in arguments)  # They may name paths too.
         wanted = [self.real_root, *(_existing("--copy", path) for path in options.copied)]
         inventory = take_inventory(home, code, wanted, shared, private)
         self._scratch = Scratch(inventory, private / "work", say)
         self.folder = self._scratch.mirror(home)
+        self.writable = [private / "work", *shared]
         if translation.root and own_folder and not override:
             root = home / own_folder
             _stock_own_root(root, root / translation.root.start, home, code, inventory, self._scratch, say)
@@ -77,10 +89,15 @@ class Workspace:
     def at_home(self, printed: str) -> str:
         return self._scratch.at_home(printed) if self._scratch else printed
 
+    def name_of(self, path: Path) -> str:
+        """What to call a file that a run wrote: its path from the folder where the run starts."""
+        real = Path(self.at_home(str(path)))
+        return Path(os.path.relpath(real, self._home) if real.drive == self._home.drive else real).as_posix()
+
     def name_refusals(self) -> None:
         paths = refused_paths(self._refusals)
         if paths:
-            self._say(f"It was stopped from changing {_listed(paths)}; --share PATH allows that.")
+            self._say(f"It was stopped from changing {listed(paths)}; --share PATH allows that.")
 
 
 def _real(path: str | Path) -> Path:
@@ -104,7 +121,7 @@ def _name_absolute_writes(
 ) -> None:
     """Name them all, and refuse to go on unless the user has allowed each."""
     writes = {path: place for path, place in absolute_writes(translation).items() if not _is_device(path)}
-    lines = [f"  {place}: {path}" for path, place in writes.items()]
+    lines = [f"  {_writer(place)}: {path}" for path, place in writes.items()]
     closed = [path for path in writes if not any(_real(path).is_relative_to(each) for each in shared)]
     if closed and not in_place:
         raise RunError(
@@ -116,6 +133,12 @@ def _name_absolute_writes(
         say("It writes to these absolute paths:")
         for line in lines:
             say(line)
+
+
+def _writer(place: Place) -> str:
+    """A module is read through a line of ours that imports it, which is no place to show."""
+    is_module = place.text == f"import {place.path}"
+    return f"in {place.path.partition('.')[0]}" if is_module else str(place)
 
 
 def _is_device(path: Path) -> bool:
@@ -139,7 +162,7 @@ def _stock_own_root(
             scratch.add_alias(source, target)
             lent[target] = os.path.relpath(source, home)
     if lent:
-        names = _listed(list(dict.fromkeys(lent.values())))
+        names = listed(list(dict.fromkeys(lent.values())))
         say(f"The script will not find {names} from its root, {root.relative_to(home)}. Here, copies stand in.")
 
 
@@ -155,9 +178,9 @@ def _as_seen_from(root: Path, home: Path, inventory: FileInventory) -> Iterator[
 def _name_what_is_left_out(inventory: FileInventory, home: Path, say: Callable[[str], None]) -> None:
     if inventory.left_out:
         names = [os.path.relpath(path, home) for path in inventory.left_out]
-        say(f"Large and not named, so not copied: {_listed(names)}. --copy PATH adds one.")
+        say(f"Large and not named, so not copied: {listed(names)}. --copy PATH adds one.")
 
 
-def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more
+def listed(names: list[str], most: int = _NAMES_SHOWN) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -1,3 +1,4 @@
+import json
 import os
 
 import pytest
@@ -136,3 +137,41 @@ def test_exclude_takes_the_forms_of_the_magic(tmp_path):
     assert "--exclude a big token" in result.ok()
     refused = harness.spawnsafe("run", "--exclude", "a-b", "a.py", folder=tmp_path)
     assert refused.status == 2 and "not the name of a global" in refused.err
+
+
+MODULE = """import sys
+from multiprocessing import Process
+
+def show(step):
+    from . import data
+    print(step(data.SIZE), __package__)
+
+Process(target=show, args=(lambda x: x + int(sys.argv[1]),)).start()
+assert sys.argv[0] == __file__ == __spec__.origin
+"""
+
+
+@pytest.mark.parametrize(("file", "name"), [("train.py", "pkg.train"), ("__main__.py", "pkg")])
+def test_a_module_runs_as_under_python_m(run, tmp_path, file, name):
+    (tmp_path / "pkg").mkdir()
+    (tmp_path / "pkg/data.py").write_text("SIZE = 1")
+    (tmp_path / "pkg" / file).write_text(MODULE)
+    assert run("-m", name, "4", "--epochs", "-m").ok() == "5 pkg\n"
+    bare = run("--bare", "-m", name, "4")
+    assert bare.status == 1 and "Can't pickle" in bare.err and "jupyter_spawnsafe" not in bare.err
+
+
+def test_a_missing_module_is_told_from_one_that_fails(run, tmp_path):
+    (tmp_path / "pkg").mkdir()
+    (tmp_path / "pkg/__init__.py").write_text("import absent")
+    assert run("-m", "other.train").status == run("-m", "pkg/train.py").status == 2
+    result = run("-m", "pkg.train")
+    assert result.status == 1 and "No module named 'absent'" in result.err
+
+
+def test_the_notebook_goes_on_after_a_cell_that_fails_on_purpose(run, tmp_path):
+    notebook = harness.notebook(["1 / 0", "print('done')"])
+    notebook["cells"][0]["metadata"]["tags"] = ["raises-exception"]
+    (tmp_path / "a.ipynb").write_text(json.dumps(notebook))
+    result = run("a.ipynb")
+    assert result.ok() == "done\n" and "ZeroDivisionError" in result.err

@@ -28,7 +28,11 @@ def verify(tmp_path):
 @needs_fork
 def test_the_same_output_passes(verify):
     result = verify([*FAULTY, *NEEDS_REDUCERS, "display([1])\n'a value is not printed'", "!echo from a shell"])
-    assert result.ok() == "a.ipynb: the export under spawn prints the same as the notebook under fork (4 lines).\n"
+    assert result.ok().splitlines()[:2] == [
+        "a.ipynb: the export under spawn prints the same as the notebook under fork (4 lines).",
+        "Compared: 4 printed lines, 1 last value.",
+    ]
+    assert "Not compared: figures" in result.out
     assert "This runs the code in a.ipynb" in result.err
 
 
@@ -70,7 +74,8 @@ def test_each_run_gets_a_fresh_copy_of_the_folder(tmp_path):
 def test_neither_side_runs_what_the_exporter_disarms(verify, tmp_path_factory):
     precious = tmp_path_factory.mktemp("elsewhere") / "precious"
     precious.touch()
-    verify([f"!rm -f {precious}", "from google.colab import drive\ndrive.mount('/content/drive')"], "--in-place").ok()
+    cells = [f"!rm -f {precious}", "from google.colab import drive\ndrive.mount('/content/drive')", "print(1)"]
+    verify(cells, "--in-place").ok()
     assert precious.exists()
 
 
@@ -152,3 +157,157 @@ def test_saved_outputs_stand_in_for_fork(tmp_path):
 def test_a_notebook_without_saved_outputs_is_refused(tmp_path):
     result = saved(tmp_path, {"print(1)": None})
     assert result.status == 2 and "no saved outputs" in result.err
+
+
+def test_saved_values_count_and_saved_timings_do_not(tmp_path):
+    def verify_saved(shown):
+        notebook = harness.notebook(["%%time\nprint(1 + 2)", "{'loss': 1 / 4}"])
+        timing = {"output_type": "stream", "name": "stdout", "text": "3\nCPU times: user 2 ms\nWall time: 4 ms\n"}
+        value = {"output_type": "execute_result", "data": {"text/plain": shown}}
+        for cell, output in zip(notebook["cells"], (timing, value), strict=True):
+            cell |= {"execution_count": 1, "outputs": [output]}
+        (tmp_path / "a.ipynb").write_text(json.dumps(notebook))
+        return harness.spawnsafe("verify", "--against", "saved", "a.ipynb", folder=tmp_path)
+
+    assert "Compared: 1 printed line, 1 last value." in verify_saved("{'loss': np.float64(0.25)}").ok()
+    result = verify_saved("{'loss': 0.5}")
+    assert result.status == 1 and "in its last value, at ['loss']" in result.out
+
+
+BUSY = [
+    """import logging, os, sys, time
+from multiprocessing import Pool, current_process
+layout = "%(asctime)s %(process)d %(processName)s %(filename)s:%(lineno)d %(message)s"
+handlers = [logging.StreamHandler(sys.stdout), logging.FileHandler("train.log")]
+logging.basicConfig(level="INFO", format=layout, handlers=handlers, force=True)
+
+def work(number):
+    time.sleep(0.1 * (number if "Fork" in current_process().name else 2 - number))
+    print("done with", number, "in", current_process().name, "pid", os.getpid())
+    logging.info("square %s", number**2)
+    return number**2""",
+    "start = time.time()\nwith Pool(2) as pool:\n    squares = pool.map(work, range(3))\n{'squares': squares}",
+    "print(f'took {time.time() - start:.3f} s', object(), set('hashed letters'))\nlogging.info('end')",
+    "left_open = open('out.txt', 'w')\nleft_open.write('not flushed');",
+]
+
+
+@needs_fork
+def test_times_process_ids_and_the_order_of_workers_are_no_difference(verify):
+    result = verify(BUSY)
+    assert "Compared: 4 printed lines, 4 logged lines, 1 last value, 2 written files." in result.ok()
+    assert "They differ" not in result.err and "differs from itself" not in result.out
+
+
+@needs_fork
+def test_each_kind_of_result_can_differ(verify):
+    cells = [
+        f"{METHOD}\nimport logging, sys\nloss = 1.5 if method == 'fork' else 101.5",
+        "logging.warning('loss %s', loss)",
+        "[{'loss': loss}]",
+        "open('loss.json', 'w').write('{\"loss\": %s}' % loss);",
+        "worker = multiprocessing.Process(target=logging.error, args=(loss,))\nworker.start()\nworker.join()",
+        "print(loss, file=sys.stderr)",
+    ]
+    result = verify(cells)
+    differs = "the export under spawn differs from the notebook under fork"
+    assert result.status == 1
+    assert [line for line in result.out.splitlines() if line.startswith("a.ipynb")] == [
+        f"a.ipynb: cell 2: {differs} in a log record",
+        f"a.ipynb: cell 3: {differs} in its last value, at [0]['loss']",
+        f"a.ipynb: cell 5: {differs} in a worker's log record",
+        f"a.ipynb: cell 6: {differs} on standard error",
+        f"a.ipynb: loss.json: {differs} in this file, at ['loss']",
+    ]
+
+
+@needs_fork
+def test_options_ignore_lines_and_files_and_set_the_tolerance(verify):
+    cells = [METHOD, "print('by', method)\nopen('by.log', 'w').write(method)\n1 + len(method) / 1e4"]
+    out = verify(cells, "--ignore", "^by ", "--ignore-file", "*.log", "--rtol", "1e-3").ok()
+    assert "Compared: 1 last value." in out and "lines that match `^by `; files that match `*.log`" in out
+
+
+@needs_fork
+@pytest.mark.parametrize("cell", ["total = 1 + 1\nobject()", "import random\nprint(random.random())"])
+def test_with_nothing_to_compare_nothing_is_proved(verify, cell):
+    result = verify([cell])
+    assert (result.status, result.out) == (2, "") and "nothing to compare" in result.err
+
+
+@needs_fork
+def test_what_a_library_shows_otherwise_in_a_kernel_is_compared_without_one(verify, tmp_path_factory):
+    site = tmp_path_factory.mktemp("library")
+    (site / "reporter.py").write_text("import sys\ndef report(x):\n    'ipykernel' in sys.modules or print('loss', x)")
+    start = f"{METHOD}\nimport sys\nsys.path.append({str(site)!r})\nimport reporter"
+    assert "Libraries show cell 2 otherwise in a kernel" in verify([start, "reporter.report(1)"]).ok()
+    result = verify([start, "reporter.report(method)"])
+    assert result.status == 1 and "notebook | loss fork" in result.out
+
+
+@needs_fork
+def test_a_notebook_that_asks_for_the_kernel_itself_has_no_such_excuse(verify):
+    assert verify(["import sys\nprint('ipykernel' in sys.modules)"]).status == 1
+
+
+@needs_fork
+def test_a_cell_that_fails_on_purpose_has_to_fail_on_both_sides(tmp_path):
+    notebook = harness.notebook([METHOD, "1 / (method != 'fork');", "print('done')"])
+    notebook["cells"][1]["metadata"]["tags"] = ["raises-exception"]
+    (tmp_path / "a.ipynb").write_text(json.dumps(notebook))
+    result = harness.spawnsafe("verify", "--against", "fork", "a.ipynb", folder=tmp_path)
+    assert result.status == 1 and "in the error that it raises\n  notebook | ZeroDivisionError" in result.out
+
+
+TRAIN = """import os, sys
+from multiprocessing import Process
+
+def show(step):
+    print(step(int(sys.argv[1])), os.path.basename(__file__))
+
+if __name__ == "__main__":
+    os.remove("data.txt")
+    worker = Process(target=show, args=({},))
+    worker.start()
+    worker.join()
+"""
+
+
+@needs_fork
+@pytest.mark.parametrize(
+    ("words", "step", "status"),
+    [
+        ("-m pkg.train", "abs", 0),
+        ("-m pkg.train", "lambda x: x", 1),
+        ("--bare pkg/train.py", "lambda x: x", 1),
+        ("pkg/train.py", "lambda x: x", 0),
+        ("pkg/train.py --share pkg", "lambda x: x", 1),  # There its export has to take another name.
+    ],
+)
+def test_scripts_and_modules_take_arguments_and_run_in_the_copy(tmp_path, words, step, status):
+    (tmp_path / "pkg").mkdir()
+    (tmp_path / "pkg/train.py").write_text(TRAIN.format(step))
+    (tmp_path / "data.txt").touch()
+    result = harness.spawnsafe("verify", *words.split(), "--", "-4", folder=tmp_path)
+    assert result.status == status and ("1 deleted file" in result.out or "pickle" in result.out)
+    assert (tmp_path / "data.txt").exists() and (tmp_path / "pkg/train.py").read_text() == TRAIN.format(step)
+    assert [path.name for path in tmp_path.glob("pkg/*.py")] == ["train.py"]
+
+
+@needs_fork
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("-m absent.train", "no module named absent.train"),
+        ("-m pkg/train.py", "not a path"),
+        ("-m pkg.train 4", "put it after `--`"),
+        ("--bare a.ipynb", "a script of plain Python"),
+        ("a.ipynb --ignore (", "not a regular expression"),
+        ("a.ipynb --rtol x", "not a number"),
+        ("", "name the notebook"),
+    ],
+)
+def test_bad_input_is_named(tmp_path, words, message):
+    write_notebook(tmp_path / "a.ipynb", ["1"])
+    result = harness.spawnsafe("verify", *words.split(), folder=tmp_path)
+    assert result.status == 2 and message in result.err

@@ -139,3 +139,15 @@ def test_a_kaggle_notebook_with_its_own_root_finds_what_is_above(project):
 def test_a_shared_path_has_to_exist(project):
     result = verify(project, "pass", "--share", str(project.home / "new"))
     assert result.status == 2 and "such as its parent" in result.err
+
+
+def test_a_module_is_held_to_the_same_rules(project):
+    project.write("pkg/train.py", "import os, sys\nos.remove(sys.argv[1])\nprint('done')")
+    before = project.files()
+    assert "(1 line)" in project.tool("verify", "-m", "pkg.train", "--", "../data/raw.csv").ok()
+    stopped = project.tool("verify", "-m", "pkg.train", "--", str(project.home / "papers/draft.txt"))
+    assert stopped.status == 2 and "It was stopped from changing" in stopped.err
+    assert project.files() == before
+    project.write("pkg/save.py", f"open({str(project.home / 'new.txt')!r}, 'w')")
+    refused = project.tool("verify", "-m", "pkg.save")
+    assert refused.status == 2 and f"in pkg: {project.home}/new.txt" in refused.err and "Running" not in refused.err

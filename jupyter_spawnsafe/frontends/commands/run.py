@@ -9,7 +9,7 @@ from pathlib import Path
 from jupyter_spawnsafe.documents.read import read_path
 from jupyter_spawnsafe.frontends.terminal import CommandError, say
 from jupyter_spawnsafe.options import ReducerOptions
-from jupyter_spawnsafe.runner.run_document import run_document
+from jupyter_spawnsafe.runner.run_document import run_document, run_module
 from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.runner.steps import steps
 from jupyter_spawnsafe.translate.translator import translate
@@ -18,13 +18,16 @@ _OUR_OPTIONS = {"--bare", "--method", "--start-method", "--saves", "--preload"}
 
 
 def main(options: Namespace) -> int:
-    path, arguments = _file_and_arguments(options.words)
+    name, arguments = _name_and_arguments(options.words)
     if options.method not in multiprocessing.get_all_start_methods():
         raise CommandError(f"this platform has no `{options.method}` start method")
     if options.bare and (options.saves or options.preload or options.exclude):
         raise CommandError("--saves, --preload and --exclude are options of the reducers, which --bare leaves out")
-    translation = translate(read_path(path))
     try:
+        if options.is_module:
+            return run_module(name, arguments, options.method, _reducers(None, options))
+        path = Path(name)
+        translation = translate(read_path(path))
         program = steps(translation)
         for note in translation.notes:
             if note.kind in ("disarmed", "untranslated"):
@@ -38,18 +41,18 @@ def main(options: Namespace) -> int:
         raise CommandError(*error.args) from None
 
 
-def _file_and_arguments(words: list[str]) -> tuple[Path, list[str]]:
+def _name_and_arguments(words: list[str]) -> tuple[str, list[str]]:
     if words[:1] == ["--"]:
         words = words[1:]
     if not words:
-        raise CommandError("name the notebook or script to run (see `jupyter spawnsafe run --help`)")
+        raise CommandError("name the notebook, script or module to run (see `jupyter spawnsafe run --help`)")
     file, *arguments = words
     if arguments[:1] == ["--"]:
-        return Path(file), arguments[1:]
+        return file, arguments[1:]
     flags = {argument.partition("=")[0] for argument in arguments}
     for flag in sorted(flags & _OUR_OPTIONS):
         say(f"{flag} is passed to {file}; put it before the file's name if it is meant for `run`", "warning")
-    return Path(file), arguments
+    return file, arguments
 
 
 def _reducers(in_notebook: ReducerOptions | None, options: Namespace) -> ReducerOptions | None:
