@@ -7,6 +7,7 @@ by the best match that keeps their order.
 from __future__ import annotations
 
 import ast
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from jupyter_spawnsafe.syntax.parse import parse
 from jupyter_spawnsafe.syntax.scopes import is_main_guard
 
 _LEAST_LIKENESS = 0.4
+_HAS_NO_VALUE = re.compile(r"\s*(!|%(?!time\b))")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -72,9 +74,33 @@ def map_cells(program: Sequence[Step], script: str) -> CellMap:
 
 def _of_cell(step: Step) -> Iterator[_Statement]:
     body = parse(step.code).body
+    value = _last_value(step, body)
     for node in _without_guards(body):
-        is_last_value = node is body[-1] and isinstance(node, ast.Expr) and not _is_hushed(node, step.code)
-        yield _Statement(node, step, is_last_value)
+        yield _Statement(node, step, node is value)
+
+
+@deep_stack
+def split_after_value(step: Step) -> list[str]:
+    """A step's code in pieces, so that a kernel shows its last value though `%%time` prints after it."""
+    body = parse(step.code).body
+    value = _last_value(step, body)
+    if value is None or value is body[-1]:
+        return [step.code]
+    lines = step.code.split("\n")
+    return ["\n".join(lines[: value.end_lineno]), "\n".join(lines[value.end_lineno :])]
+
+
+def _last_value(step: Step, body: list[ast.stmt]) -> ast.Expr | None:
+    """The statement whose value a kernel shows for the cell as it was typed."""
+    if step.cell is None or not body:
+        return None
+    typed = step.cell.text
+    is_added = step.code.split("\n")[body[-1].lineno - 1] not in typed
+    last = body[-2] if "%time" in typed and is_added and len(body) > 1 else body[-1]
+    line = typed.split("\n")[step.lines[last.lineno - 1] - step.cell.first_line]
+    if not isinstance(last, ast.Expr) or _HAS_NO_VALUE.match(line) or _is_hushed(last, step.code):
+        return None
+    return last
 
 
 def _without_guards(body: list[ast.stmt]) -> Iterator[ast.stmt]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jupyter_spawnsafe.documents.document import Cell, Document
 from jupyter_spawnsafe.runner.as_main import check_module_name
-from jupyter_spawnsafe.runner.cell_map import map_cells
+from jupyter_spawnsafe.runner.cell_map import map_cells, split_after_value
 from jupyter_spawnsafe.runner.observe.program import Job
 from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.runner.steps import Step, is_as_typed, steps
@@ -38,7 +38,7 @@ def of_document(translation: Translation, export: str | None, arguments: Sequenc
     """Without an export, a script is compared with itself."""
     name = translation.document.name
     program = steps(translation)
-    cells = [(step.label, step.code, step.fails_on_purpose) for step in program]
+    cells = [(step.label, code, step.fails_on_purpose) for step in program for code in split_after_value(step)]
     reducers = None if translation.reducer_options is None else translation.reducer_options.keywords()
     folder = Path(os.path.abspath(name)).parent.resolve()
     if export is None and (translation.document.kind != "script" or not is_as_typed(translation)):

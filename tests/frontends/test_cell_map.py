@@ -39,6 +39,11 @@ def test_repeated_statements_keep_their_cells(observe):
     assert observe(cells) == ({"cell 2": 1, "cell 3": 2, "cell 5": 1}, [])
 
 
+def test_a_timed_cell_has_a_value_and_a_magic_has_none(observe):
+    cells = ["%%time\nx = 1\nx", "%time x + 1", "%time y = x\ny + 2", "%timeit x", "%env"]
+    assert observe(cells) == ({"cell 1": 1, "cell 2": 2, "cell 3": 3}, [])
+
+
 def test_top_level_await(observe):
     assert observe(["import asyncio", "await asyncio.sleep(0, 5)"]) == ({"cell 2": 5}, [])
 

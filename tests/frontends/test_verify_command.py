@@ -27,7 +27,7 @@ def verify(tmp_path):
 
 @needs_fork
 def test_the_same_output_passes(verify):
-    result = verify([*FAULTY, *NEEDS_REDUCERS, "display([1])\n'a value is not printed'", "!echo from a shell"])
+    result = verify([*FAULTY, *NEEDS_REDUCERS, "%%time\ndisplay([1])\n'a value is not printed'", "!echo from a shell"])
     assert result.ok().splitlines()[:2] == [
         "a.ipynb: the export under spawn prints the same as the notebook under fork (4 lines).",
         "Compared: 4 printed lines, 1 last value.",
@@ -204,9 +204,9 @@ def test_each_kind_of_result_can_differ(verify):
     cells = [
         f"{METHOD}\nimport logging, sys\nloss = 1.5 if method == 'fork' else 101.5",
         "logging.warning('loss %s', loss)",
-        "[{'loss': loss}]",
+        "%%time\n[{'loss': loss}]",
         "open('loss.json', 'w').write('{\"loss\": %s}' % loss);",
-        "worker = multiprocessing.Process(target=logging.error, args=(loss,))\nworker.start()\nworker.join()",
+        "worker = multiprocessing.Process(target=lambda: logging.error(loss))\nworker.start()\nworker.join()",
         "print(loss, file=sys.stderr)",
     ]
     result = verify(cells)

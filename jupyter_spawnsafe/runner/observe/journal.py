@@ -32,7 +32,7 @@ def mark(folder: str, label: str) -> None:
 
 
 def last_value(value: _T) -> _T:
-    if os.getpid() == _PROCESS:
+    if value is not None and os.getpid() == _PROCESS:
         leaves = flatten(value, Store(Path(_FOLDER).with_name(STORE)))
         probe.append_event(_FOLDER, {"event": "value", "leaves": leaves})
     return value
