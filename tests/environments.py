@@ -58,9 +58,13 @@ def answers(url: str) -> bool:
 class Environment:
     """`.venvs/NAME`, with this checkout installed. A step that has been done is not done again."""
 
-    def __init__(self, name: str) -> None:
+    pins: Path | None = None
+    """A file of versions that hold for all that is installed, though not for the tools that build it."""
+
+    def __init__(self, name: str, pins: Path | None = None) -> None:
         if sys.version_info < (3, 10):  # noqa: UP036 (any Python may start this)
             sys.exit(f"Python 3.10 or newer is needed; this is {sys.version.split()[0]}.")
+        self.pins = pins
         self.folder = ROOT / ".venvs" / name
         if os.name == "nt":
             self.python = self.folder / "Scripts" / "python.exe"
@@ -118,10 +122,12 @@ class Environment:
         for arguments in attempts:
             print(f"  pip install {' '.join(arguments)}", flush=True)
             command = [str(self.python), "-m", "pip", "install", "--disable-pip-version-check", *arguments]
-            pip = subprocess.run(command, cwd=ROOT, stderr=subprocess.PIPE)
+            if self.pins:
+                command += ["--constraint", str(self.pins)]
+            pip = subprocess.run(command, cwd=ROOT, stderr=subprocess.PIPE, text=True, errors="replace")
             if pip.returncode == 0:
                 return
-            errors = pip.stderr.decode("ascii", "replace")
+            errors = pip.stderr
         sys.exit(f"{errors[-4000:]}\npip could not install {what}. {advice}".rstrip())
 
     def _limits(self) -> list[str]:

@@ -29,7 +29,9 @@ jobs:
           - {name: Python 3.12, os: ubuntu-latest, python: "3.12", suite: platforms 3.12}
           - {name: Python 3.13, os: ubuntu-latest, python: "3.13", suite: platforms 3.13}
           - {name: Python 3.14, os: ubuntu-latest, python: "3.14", suite: platforms 3.14}
+          - {name: Python 3.15, os: ubuntu-latest, python: "3.15", suite: platforms 3.15}
           - {name: Colab's pins, os: ubuntu-latest, python: "3.13", suite: platforms colab}
+          - {name: Oldest libraries, os: ubuntu-latest, python: "3.10", suite: platforms oldest}
     steps:
       - uses: actions/checkout@v4
         with:

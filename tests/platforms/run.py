@@ -7,7 +7,7 @@ colab         Colab's versions of our dependencies
 oldest        the oldest Python, dependencies, torch, NumPy and pandas that we support
 mac           a Mac's habits, as far as Linux can show them
 windows       Windows' own CPython, under Wine
-core          3.14 and colab with --core, as in CI
+core          3.15 and colab with --core, as in CI
 workflow      actionlint on the GitHub Actions workflow
 """
 
@@ -42,7 +42,7 @@ PLATFORMS = {
     "oldest": Platform("3.10", HERE / "oldest.txt", has_torch=True, own_tests=("test_pins.py",)),
     "mac": Platform(has_torch=True, plugin="mac", own_tests=("test_mac.py",)),
 }
-CORE_PLATFORMS = ("3.14", "colab")
+CORE_PLATFORMS = ("3.15", "colab")
 CASES = "tests/test_cases.py"
 CORE_VARIANTS = "not (spawn-preload or fork-plain or spawn-hoist or spawn-cloudpickle or forkserver-auto)"
 # The manual shows what the default environment prints.
@@ -80,10 +80,7 @@ def run_here(name, platform, arguments):
 
 
 def prepare(name, platform, *, is_core):
-    if platform.pins:
-        # As a URL, because pip splits the value at spaces.
-        os.environ["PIP_CONSTRAINT"] = platform.pins.as_uri()
-    environment = Environment(f"platform-{name}")
+    environment = Environment(f"platform-{name}", platform.pins)
     environment.install("pytest", ["pytest", "pytest-xdist", "psutil"])
     pins = read_pins(platform.pins) if platform.pins else {}
     if "torch" in pins:
@@ -94,7 +91,6 @@ def prepare(name, platform, *, is_core):
         environment.install_requirements(HERE / "requirements.txt")
     if platform.pins:
         environment.install_requirements(platform.pins)
-        del os.environ["PIP_CONSTRAINT"]
     return environment
 
 
