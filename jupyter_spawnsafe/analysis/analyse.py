@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import ast
 from bisect import bisect_right
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from jupyter_spawnsafe.analysis.facts import Facts, GlobalRead, Remark
 from jupyter_spawnsafe.analysis.facts.queries import values_ever
+from jupyter_spawnsafe.analysis.finder import ModuleFinder
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.models.library_functions import LibraryCalls
 from jupyter_spawnsafe.analysis.models.side_effects import HELPERS
@@ -15,6 +18,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Class,
     Function,
     Instance,
+    Obj,
     Site,
     Values,
     present,
@@ -40,9 +44,37 @@ INSTANCES_TRIED = 3
 """On how many of a class's latest instances a method that nothing calls is run."""
 
 
+class Position(NamedTuple):
+    """Where a function stands. Unlike its node, this is the same in every process."""
+
+    path: str
+    line: int
+    column: int
+
+    @classmethod
+    def of(cls, site: Site) -> Position:
+        return cls(site.cell.path, site.node.lineno, site.node.col_offset)
+
+
 @deep_stack
-def analyse(translation: Translation) -> Facts:
-    run = Interpreter(translation, _prelude(translation))
+def analyse(translation: Translation, finder: ModuleFinder | None = None) -> Facts:
+    """Analyse a document as the main file of a program. Without a `finder`, its modules are those beside it."""
+    folder = translation.document.folder
+    return _analyse(translation, finder or ModuleFinder([folder] if folder else []), (), ())
+
+
+@deep_stack
+def analyse_modules(
+    empty: Translation, finder: ModuleFinder, names: Sequence[str], called: Collection[Position]
+) -> Facts:
+    """Analyse modules with no program around them. The functions in `called` have been seen with their real callers."""
+    return _analyse(empty, finder, names, called)
+
+
+def _analyse(
+    translation: Translation, finder: ModuleFinder, modules: Sequence[str], called: Collection[Position]
+) -> Facts:
+    run = Interpreter(translation, _prelude(translation), finder)
     processes = Processes(run)
     loaders = Loaders(run, processes)
     channels = Channels(run, processes)
@@ -53,10 +85,12 @@ def analyse(translation: Translation) -> Facts:
 
     _index_names(run)
     _run_cells(run)
+    tried = {run.main, *_import_modules(run, modules)}
+    _count_as_called(run.facts, called)
     processes.lifetimes.waited()
     _doubt_abandoned_loaders(run.facts)
     processes.start_unused(0)
-    _try_uncalled(run, processes)
+    _try_uncalled(run, processes, tried)
     _follow_lent_methods(run)
     spread_escapes(run.escaped)
     _record_later_values(run)
@@ -104,6 +138,23 @@ def _run_cells(run: Interpreter) -> None:
             run.facts.mentioned.update(node.attr for node in nodes if isinstance(node, ast.Attribute))
 
 
+def _import_modules(run: Interpreter, names: Sequence[str]) -> list[Obj]:
+    site = run.site(ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0))
+    modules: list[Obj] = []
+    for name in names:
+        run.guarded = True
+        run.renew_budget()
+        modules += run.imports.module(name, site)
+    return modules
+
+
+def _count_as_called(facts: Facts, called: Collection[Position]) -> None:
+    if called:
+        for node, (definition, *_) in facts.definitions.items():
+            if Position.of(definition.site) in called:
+                facts.called[node] = definition.site
+
+
 def _doubt_abandoned_loaders(facts: Facts) -> None:
     """Mark each loader that was replaced before we saw it used. It has most likely never started a worker."""
     unused = [launch for launch in facts.launches if launch.api.kind == "loader" and not launch.starts]
@@ -116,14 +167,14 @@ def _doubt_abandoned_loaders(facts: Facts) -> None:
             launch.doubts.append("abandoned")
 
 
-def _try_uncalled(run: Interpreter, processes: Processes) -> None:
+def _try_uncalled(run: Interpreter, processes: Processes, modules: Collection[Obj]) -> None:
     """Run, on unknown arguments and to no lasting effect, the code that only a library or a later cell calls."""
     run.guarded = True
     statements = (statement for cell in run.translation.cells for statement in cell.tree.body)
     named = {name for statement in statements for name in run.scopes.of_statement(statement).used}
     for definitions in list(run.facts.definitions.values()):
         definition = definitions[-1]
-        if definition.frame.module is not run.main:
+        if definition.frame.module not in modules:
             continue
         is_decorated = bool(getattr(definition.site.node, "decorator_list", ()))
         can_be_reached = is_decorated or definition.qualname in named or not definition.qualname.isidentifier()
@@ -138,7 +189,7 @@ def _try_uncalled(run: Interpreter, processes: Processes) -> None:
 
 
 def _try_methods(run: Interpreter, processes: Processes, cls: Class) -> None:
-    methods = [obj for obj in cls.attrs.everything() if isinstance(obj, Function) and obj.node not in run.calls.called]
+    methods = [obj for obj in cls.attrs.everything() if isinstance(obj, Function) and obj.node not in run.facts.called]
     with run.heap.trial():
         launches_before = len(run.facts.launches)
         if methods and not cls.instances:
@@ -158,7 +209,7 @@ def _receiver(method: Function, cls: Class) -> Values:
 
 
 def _try_function(run: Interpreter, processes: Processes, function: Function, receiver: Values) -> None:
-    if function.node in run.calls.called:
+    if function.node in run.facts.called:
         return
     run.renew_budget()
     arguments = Arguments([receiver] if receiver else [], guessed=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from jupyter_spawnsafe.analysis.analyse import analyse
@@ -52,9 +53,13 @@ def check_document(document: Document) -> list[Finding]:
 def survey_document(document: Document) -> StaticReport:
     translation = translate(document)
     facts = analyse(translation)
-    findings = distinct(_Checker(translation, facts).findings())
     places = {launch.made.site.node for launch in facts.launches if launch.spawns}
-    return StaticReport(in_reading_order(findings, document.name), len(places))
+    return StaticReport(findings_of(translation, facts), len(places))
+
+
+def findings_of(translation: Translation, facts: Facts) -> list[Finding]:
+    findings = distinct(_Checker(translation, facts).findings())
+    return in_reading_order(findings, translation.document.name)
 
 
 class _Checker:
@@ -64,6 +69,7 @@ class _Checker:
         self.spawns = facts.spawns
         self.is_script = translation.document.kind == "script"
         self.is_history = translation.document.kind == "history"
+        self.has_several_files = any(module.cell and module.cell.cell.number is None for module in facts.own_modules)
         self.has_reducers = False
         self.saves_by_value = any(enabling.saves for enabling in facts.enablings)
         # In a kernel the reducers may be off again, and the question is about the move anyway.
@@ -100,7 +106,7 @@ class _Checker:
         else:
             rule = f"unpicklable-{culprit.kind}"
             message = f"{_subject(culprit)} {_fate(culprit)}"
-        if isinstance(obj, Definition) and obj.frame.module is not self.facts.main:
+        if isinstance(obj, Definition) and obj.frame.module is not self.facts.main and not self.is_script:
             message += f" (it belongs to the module `{obj.frame.module.name}`)"
         return _finding(
             rule,
@@ -108,7 +114,7 @@ class _Checker:
             message,
             certain=launch.certain,
             breaks="script" if launch.api.scripts_only else "both",
-            route=_route(culprit),
+            route=self._route(culprit),
             help=_SAVE_HELP if culprit.transfer == "save" else "",
         )
 
@@ -124,7 +130,7 @@ class _Checker:
             message = f"`{_name_of(culprit)}` {_fate(culprit)}, {ending}"
             place = culprit.site.place
             return _finding(
-                rule, place, message, certain=launch.certain, breaks=breaks, route=_route(culprit), help=help
+                rule, place, message, certain=launch.certain, breaks=breaks, route=self._route(culprit), help=help
             )
 
         if not self.is_script and not launch.api.scripts_only:
@@ -133,7 +139,9 @@ class _Checker:
             ending = "but it is defined only under the `__main__` guard"
             yield finding("computed-global", ending, "script", "define it outside the guard")
         elif on_import and on_import[-1].time > launch.busy_until and not self.is_history:
-            ending = f"but a worker that imports the script gets the `{variable}` of {on_import[-1].site.place}"
+            ending = (
+                f"but a worker that imports the script gets the `{variable}` of {self._mention(on_import[-1].site)}"
+            )
             yield finding("shadowed-definition", ending, "script")
 
     def _unguarded_starts(self) -> Iterator[Finding]:
@@ -174,7 +182,7 @@ class _Checker:
                     f"workers read the global `{read.name}`, but {cause.text}",
                     certain=cause.certain and is_sure_to_be_read,
                     breaks="script",
-                    route=_route_to(next(iter(read.launches))),
+                    route=self._route_to(next(iter(read.launches))),
                 )
 
     def _why_not_imported(self, read: GlobalRead) -> _Cause | None:
@@ -186,7 +194,7 @@ class _Checker:
         before_start = [event for event in writes if event.time < last_start] or writes
         write = before_start[-1]
         if write.guarded:
-            return _Cause(f"it is assigned under the `__main__` guard, at {write.site.place}")
+            return _Cause(f"it is assigned under the `__main__` guard, at {self._mention(write.site)}")
         changes = [
             event
             for event in later_changes(self.facts, read.name, certain_only=True)
@@ -194,19 +202,19 @@ class _Checker:
         ]
         for change in changes:
             if change.guarded:
-                return _Cause(f"it is changed under the `__main__` guard, at {change.site.place}")
+                return _Cause(f"it is changed under the `__main__` guard, at {self._mention(change.site)}")
         on_import = next(event for event in reversed(writes) if not event.guarded)
         if on_import.site != write.site and not is_bound_once(self.facts, read.name):
             if self.is_history:
                 return None
             rule = "shadowed-definition" if isinstance(on_import.site.node, DefinitionNode) else "computed-global"
-            return _Cause(f"a worker that imports the script gets the value of {on_import.site.place}", rule)
+            return _Cause(f"a worker that imports the script gets the value of {self._mention(on_import.site)}", rule)
         assert write.statement
         node = write.statement.node
         is_computed = bool(changes or self.facts.effects[node].impurity) and not isinstance(node, ImportNode)
         if is_computed and not self.is_script:
             last_step = changes[-1] if changes else write
-            return _Cause(f"each worker would have to repeat {last_step.site.place}", certain=False)
+            return _Cause(f"each worker would have to repeat {self._mention(last_step.site)}", certain=False)
         return None
 
     def _assignments(self, name: str) -> list[Event]:
@@ -220,7 +228,7 @@ class _Checker:
             if event.guarded or not self.is_script:
                 message = f"{launch.api.title} will not have this change to `{change.name}`"
                 breaks: Breaks = "both" if event.guarded else "kernel"
-                route = _route_to(launch)
+                route = self._route_to(launch)
                 yield _finding("library-state", event.site.place, message, certain=False, breaks=breaks, route=route)
 
     def _remarks(self) -> Iterator[Finding]:
@@ -240,6 +248,21 @@ class _Checker:
         if remark.kind in ("dynamic-globals", "unread-text") and not self.spawns:
             return False
         return not (remark.kernel_only and self.is_script)
+
+    def _route(self, culprit: Culprit) -> Route:
+        path, call, parameter = culprit.trail
+        site = culprit.launch.made.site if culprit.transfer == "start" else culprit.sent_at
+        entry = f"{call}({parameter})" if parameter else call
+        steps = [] if path == parameter else [path]
+        return Route(entry, steps, self._mention(site), culprit=_name_of(culprit))
+
+    def _route_to(self, launch: Launch) -> Route:
+        return Route(launch.api.title, sent_at=self._mention(launch.made.site))
+
+    def _mention(self, site: Site) -> Place:
+        """A place for a message or a route. In a kernel, only a module's has a file to name."""
+        is_in_kernel = self.is_history and site.cell.cell.number is not None
+        return replace(site.place, shows_path=self.has_several_files and not is_in_kernel)
 
 
 class _Start(NamedTuple):
@@ -290,15 +313,3 @@ def _fate(culprit: Culprit) -> str:
     """How it goes on, such as "is sent to Pool workers"."""
     mood = "is" if culprit.launch.certain else "may be"
     return f"{mood} {_VERBS[culprit.transfer]} {culprit.launch.api.title}"
-
-
-def _route(culprit: Culprit) -> Route:
-    path, call, parameter = culprit.trail
-    site = culprit.launch.made.site if culprit.transfer == "start" else culprit.sent_at
-    entry = f"{call}({parameter})" if parameter else call
-    steps = [] if path == parameter else [path]
-    return Route(entry, steps, site.place, culprit=_name_of(culprit))
-
-
-def _route_to(launch: Launch) -> Route:
-    return Route(launch.api.title, sent_at=launch.made.site.place)

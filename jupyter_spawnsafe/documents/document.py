@@ -70,8 +70,9 @@ class Place:
     """One past the last character; equal to `column` if the whole line is meant."""
     text: str = ""
     """The whole line."""
+    shows_path: bool = False
+    """Whether its text names the file, as it must where a program has several."""
 
     def __str__(self) -> str:
-        if self.cell is None:
-            return f"line {self.line}"
-        return f"cell {self.cell}, line {self.line}"
+        in_file = f"line {self.line}" if self.cell is None else f"cell {self.cell}, line {self.line}"
+        return f"{self.path}, {in_file}" if self.shows_path else in_file

@@ -18,7 +18,7 @@ from tests.export.scripts import export
 PACKAGE = Path(jupyter_spawnsafe.__file__).parent
 ENGINE = [path for folder in ("analysis", "export", "checker") for path in PACKAGE.glob(f"{folder}/**/*.py")]
 ENGINE.remove(PACKAGE / "checker/rules.py")  # Its examples and advice are for people.
-ALSO_ENGLISH = {"datasets", "evaluate", "packaging", "requests", "six"}
+ALSO_ENGLISH = {"datasets", "evaluate", "packaging", "requests", "six", "toml"}
 BUILT_ON = {"ipython", "cloudpickle"}
 MESSAGES = {" use dill, and would not get the global `"}
 """This names the pickler that `WorkerApi.by_value` stands for, and nothing is decided by it."""

@@ -234,6 +234,8 @@ class Facts:
         self.module_definitions: Final[dict[Definition, Launch]] = {}
         """The definitions that workers use: those of the document, and those of its modules."""
         self.definitions: Final[dict[ast.AST, list[Definition]]] = {}
+        self.called: Final[dict[ast.AST, Site]] = {}
+        """The functions that were run."""
         self.effects: Final[dict[ast.AST, Effects]] = {}
         self.writes: Final[dict[str, list[Event]]] = {}
         """Assignments to the document's globals."""

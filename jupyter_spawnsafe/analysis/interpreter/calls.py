@@ -47,7 +47,6 @@ _FINGERPRINT_DEPTH = 5
 class Calls:
     def __init__(self, run: Interpreter) -> None:
         self.run = run
-        self.called: set[ast.AST] = set()
         self.allocating: list[Instance] = []
         """The instances whose `__new__` is running."""
         self._stack: list[tuple[ast.AST, ast.AST]] = []
@@ -171,7 +170,7 @@ class Calls:
 
     def _execute(self, function: Function, arguments: Arguments, site: Site, recursive: bool) -> Values:
         run, node = self.run, function.node
-        self.called.add(node)
+        run.facts.called[node] = function.site
         prefix = f"{function.qualname}.<locals>."
         frame = Frame(
             run.heap.tick(), "function", function.scope, function.module, function.site.cell, function.frame, prefix

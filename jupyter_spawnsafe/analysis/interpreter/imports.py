@@ -8,27 +8,25 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from jupyter_spawnsafe.analysis.facts import LibraryImport
+from jupyter_spawnsafe.analysis.finder import Found, ModuleFinder, is_file
 from jupyter_spawnsafe.analysis.values.abstract import UNKNOWN, Arguments, Module, Site, Values, present, strings, union
 from jupyter_spawnsafe.documents.document import SourceError
 from jupyter_spawnsafe.libraries import STAR_EXPORTS
 from jupyter_spawnsafe.libraries.distributions import is_installed
 from jupyter_spawnsafe.libraries.dotted import package_of
-from jupyter_spawnsafe.syntax.scopes import imported_name, own_nodes
+from jupyter_spawnsafe.syntax.scopes import ImportNode, imported_name, own_nodes
 from jupyter_spawnsafe.translate.result import PlainCell
-from jupyter_spawnsafe.translate.translator import parse_module
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 
 
 class Imports:
-    def __init__(self, run: Interpreter) -> None:
+    def __init__(self, run: Interpreter, finder: ModuleFinder) -> None:
         self.run = run
+        self.finder = finder
         self.written: dict[str, PlainCell] = {}
         """The files that cells have written so far."""
-        self.search_path: list[Path] = []
-        if folder := run.translation.document.folder:
-            self.search_path.append(folder)
         self.loading: list[Module] = []
         self.modules: dict[str, Module | None] = {}
 
@@ -52,7 +50,7 @@ class Imports:
         if node.module == "__future__":
             run.definitions.lazy_annotations |= here is run.main and "annotations" in [a.name for a in node.names]
             return
-        name = _absolute_name(node, here)
+        name = _absolute_name(node, self._package_of(here))
         source = self.module(name, site) if name else ()
         for alias in node.names:
             if alias.name != "*":
@@ -65,6 +63,11 @@ class Imports:
                         run.store(key, present(values), site)
             else:
                 here.stars.append(name)
+
+    def _package_of(self, module: Module) -> str:
+        if module is self.run.main:
+            return self.finder.package
+        return module.name if module.is_package else module.name.rpartition(".")[0]
 
     def from_star(self, module: Module, name: str) -> Values:
         """A name that nothing binds comes from a star import, if there is one."""
@@ -82,6 +85,7 @@ class Imports:
     def module(self, name: str, site: Site) -> Values:
         if name == "__main__":
             return (self.run.main,)
+        self.finder.expect(name, Path(site.cell.path))
         module = self._local(name, site)
         if not module and not is_installed(package_of(name)):
             self.run.effects.may_fail = self.run.effects.may_fail or site
@@ -97,7 +101,7 @@ class Imports:
         if not paths or arguments.keywords:
             return ()
         try:
-            code, _ = self._find(PurePosixPath(paths[0].removesuffix(".py"))) or (None, False)
+            code = self._file_to_run(paths[0])
         except SourceError:
             return ()
         if not code:
@@ -116,7 +120,7 @@ class Imports:
             return None
         if not self.modules.get(name):
             try:
-                found = self._find(PurePosixPath(*name.split(".")))
+                found = self._find(name)
             except SourceError as error:
                 run.give_up(site, f"the module `{name}` is not read: {error}")
                 return None
@@ -131,19 +135,29 @@ class Imports:
                 run.heap.write_for_good(package.attrs, last, (loaded,))
         return loaded
 
-    def _find(self, stem: PurePosixPath) -> tuple[PlainCell | None, bool] | None:
-        """A module's code, and whether it is a package. A folder without `__init__.py` has no code."""
+    def _find(self, name: str) -> Found | None:
+        stem = name.replace(".", "/")
         for relative, is_package in ((f"{stem}/__init__.py", True), (f"{stem}.py", False)):
-            for path, cell in reversed(self.written.items()):
-                if f"/{path}".endswith(f"/{relative}"):
-                    return cell, is_package
-            for folder in self.search_path:
-                if _is_file(folder / relative):
-                    return parse_module(folder / relative), is_package
-        # An installed package wins over a plain folder, which is mostly data of the same name.
-        in_written = any(f"/{stem}/" in f"/{path}" for path in self.written)
-        if in_written or any(_holds_modules(folder / stem) for folder in self.search_path):
-            return None, True
+            if code := self._written_as(relative):
+                return Found(code, is_package)
+        found = self.finder.find(name)
+        if not found and any(f"/{stem}/" in f"/{path}" for path in self.written):
+            return Found(None, is_package=True)
+        return found
+
+    def _written_as(self, relative: str) -> PlainCell | None:
+        for path, code in reversed(self.written.items()):
+            if f"/{path}".endswith(f"/{relative}"):
+                return code
+        return None
+
+    def _file_to_run(self, path: str) -> PlainCell | None:
+        relative = f"{PurePosixPath(path.removesuffix('.py'))}.py"
+        if code := self._written_as(relative):
+            return code
+        for folder in self.finder.folders:
+            if is_file(folder / relative):
+                return self.finder.read(folder / relative)
         return None
 
     def _load(self, module: Module, cell: PlainCell | None) -> Module:
@@ -151,10 +165,14 @@ class Imports:
         # Every process imports for itself, so an import is never taken back with the branch or worker around it.
         module.attrs.allocated = sys.maxsize
         if cell:
+            run.extend_budget(cell)
             self.loading.append(module)
             with run.entering(run.module_frame(module, cell)):
                 for statement in cell.tree.body:
+                    launches_before = len(run.facts.launches)
                     run.statements.execute(statement)
+                    if not isinstance(statement, ImportNode):
+                        module.starts_workers |= any(each.spawns for each in run.facts.launches[launches_before:])
             self.loading.pop()
             for importer in self.loading:
                 importer.import_effect = importer.import_effect or module.import_effect
@@ -165,28 +183,11 @@ class Imports:
         return module
 
 
-def _absolute_name(node: ast.ImportFrom, importer: Module) -> str:
-    """The module of `from ... import`. Empty for `from . import` in a top-level module."""
+def _absolute_name(node: ast.ImportFrom, package: str) -> str:
+    """The module of `from ... import`, in a module of `package`. Empty for `from . import` outside any."""
     parts = []
-    if node.level:
-        parts = importer.name.split(".")
-        if importer.is_package:
-            parts.append("__init__")
-        parts = parts[: -node.level]
+    if node.level and package:
+        parts = [*package.split("."), "__init__"][: -node.level]
     if node.module:
         parts.append(node.module)
     return ".".join(parts)
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:
-        return False
-
-
-def _holds_modules(folder: Path) -> bool:
-    try:
-        return not is_installed(folder.name) and any(folder.glob("*.py"))
-    except OSError:
-        return False

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from jupyter_spawnsafe.analysis.facts import Effects, Facts, Launch, Remark
+from jupyter_spawnsafe.analysis.finder import ModuleFinder
 from jupyter_spawnsafe.analysis.interpreter.attributes import Attributes
 from jupyter_spawnsafe.analysis.interpreter.calls import Calls
 from jupyter_spawnsafe.analysis.interpreter.containers import Containers
@@ -42,7 +43,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 from jupyter_spawnsafe.analysis.values.heap import UNSET, Heap
 from jupyter_spawnsafe.libraries import never_fails
 from jupyter_spawnsafe.libraries.dotted import BUILTINS
-from jupyter_spawnsafe.syntax.scopes import Scope, Scopes
+from jupyter_spawnsafe.syntax.scopes import Scope
 from jupyter_spawnsafe.translate.result import PlainCell, Translation
 
 STEPS_PER_STATEMENT = 150_000
@@ -59,10 +60,10 @@ class Interpreter:
     observer: Observer
     """These two need the interpreter themselves, so `analyse` sets them before anything runs."""
 
-    def __init__(self, translation: Translation, prelude: PlainCell) -> None:
+    def __init__(self, translation: Translation, prelude: PlainCell, finder: ModuleFinder) -> None:
         self.translation = translation
         self.heap = Heap()
-        self.scopes = Scopes()
+        self.scopes = finder.scopes
         self.main = Module(self.heap.tick(), "__main__")
         self.facts = Facts(self.scopes, self.main, prelude)
         self.frame = self.module_frame(self.main, prelude)
@@ -93,7 +94,7 @@ class Interpreter:
         self.attributes = Attributes(self)
         self.containers = Containers(self)
         self.calls = Calls(self)
-        self.imports = Imports(self)
+        self.imports = Imports(self, finder)
 
     def module_frame(self, module: Module, cell: PlainCell) -> Frame:
         return Frame(self.heap.tick(), "module", Scope(), module, cell)
@@ -101,6 +102,10 @@ class Interpreter:
     def renew_budget(self) -> None:
         self._limit = min(self.steps + STEPS_PER_STATEMENT, self._budget)
         self.calls.forget()
+
+    def extend_budget(self, module: PlainCell) -> None:
+        """Allow for a module that is read."""
+        self._budget += STEPS_PER_LINE * len(module.lines)
 
     def exhausted(self, site: Site) -> bool:
         """Whether the budget of steps is spent. If so, that is reported."""

@@ -64,7 +64,8 @@ class SideEffects:
             run.effects.prepares.add("files")
         folder = run.translation.document.folder
         if folder and name.startswith("sys.path."):
-            run.imports.search_path += [folder / text for text in strings(arguments.everything()) if "\0" not in text]
+            added = [folder / text for text in strings(arguments.everything()) if "\0" not in text]
+            run.imports.finder.folders += added
         if change := self._sure_change(name, arguments, site):
             self.change_state(*change, site)
         elif short(name) not in _WARNING_FILTERS:

@@ -148,6 +148,8 @@ class Module(Obj):
         self.reassigned: dict[str, Event] = {}
         """Its variables that the parent assigns after that."""
         self.reads_environment = False
+        self.starts_workers = False
+        """Whether its own top level does."""
         self.import_effect: Site | None = None
         """Where importing it does more than define."""
 

@@ -5,14 +5,17 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from jupyter_spawnsafe.checker.batch import FileResult, check_files, check_source
+from jupyter_spawnsafe.checker.batch import check_files, check_source
 from jupyter_spawnsafe.checker.finding import Finding, distinct
+from jupyter_spawnsafe.checker.jobs import FileResult
 from jupyter_spawnsafe.checker.render import render_github, render_json
 from jupyter_spawnsafe.checker.report import Report, counted
 from jupyter_spawnsafe.checker.rules import UnknownRuleError, rules_named
+from jupyter_spawnsafe.documents.folders import files_under
 from jupyter_spawnsafe.frontends import inputs
 from jupyter_spawnsafe.frontends.settings import Settings, SettingsError, SettingsFinder
 from jupyter_spawnsafe.frontends.terminal import CommandError, Progress, say, wants_colour
@@ -68,7 +71,8 @@ def main(options: Namespace) -> int:
         arguments = [inputs.STDIN if options.stdin_filename else "."]
 
     paths, problems = _gather(arguments, selection)
-    results = _check_with_progress(paths, options.jobs)
+    folders = [Path(argument) for argument in arguments if os.path.isdir(argument)]
+    results = _with_progress(check_files(paths, options.jobs, folders, selection.excludes), len(paths))
     stdin_path = Path(options.stdin_filename or "<stdin>")
     if inputs.STDIN in arguments and not selection.excludes_named(stdin_path):
         results.append(check_source(lambda: inputs.read_stdin(options.stdin_filename), stdin_path))
@@ -77,13 +81,24 @@ def main(options: Namespace) -> int:
     for result in results:
         findings += [finding for finding in result.findings if selection.reports(finding, result.path)]
     problems += [result.problem for result in results if result.problem]
-    files_read = sum(not result.problem for result in results)
-    # A module beside several notebooks is read with each of them, and its faults are reported once.
-    report = Report(tuple(distinct(findings)), counted(files_read, "file"))
+    files_read = len({result.path for result in results if result.is_named and not result.problem})
+    # A module is read with each entry point that imports it, and its faults are reported once.
+    report = Report(tuple(_file_by_file(distinct(findings), paths)), counted(files_read, "file"))
     _show(report, files_read, problems, style)
     if problems:
         return 2
     return 0 if report.ok else 1
+
+
+def _file_by_file(findings: list[Finding], paths: list[Path]) -> list[Finding]:
+    """Sort by place, with the files in the order in which they were named."""
+    ranks = {os.path.abspath(path): rank for rank, path in enumerate(paths)}
+
+    def place(finding: Finding) -> tuple[int, str, int, int, int]:
+        rank = ranks.get(os.path.abspath(finding.path), len(ranks))
+        return rank, finding.path, finding.cell or 0, finding.line or 0, finding.column or 0
+
+    return sorted(findings, key=place)
 
 
 def _listed_rules(values: list[str]) -> frozenset[str]:
@@ -102,7 +117,7 @@ def _gather(arguments: list[str], selection: _Selection) -> tuple[list[Path], li
             continue
         path = Path(argument)
         if os.path.isdir(path):
-            paths += inputs.files_under(path, selection.excludes, errors.append)
+            paths += files_under(path, selection.excludes, errors.append)
         elif not selection.excludes_named(path) and selection.has_settings(path):
             paths.append(path)
     by_location = {os.path.abspath(path): path for path in paths}
@@ -110,13 +125,16 @@ def _gather(arguments: list[str], selection: _Selection) -> tuple[list[Path], li
     return list(by_location.values()), [*problems, *selection.bad_settings]
 
 
-def _check_with_progress(paths: list[Path], jobs: int | None) -> list[FileResult]:
+def _with_progress(coming: Iterator[FileResult], total: int) -> list[FileResult]:
     results = []
-    progress = Progress(len(paths))
+    progress = Progress(total)
+    waiting_for = total
     try:
-        for result in check_files(paths, jobs):
+        for result in coming:
             results.append(result)
-            progress.advance()
+            if result.is_named and waiting_for:
+                waiting_for -= 1
+                progress.advance()
     finally:
         progress.clear()
     return results

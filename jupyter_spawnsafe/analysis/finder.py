@@ -1,0 +1,94 @@
+"""Finds and reads the modules on disk that one program imports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from jupyter_spawnsafe.libraries.distributions import is_installed
+from jupyter_spawnsafe.libraries.dotted import package_of
+from jupyter_spawnsafe.syntax.scopes import Scopes
+from jupyter_spawnsafe.translate.result import PlainCell
+from jupyter_spawnsafe.translate.translator import parse_module
+
+
+class Found(NamedTuple):
+    code: PlainCell | None
+    """None for a folder without `__init__.py`."""
+    is_package: bool
+
+
+class ModuleFinder:
+    """Looks in a list of folders, as Python does in `sys.path`. A project's finder also knows the project's roots."""
+
+    def __init__(self, folders: Iterable[Path], scopes: Scopes | None = None) -> None:
+        self.folders = list(folders)
+        self.scopes = scopes or Scopes()
+        """The scopes of the code that it gives. Programs that share code share these."""
+        self.package = ""
+        """What a relative import in the program's main file refers to."""
+        self._plain_packages: set[str] = set()
+        """The folders without `__init__.py` from which a module is imported."""
+
+    def expect(self, name: str, importer: Path) -> None:
+        """Hear the whole dotted name of an import, before its parts are looked for."""
+        if "." in name and self.file_of(name):
+            self._plain_packages.add(package_of(name))
+
+    def find(self, name: str) -> Found | None:
+        """Raises SourceError for a module that is there, and cannot be read."""
+        if file := self.file_of(name):
+            return Found(self.read(file), file.name == "__init__.py")
+        # An installed package wins over a plain folder, which is mostly data of the same name.
+        if "." not in name and is_installed(name) and name not in self._plain_packages:
+            return None
+        folders = (folder.joinpath(*name.split(".")) for folder in self.folders)
+        if package_of(name) in self._plain_packages:
+            is_package = any(map(_is_folder, folders))
+        else:
+            is_package = any(map(_holds_modules, folders))
+        return Found(None, is_package=True) if is_package else None
+
+    def file_of(self, name: str) -> Path | None:
+        for folder in self.folders:
+            if file := module_file(folder, name):
+                return file
+        return None
+
+    def read(self, file: Path) -> PlainCell:
+        return parse_module(file)
+
+    def is_missing(self, name: str) -> bool:
+        """Whether an import that was not found is of the program's own Python code. Only a project can tell."""
+        return False
+
+
+def module_file(folder: Path, name: str) -> Path | None:
+    """The file that a dotted name means below one folder."""
+    *packages, last = name.split(".")
+    for file in (folder.joinpath(*packages, last, "__init__.py"), folder.joinpath(*packages, f"{last}.py")):
+        if is_file(file):
+            return file
+    return None
+
+
+def is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:
+        return False
+
+
+def _is_folder(path: Path) -> bool:
+    try:
+        return path.is_dir()
+    except OSError:
+        return False
+
+
+def _holds_modules(folder: Path) -> bool:
+    try:
+        return any(folder.glob("*.py"))
+    except OSError:
+        return False

@@ -1,0 +1,48 @@
+"""What a file may import, read from its text without parsing it, so that one edited file costs little to check.
+
+It errs towards more: an import in a docstring counts. That only makes the analysis run an entry point in vain.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+_START = r"(?:^|[;:])[ \t]*(?:lazy[ \t]+)?"
+_FROM = re.compile(_START + r"from[ \t]*(\.*)[ \t]*([\w.]*)[ \t]+import\b[ \t]*(\([^)]*\)|[^\n;#]*)", re.M)
+_PLAIN = re.compile(_START + r"import[ \t]+([^\n;#]*)", re.M)
+_COMMENT_OR_ALIAS = re.compile(r"#.*|\bas\s+\w+")
+_DOTTED = re.compile(r"[\w.]+")
+_GUARD = re.compile(r"^if\b.*\b__name__\b.*__main__|^if\b.*__main__.*\b__name__\b", re.M)
+_COMPUTED = re.compile(r"\b(?:import_module|__import__)\s*\(")
+
+
+class Import(NamedTuple):
+    level: int
+    """How many dots it starts with."""
+    parts: tuple[str, ...]
+    """The dotted name. The last part of a `from` import may be no module."""
+
+
+class Outline(NamedTuple):
+    imports: tuple[Import, ...] = ()
+    has_guard: bool = False
+    computes_imports: bool = False
+    """Whether it imports modules by names that it computes, and so may import any."""
+
+
+def outline_of(text: str) -> Outline:
+    text = text.replace("\\\n", " ")
+    imports = [Import(0, _parts(name)) for listed in _PLAIN.findall(text) for name in _names(listed)]
+    for dots, module, listed in _FROM.findall(text):
+        for name in _names(listed) or [""]:
+            imports.append(Import(len(dots), _parts(f"{module}.{name}")))
+    return Outline(tuple(dict.fromkeys(imports)), bool(_GUARD.search(text)), bool(_COMPUTED.search(text)))
+
+
+def _names(listed: str) -> list[str]:
+    return _DOTTED.findall(_COMMENT_OR_ALIAS.sub("", listed))
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    return tuple(filter(None, name.split(".")))
