@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import re
 from functools import cached_property
-from pathlib import Path
 
 from jupyter_spawnsafe.analysis.facts import Facts
 from jupyter_spawnsafe.libraries.dotted import BUILTINS
@@ -13,8 +12,6 @@ from jupyter_spawnsafe.syntax import names
 from jupyter_spawnsafe.syntax.scopes import ImportNode, import_target, imported_name, names_bound_by
 from jupyter_spawnsafe.translate.result import Translation
 from jupyter_spawnsafe.translate.snippets.embed import snippet_code
-
-_SNIPPETS = Path(__file__).parent / "snippets"
 
 
 class ScriptNames(names.Names):
@@ -57,7 +54,7 @@ class ScriptNames(names.Names):
         return any(imported != meaning for imported in self.uses(name))
 
     def _define_snippet(self, snippet: str, name: str) -> None:
-        self.snippets.append(snippet_code(snippet, self._spell, folder=_SNIPPETS))
+        self.snippets.append(snippet_code(snippet, self._spell))
 
 
 def snake_case(name: str) -> str:

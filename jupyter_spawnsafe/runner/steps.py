@@ -28,7 +28,8 @@ def steps(translation: Translation) -> list[Step]:
     for note in translation.notes:
         if note.kind == "unparsable":
             raise RunError(f"{translation.document.name}: {note.place}: {note.message}; nothing was run")
-    support = "\n".join([*translation.imports, *(helper.code for helper in translation.helpers)])
+    helpers = () if translation.is_exported else translation.helpers
+    support = "\n".join([*translation.imports, *(helper.code for helper in helpers)])
     cells = [_step(plain) for plain in translation.cells if plain.cell.kind == "code"]
     return [Step("set-up", support), *cells]
 
@@ -37,7 +38,7 @@ def is_as_typed(translation: Translation) -> bool:
     """Whether a script's own file can be run in place of its steps."""
     cells = [plain for plain in translation.cells if plain.cell.kind == "code"]
     is_unchanged = all(plain.code == plain.cell.text and not plain.cell.fails_on_purpose for plain in cells)
-    return is_unchanged and not translation.helpers
+    return translation.is_exported or (is_unchanged and not translation.helpers)
 
 
 def _step(plain: PlainCell) -> Step:

@@ -109,3 +109,5 @@ class Translation:
     """The options of the document's `%spawnsafe on`, if it has one."""
     root: Root | None = None
     """None if the document was not hosted, or has no use for a root."""
+    is_exported: bool = False
+    """Whether the document is an exported script. Its text then defines the helpers itself."""

@@ -22,6 +22,7 @@ from jupyter_spawnsafe.translate.colab.locations import ROOT, follow
 from jupyter_spawnsafe.translate.colab.stand_ins import StandIns
 from jupyter_spawnsafe.translate.colab.start import defines_root, enter_root, make_kaggle_folder, with_root
 from jupyter_spawnsafe.translate.context import Context, Draft, marked_comment, place_of
+from jupyter_spawnsafe.translate.exported import exported_translation
 from jupyter_spawnsafe.translate.generated_names import GeneratedNames
 from jupyter_spawnsafe.translate.ipython.line_magics import translate_magics
 from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton, skeleton_of
@@ -43,7 +44,7 @@ def translate(document: Document) -> Translation:
     """
     if document.kind == "script" and len(document.cells) == 1 and is_exported(document.cells[0].text):
         try:
-            return Translation(document, (_as_it_is(document.name, document.cells[0]),))
+            return exported_translation(document, _as_it_is(document.name, document.cells[0]))
         except SourceError:
             pass  # Someone has edited it, perhaps with IPython's syntax.
     notes: list[Note] = []

@@ -210,7 +210,16 @@ def test_an_exported_script_stays_as_it_is():
     text += "# %%\n# !ls\n'/content/x'.strip()"
     translation = translate(read_bytes(text.encode(), "a.py"))
     assert [cell.code for cell in translation.cells] == [text]
-    assert translation.imports == translation.helpers == translation.notes == ()
+    assert translation.imports == translation.notes == ()
+    assert {"CONTENT_ROOT", "run_shell", "display"} <= {helper.name for helper in translation.helpers}
+
+
+@pytest.mark.parametrize(
+    "definition",
+    ["def display(value): print(value)", "def start_shell(command): return MINE", "CONTENT_ROOT = mine()"],
+)
+def test_the_owners_code_is_no_helper_though_it_has_the_name_of_one(definition):
+    assert translate(read_bytes(f"{EXPORT_MARK}\n\n{definition}".encode(), "a.py")).helpers == ()
 
 
 def test_a_script_that_was_never_a_notebook_is_taken_at_its_word():

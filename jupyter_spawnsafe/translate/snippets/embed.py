@@ -1,4 +1,4 @@
-"""Copy a definition out of a folder of snippets, spelled for the names that a document leaves free.
+"""Copy a definition out of this folder, spelled for the names that a document leaves free.
 
 A snippet is a function, class or assignment at the top level of any other file in the folder. The files are read as
 text, and never imported.
@@ -18,7 +18,7 @@ from jupyter_spawnsafe.syntax.editor import Editor
 from jupyter_spawnsafe.syntax.names import NameKind
 from jupyter_spawnsafe.syntax.patterns import regex
 
-_FOLDER = Path(__file__).parent
+_FILES = sorted(file for file in Path(__file__).parent.glob("*.py") if file.stem not in ("__init__", "embed"))
 _MARKED_NAME = regex("\0(\\w+)\0")
 _TOOL_COMMENT = regex(r"  # (type: ignore|noqa).*")
 # Only the document calls the methods of these classes, so those that it never mentions can be left out.
@@ -33,35 +33,37 @@ class _Snippet(NamedTuple):
 
 
 def snippet_code(
-    name: str,
-    spell: Callable[[str, NameKind], str],
-    is_mentioned: Callable[[str], bool] = lambda method: True,
-    *,
-    folder: Path = _FOLDER,
+    name: str, spell: Callable[[str, NameKind], str], is_mentioned: Callable[[str], bool] = lambda method: True
 ) -> str:
     """The text of a snippet, without annotations.
 
     `spell` gives the text to use for each global name in it, its own included. `is_mentioned` tells whether the
     document may call a method.
     """
-    snippet = _find(name, folder)
+    snippet = _find(name)
     methods = re.findall(r"^    def (\w+)", snippet.code, re.M) if name in _TRIMMED_CLASSES else []
     unmentioned = frozenset(method for method in methods if not is_mentioned(method))
-    template = _template(name, folder, unmentioned)
+    template = _template(name, unmentioned)
     return _MARKED_NAME.sub(lambda match: spell(match[1], snippet.global_names[match[1]]), template)
 
 
 @cache
-def _files(folder: Path) -> list[Path]:
-    return sorted(file for file in folder.glob("*.py") if file.stem not in ("__init__", "embed"))
+def snippet_names() -> frozenset[str]:
+    definitions = re.compile(r"^(?:def |class |(?=\w+ = ))(\w{2,})", re.M)
+    return frozenset(name for file in _FILES for name in definitions.findall(_text(file)))
 
 
-_FILES = _files(_FOLDER)
+def docstrings(name: str) -> list[str | None]:
+    """Those that a snippet can have in a script. None stands for no docstring."""
+    definitions = [ast.parse(_find(name).code).body[0]]
+    return [
+        ast.get_docstring(each) if isinstance(each, ast.FunctionDef | ast.ClassDef) else None for each in definitions
+    ]
 
 
 @cache
-def _find(name: str, folder: Path) -> _Snippet:
-    for file in _files(folder):
+def _find(name: str) -> _Snippet:
+    for file in _FILES:
         # The first test saves parsing the file.
         if name in _text(file) and name in _snippets(file):
             return _snippets(file)[name]
@@ -92,9 +94,9 @@ def _snippets(file: Path) -> dict[str, _Snippet]:
 
 
 @cache
-def _template(name: str, folder: Path, unmentioned: frozenset[str]) -> str:
+def _template(name: str, unmentioned: frozenset[str]) -> str:
     """A snippet's text as it will be embedded, but with each global name between two NULs."""
-    snippet = _find(name, folder)
+    snippet = _find(name)
     editor = Editor(snippet.code)
     definition = ast.parse(snippet.code).body[0]
     if isinstance(definition, (ast.FunctionDef, ast.ClassDef)):

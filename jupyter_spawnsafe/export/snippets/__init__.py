@@ -1,1 +1,0 @@
-"""The definitions that only the exporter copies into scripts. `translate.snippets` has the rules for writing one."""
