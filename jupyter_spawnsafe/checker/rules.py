@@ -20,6 +20,7 @@ start        workers cannot be started there, or in that way
 source       the text cannot be read, followed or run
 """
 
+SAVE_HELP = "save `model.state_dict()` instead, make it importable, or run `%spawnsafe on --saves`"
 _CURES = "export with `jupyter nbconvert --to spawnsafe`, or run `%spawnsafe on`"
 
 

@@ -12,7 +12,7 @@ from jupyter_spawnsafe.analysis.facts import Culprit, Facts, GlobalRead, Launch,
 from jupyter_spawnsafe.analysis.facts.queries import is_bound_once, later_changes, names_sent_by_script, parent_writes
 from jupyter_spawnsafe.analysis.values.abstract import Definition, Event, Site
 from jupyter_spawnsafe.checker.finding import Breaks, Finding, Route, Severity, distinct, in_reading_order
-from jupyter_spawnsafe.checker.rules import RULES
+from jupyter_spawnsafe.checker.rules import RULES, SAVE_HELP
 from jupyter_spawnsafe.documents.document import Document, Place
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, own_nodes
@@ -36,7 +36,6 @@ _REMARK_RULES: dict[RemarkKind, str] = {
 """The others are no sign of a fault. They only keep a script from being proved right."""
 _CURED_BY_REDUCERS: tuple[RemarkKind, ...] = ("shared-tensor", "dynamic-globals", "assigned-by-name", "released")
 _VERBS = {"start": "sent to", "message": "sent to", "result": "sent back by", "save": "saved by"}
-_SAVE_HELP = "save `model.state_dict()` instead, make it importable, or run `%spawnsafe on --saves`"
 
 
 class StaticReport(NamedTuple):
@@ -115,7 +114,7 @@ class _Checker:
             certain=launch.certain,
             breaks="script" if launch.api.scripts_only else "both",
             route=self._route(culprit),
-            help=_SAVE_HELP if culprit.transfer == "save" else "",
+            help=SAVE_HELP if culprit.transfer == "save" else "",
         )
 
     def _unimportable(self, culprit: Culprit) -> Iterator[Finding]:

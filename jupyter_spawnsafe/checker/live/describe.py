@@ -16,7 +16,7 @@ from jupyter_spawnsafe.checker.live.blame import raised_by_user_code
 from jupyter_spawnsafe.checker.live.object_paths import route_to
 from jupyter_spawnsafe.checker.live.payload import Obstacle, Payload
 from jupyter_spawnsafe.checker.live.source_index import SourceIndex, SourceNode
-from jupyter_spawnsafe.checker.rules import RULES
+from jupyter_spawnsafe.checker.rules import RULES, SAVE_HELP
 from jupyter_spawnsafe.objects.contents import code_of, is_class
 from jupyter_spawnsafe.objects.ownership import home_package, package_of
 from jupyter_spawnsafe.objects.route import qualified_name, type_name
@@ -26,7 +26,6 @@ _OPAQUE_MODULES = frozenset(
     {"asyncio", "concurrent", "logging", "queue", "subprocess", "threading"}
     | {"bz2", "codecs", "csv", "gzip", "lzma", "shelve", "tarfile", "tempfile", "wave", "zipfile"}
 )
-_SAVE_HELP = "save `model.state_dict()`, not the model, or run `%spawnsafe on --saves`"
 _PACKAGE_HELP = "run `%spawnsafe on`, or put a top-level function or class of your own in its place"
 
 
@@ -140,11 +139,11 @@ def _fate(payload: Payload) -> str:
 def _help(obstacle: Obstacle, verdict: _Verdict) -> str:
     payload = obstacle.payload
     if obstacle.kind == "unnamed" and payload.transfer == "save":
-        return _SAVE_HELP
+        return SAVE_HELP
     if obstacle.kind == "unnamed" and home_package(obstacle.link.value):
         if payload.receiver:
             return _PACKAGE_HELP
-        return f"for workers, {_PACKAGE_HELP}; for a file, {_SAVE_HELP}"
+        return f"for workers, {_PACKAGE_HELP}; for a file, {SAVE_HELP}"
     return verdict.help or RULES[verdict.rule].help
 
 
