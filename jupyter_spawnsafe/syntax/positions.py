@@ -8,6 +8,7 @@ from functools import cached_property
 
 from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode
+from jupyter_spawnsafe.syntax.tokens import lines_inside_strings
 
 Positioned = ast.stmt | ast.expr | ast.arg
 Span = tuple[int, int]
@@ -81,6 +82,20 @@ class Positions:
         if rest.lstrip(" \t;")[:1] in ("", "#"):
             return end + len(rest)
         return end
+
+    def with_comments_above(self, start: int) -> int:
+        """Extend the start of a statement over the comment lines, at its own margin, that stand right above it."""
+        margin = self.margin(start)
+        while line_start := self.line_start(start):
+            above = self.line_start(line_start - 1)
+            if not self.code.startswith(f"{margin}#", above) or self.code.count("\n", 0, above) in self._in_strings:
+                break
+            start = above + len(margin)
+        return start
+
+    @cached_property
+    def _in_strings(self) -> set[int]:
+        return lines_inside_strings(self.code)
 
     def find(self, character: str, start: int) -> int:
         """The next such character outside comments, in a stretch that has no strings."""

@@ -50,6 +50,16 @@ def dedent(code: str) -> str:
     return _reindent(code, tab_size, "", margin)
 
 
+def shift(code: str, old: str, new: str) -> str:
+    """Put the margin `new` in the place of `old` on each line of code. All other white space stays as it was typed."""
+    inside_strings = lines_inside_strings(code)
+    lines = code.split("\n")
+    for index, line in enumerate(lines):
+        if index not in inside_strings and line.strip():
+            lines[index] = new + line.removeprefix(old)
+    return "\n".join(lines)
+
+
 def _reindent(code: str, tab_size: int, prefix: str, columns_removed: int) -> str:
     """Change the indentation of every line that does not start inside a string."""
     inside_strings = lines_inside_strings(code) if "\n" in code else set()

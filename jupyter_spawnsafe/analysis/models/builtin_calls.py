@@ -60,7 +60,7 @@ class BuiltinCalls:
             self._super: "super",
             self._type: "type",
             self._sentinel: "sentinel",
-            self._isinstance: "isinstance",
+            self._isinstance: "isinstance issubclass",
             self._descriptor: "property staticmethod classmethod",
             self._copy: "copy.copy copy.deepcopy dataclasses.replace",
             self._partial: "functools.partial",
@@ -233,6 +233,9 @@ class BuiltinCalls:
         return self.run.definitions.made_by_call("builtins.sentinel", arguments, site)
 
     def _isinstance(self, name: str, arguments: Arguments, site: Site) -> Values:
+        for kind in (*arguments.at(1), *(item for kinds in arguments.at(1) for item in kinds.targets("item"))):
+            if isinstance(kind, Class):
+                kind.tested = kind.tested or site
         if any(isinstance(kind, External) and "FunctionType" in kind.name for kind in arguments.at(1)):
             note_inspected(arguments.at(0), site)
         return UNKNOWN

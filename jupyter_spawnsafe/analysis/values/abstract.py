@@ -262,6 +262,10 @@ class Class(Definition):
         self.fields: list[str] = []
         self.metaclass: Values = ()
         self.instances: list[Instance] = []
+        self.sent_itself = False
+        """Whether it is pickled as a value, and not only as the class of an instance."""
+        self.tested: Site | None = None
+        """Where the program asks if something is an instance or a subclass of it."""
         self.assigned: dict[str | None, Values] = {}
         """All that is assigned to each of its attributes after its definition. None stands for a computed name."""
         inherited = [ancestor for base in bases if isinstance(base, Class) for ancestor in base.lineage]

@@ -25,6 +25,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Site,
     Values,
     class_of,
+    present,
     union,
 )
 from jupyter_spawnsafe.analysis.values.heap import history_of
@@ -58,6 +59,10 @@ class _Trouble(NamedTuple):
     site: Site | None
 
 
+class _ClassOfInstance(tuple[Obj, ...]):
+    """A class that pickle meets only because it names an instance's class."""
+
+
 def is_importable(definition: Definition) -> bool:
     """Whether looking its qualified name up in its module gives it back."""
     found: Values = (definition.module,)
@@ -88,6 +93,8 @@ class PickleWalk:
         while self._queue:
             trail, values = self._queue.popleft()
             for obj in values:
+                if isinstance(obj, Class) and not isinstance(values, _ClassOfInstance):
+                    obj.sent_itself = True
                 if obj in self.seen:
                     continue
                 self.seen[obj] = trail
@@ -118,6 +125,9 @@ class PickleWalk:
                 closure = [(trail.then(_step(edge)), edge.values) for edge in obj.edges("capture", "default")]
                 later = self._captured if direct else self._queue
                 later.extend(closure)
+            elif trouble.kind == "local-class":
+                later = self._captured if direct else self._queue
+                later.extend(self._inputs_of(obj, trail))
             return trouble
         if isinstance(obj, Bound):
             self._queue.append((_to_receiver(obj, trail), obj.receiver))
@@ -136,6 +146,18 @@ class PickleWalk:
                 if obj.held and self.transfer in ("start", "message"):
                     later.append((trail.then("[*]"), obj.held))
         return None
+
+    def _inputs_of(self, cls: Definition, trail: Trail) -> Roots:
+        """The variables that a local class takes from its function. A worker needs them to make the class again."""
+        node = cls.site.node
+        if not isinstance(node, ast.ClassDef):
+            return []
+        inputs = []
+        for name in self.run.scopes.of_statement(node).free:
+            if name != node.name and (frame := cls.frame.owner_of(name)):
+                values = present(frame.attrs.get(name, ()))
+                inputs.append((trail.then(f".<captured {name}>"), values))
+        return inputs
 
     def _refusal(self, obj: Instance) -> Refused | None:
         if self.transfer == "start":
@@ -156,7 +178,7 @@ class PickleWalk:
             if reduced := self._call_hook(obj, "__reduce_ex__") or self._call_hook(obj, "__reduce__"):
                 queue.append((trail.then(".__reduce__()"), reduced))
                 return
-            queue.append((trail, (obj.cls,)))
+            queue.append((trail, _ClassOfInstance((obj.cls,))))
             if state := self._call_hook(obj, "__getstate__"):
                 queue.append((trail.then(".__getstate__()"), state))
                 return

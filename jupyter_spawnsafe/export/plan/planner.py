@@ -31,6 +31,7 @@ from jupyter_spawnsafe.export.plan.copies import unproved_copies
 from jupyter_spawnsafe.export.plan.hoisting import binds_only_here, hoist_what_belongs
 from jupyter_spawnsafe.export.plan.imports import unproved_imports
 from jupyter_spawnsafe.export.plan.lift.lifter import Lifter
+from jupyter_spawnsafe.export.plan.lift.script_home import ScriptHome
 from jupyter_spawnsafe.export.plan.placement import Placement
 from jupyter_spawnsafe.export.plan.risks import find_risks, starts_one_by_one
 from jupyter_spawnsafe.export.plan.state import changes_that_matter, generators_used, reason_for
@@ -76,7 +77,7 @@ def _begin(translation: Translation, facts: Facts) -> Plan:
     blocks = outline(translation, texts)
     placement = Placement(facts, blocks)
     hoist_what_belongs(placement)
-    return Plan(texts, names, blocks, placement, Lifter(placement, texts, names))
+    return Plan(texts, names, blocks, placement, Lifter(ScriptHome(placement, texts, names)))
 
 
 def plan_with_reducers(translation: Translation, facts: Facts) -> Plan:
@@ -93,7 +94,7 @@ def plan_with_reducers(translation: Translation, facts: Facts) -> Plan:
     for node, definition in culprits.items():
         with suppress(Blocker):
             if node not in in_messages:
-                plan.lifter.lift(definition)
+                plan.lifter.lift(definition.site)
     return plan
 
 
@@ -188,7 +189,7 @@ class _Planner:
         if culprit.kind in ("definition", "shadowed"):
             self._hoist_definition(obj, culprit)
             return
-        self.plan.lifter.lift(obj)
+        self.plan.lifter.lift(obj.site)
 
     def _may_be_module(self, obj: Obj) -> bool:
         """Whether it is a library's name that `from ... import` may have bound to a module."""

@@ -26,10 +26,24 @@ def ancestors(site: Site) -> list[ast.AST]:
     return chain[1:]
 
 
+def owner_of(
+    name: str, node: ast.AST, around: list[ast.AST], scopes: Scopes
+) -> FunctionNode | ComprehensionNode | None:
+    """The function or comprehension whose variable `name` is for the code of `node`. None for a global."""
+    for scope_node in around:
+        # A default or a decorator is evaluated outside its function.
+        if isinstance(scope_node, FunctionNode | ComprehensionNode) and node not in own_nodes([scope_node]):
+            scope = scopes.inside(scope_node)
+            if name in scope.declared_global:
+                return None
+            if name in scope.bound:
+                return scope_node
+    return None
+
+
 def check_capture(name: str, site: Site, around: list[ast.AST], scopes: Scopes) -> None:
     """Raise unless `name` has its last value when the closure at `site` is made."""
-    enclosing = (node for node in around if isinstance(node, FunctionNode | ComprehensionNode))
-    owner = next((node for node in enclosing if name in scopes.inside(node).bound), None)
+    owner = owner_of(name, site.node, around, scopes)
     if not isinstance(owner, FunctionNode):
         raise Blocker(site, f"this reads `{name}` when it is called, and the comprehension moves on")
     scope, inner = scopes.inside(owner), around[: around.index(owner)]
@@ -44,11 +58,11 @@ def check_capture(name: str, site: Site, around: list[ast.AST], scopes: Scopes) 
         late = (binder.lineno, binder.col_offset) >= (statement.lineno, statement.col_offset)
         if late or binder in repeated or isinstance(binder, ast.ExceptHandler):
             raise Blocker(site, f"this reads `{name}` when it is called, and `{name}` is assigned after it is made")
-    if len(binders) == len(scope.bound[name]) and not _is_set_before(name, [site.node, *inner, owner], scopes):
+    if len(binders) == len(scope.bound[name]) and not is_set_before(name, [site.node, *inner, owner], scopes):
         raise Blocker(site, f"`{name}` may be unset when this is made")
 
 
-def _is_set_before(name: str, chain: list[ast.AST], scopes: Scopes) -> bool:
+def is_set_before(name: str, chain: list[ast.AST], scopes: Scopes) -> bool:
     """Whether the name is surely assigned before the first node of `chain`, each of which stands in the next."""
     for child, parent in pairwise(chain):
         if isinstance(parent, ast.With) and any(_binds(item, name) for item in parent.items):
