@@ -1,28 +1,40 @@
-"""Findings as text, JSON, GitHub annotations and HTML. Nothing here knows a rule."""
+"""Findings as text, JSON and GitHub annotations. Nothing here knows a rule."""
 
 from __future__ import annotations
 
 import json
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
-from html import escape
+from functools import partial
 
+from jupyter_spawnsafe.checker.advice import as_help
 from jupyter_spawnsafe.checker.finding import KERNEL, Finding
 
 _BREAKS = {"kernel": "in a kernel", "script": "as a script", "both": "in a kernel and as a script"}
 _WIDEST_SNIPPET = 160
+_MOST_UNFOLDED = 5
 _ANSI = {"error": "1;31", "warning": "1;33", "strong": "1", "margin": "1;34"}
-# JupyterLab's variables follow its theme. Elsewhere the fallbacks read on light and on dark.
-_CSS_COLOURS = {"error": "var(--jp-error-color1, #e5484d)", "warning": "var(--jp-warn-color1, #d98200)"}
-_CSS_TINTS = {"error": "rgba(229,72,77,0.25)", "warning": "rgba(240,150,0,0.3)"}
-_CSS_CODE = "font-family:var(--jp-code-font-family, monospace);color:inherit;white-space:pre-wrap"
-_CSS_SHADE = "background:rgba(128,128,128,0.12)"
 
 
 def render_text(findings: Iterable[Finding], *, colour: bool = False) -> str:
-    """One paragraph a finding, without a final line end."""
-    return "\n\n".join(_paragraph(finding, colour) for finding in findings)
+    """One paragraph a finding, with a line for each that is folded into it. There is no final line end."""
+    paint = partial(_paint, colour=colour)
+    return "\n\n".join(_paragraph(first, alike, paint) for first, *alike in folded(findings))
+
+
+def folded(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """The findings in groups. Where one command cures many, those with the same rule and help go together."""
+    findings = list(findings)
+    tally = Counter(as_help(finding.help).cure for finding in findings)
+    groups: dict[object, list[Finding]] = {}
+    for index, finding in enumerate(findings):
+        cure = as_help(finding.help).cure
+        is_folded = cure is not None and tally[cure] > _MOST_UNFOLDED
+        key = (finding.rule, finding.help, finding.breaks) if is_folded else index
+        groups.setdefault(key, []).append(finding)
+    return list(groups.values())
 
 
 def render_json(findings: Iterable[Finding], unread: Sequence[str] = ()) -> str:
@@ -36,14 +48,6 @@ def render_json(findings: Iterable[Finding], unread: Sequence[str] = ()) -> str:
 def render_github(findings: Iterable[Finding]) -> str:
     """One workflow command a line."""
     return "\n".join(map(_annotation, findings))
-
-
-def render_html(findings: Iterable[Finding], summary: str = "") -> str:
-    """A fragment with inline styles only. Its classes keep MathJax away from the user's dollar signs."""
-    content = "".join(map(_card, findings))
-    if summary:
-        content += f'<div style="margin:0.4em 0">{_prose(summary)}</div>'
-    return f'<div class="spawnsafe-report tex2jax_ignore mathjax_ignore" style="line-height:1.5">{content}</div>'
 
 
 def one_line(text: str) -> str:
@@ -61,7 +65,7 @@ def _visible(character: str) -> str:
     return ascii(character)[1:-1]
 
 
-def _file_and_cell(finding: Finding) -> list[str]:
+def file_and_cell(finding: Finding) -> list[str]:
     parts = []
     if finding.path and finding.path != KERNEL:
         parts.append(one_line(finding.path))
@@ -70,20 +74,20 @@ def _file_and_cell(finding: Finding) -> list[str]:
     return parts
 
 
-def _location(finding: Finding) -> str:
+def location(finding: Finding) -> str:
     """Such as `train.ipynb:cell 4:7:16`."""
     numbers = [str(number) for number in (finding.line, finding.column) if number]
-    return ":".join(_file_and_cell(finding) + numbers)
+    return ":".join(file_and_cell(finding) + numbers)
 
 
-def _details(finding: Finding) -> list[tuple[str, str]]:
+def details(finding: Finding) -> list[tuple[str, str]]:
     """The labelled lines under the snippet."""
     breaks = "breaks" if finding.severity == "error" else "may break"
     rows = [("path", finding.route), (breaks, _BREAKS[finding.breaks]), ("help", finding.help)]
     return [(label, one_line(text)) for label, text in rows if text]
 
 
-def _split_snippet(finding: Finding) -> tuple[str, str, str]:
+def split_snippet(finding: Finding) -> tuple[str, str, str]:
     """What stands before the culprit on its line, the culprit, and what follows it."""
     line = finding.snippet.rstrip()
     start = (finding.column or 1) - 1
@@ -117,29 +121,36 @@ def _width(text: str) -> int:
     return len(spacing) + len(wide)
 
 
-def _paragraph(finding: Finding, colour: bool) -> str:
-    def paint(text: str, style: str) -> str:
-        return f"\x1b[{_ANSI[style]}m{text}\x1b[0m" if colour else text
+def _paint(text: str, style: str, *, colour: bool) -> str:
+    return f"\x1b[{_ANSI[style]}m{text}\x1b[0m" if colour else text
 
+
+def _title(finding: Finding, paint: Callable[[str, str], str]) -> str:
     rule = finding.rule if finding.severity == "error" else f"{finding.rule} (warning)"
     title = f"{paint(rule, finding.severity)}: {one_line(finding.message)}"
-    location = _location(finding)
-    if location:
-        title = f"{paint(location, 'strong')}: {title}"
-    lines = [title]
+    place = location(finding)
+    return f"{paint(place, 'strong')}: {title}" if place else title
 
+
+def _paragraph(finding: Finding, alike: Sequence[Finding], paint: Callable[[str, str], str]) -> str:
+    lines = [_title(finding, paint)]
     number = str(finding.line or " ")
     blank = " " * len(number)
     if finding.snippet.strip():
-        before, marked, after = _split_snippet(finding)
+        before, marked, after = split_snippet(finding)
         margin = paint(f"{blank} |", "margin")
         numbered_margin = paint(f"{number} |", "margin")
         carets = paint("^" * max(_width(marked), 1), finding.severity)
         lines.append(margin)
         lines.append(f"{numbered_margin} {before}{marked}{after}")
         lines.append(f"{margin} {' ' * _width(before)}{carets}")
-    for label, text in _details(finding):
+    for label, text in details(finding):
         lines.append(f"{blank} {paint('=', 'margin')} {paint(label, 'strong')}: {text}")
+    if alike:
+        lines.append(f"{blank} {paint('=', 'margin')} the same goes for {len(alike)} more:")
+    for other in alike:
+        route = f"; path: {one_line(other.route)}" if other.route else ""
+        lines.append(_title(other, paint) + route)
     return "\n".join(lines)
 
 
@@ -148,8 +159,8 @@ def _annotation(finding: Finding) -> str:
     if finding.cell is None:  # A line of a cell is not a line of the notebook's file.
         properties |= {"line": finding.line, "col": finding.column, "endColumn": finding.end_column}
     listed = ",".join(f"{name}={_github_property(str(value))}" for name, value in properties.items() if value)
-    lines = [f"{_location(finding)}: {one_line(finding.message)}"]
-    lines += [f"{label}: {text}" for label, text in _details(finding)]
+    lines = [f"{location(finding)}: {one_line(finding.message)}"]
+    lines += [f"{label}: {text}" for label, text in details(finding)]
     return f"::{finding.severity} {listed}::" + _github_message("\n".join(lines))
 
 
@@ -159,42 +170,3 @@ def _github_message(text: str) -> str:
 
 def _github_property(text: str) -> str:
     return _github_message(text).replace(":", "%3A").replace(",", "%2C")
-
-
-def _code(text: str) -> str:
-    return f'<code style="{_CSS_CODE};{_CSS_SHADE};padding:0 0.25em;border-radius:3px">{escape(text)}</code>'
-
-
-def _prose(text: str) -> str:
-    """The text as HTML, with what stands between backticks as code."""
-    parts = text.split("`")
-    if len(parts) % 2 == 0:  # A backtick has no partner.
-        return escape(text)
-    return "".join(_code(part) if index % 2 else escape(part) for index, part in enumerate(parts))
-
-
-def _card(finding: Finding) -> str:
-    colour = _CSS_COLOURS[finding.severity]
-    place = _file_and_cell(finding)
-    if finding.line:
-        place.append(f"line {finding.line}")
-    parts = [
-        f'<div><b style="background:{_CSS_TINTS[finding.severity]};padding:0.1em 0.4em;border-radius:3px">'
-        f"{escape(finding.severity)}</b> <b>{escape(finding.rule)}</b>"
-        f' <span style="opacity:0.75;margin-left:0.5em">{escape(", ".join(place))}</span></div>',
-        f"<div>{_prose(one_line(finding.message))}</div>",
-    ]
-    if finding.snippet.strip():
-        before, marked, after = map(escape, _split_snippet(finding))
-        parts.append(
-            f'<pre style="{_CSS_CODE};{_CSS_SHADE};margin:0.4em 0;padding:0.4em 0.7em;border-radius:3px">'
-            f'<span style="opacity:0.75">{finding.line or ""}  </span>{before.lstrip()}'
-            f'<span style="font-weight:bold;border-bottom:2px solid {colour}">{marked}</span>{after}</pre>'
-        )
-    for label, text in _details(finding):
-        content = _code(text) if label == "path" else _prose(text)
-        parts.append(
-            f'<div style="display:flex"><span style="opacity:0.75;flex:0 0 6.5em">{label}</span>'
-            f"<span>{content}</span></div>"
-        )
-    return f'<div style="border-left:3px solid {colour};margin:0.7em 0;padding-left:0.8em">{"".join(parts)}</div>'

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from jupyter_spawnsafe.checker.advice import WORDING, as_help
 from jupyter_spawnsafe.checker.finding import Finding
-from jupyter_spawnsafe.checker.render import one_line, render_html, render_text
+from jupyter_spawnsafe.checker.render import location, one_line, render_text
+
+_MOST_PLACES = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,7 +36,7 @@ class Report:
     def text(self, *, colour: bool = False) -> str:
         if not self.findings:
             return self.summary
-        return f"{render_text(self.findings, colour=colour)}\n\n{self.summary}"
+        return "\n\n".join([_verdict(self.findings), render_text(self.findings, colour=colour), self.summary])
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
@@ -47,7 +51,42 @@ class Report:
         return self.text()
 
     def _repr_html_(self) -> str:
-        return render_html(self.findings, self.summary)
+        from jupyter_spawnsafe.checker.render_html import render_html  # The command line starts faster without it.
+
+        return render_html(self.findings, self.summary, _verdict(self.findings) if self.findings else "")
+
+
+def with_reducers_on(report: Report) -> Report:
+    """The same report for a kernel that has the reducers on, so that nothing advises them."""
+    findings = (replace(finding, help=as_help(finding.help).with_reducers_on()) for finding in report)
+    return replace(report, findings=tuple(findings))
+
+
+def _verdict(findings: Sequence[Finding]) -> str:
+    """How many of the findings each command cures, and which need a person."""
+    tally = Counter(as_help(finding.help).cure for finding in findings)
+    whole = {1: "this finding", 2: "both findings"}.get(len(findings), f"all {len(findings)} findings")
+    is_mixed = len(tally) > 1
+    parts = [
+        f"{wording.verdict} {tally[cure] if is_mixed else whole}" for cure, wording in WORDING.items() if tally[cure]
+    ]
+    left = [finding for finding in findings if as_help(finding.help).cure is None]
+    verb = "needs" if len(left) == 1 else "need"
+    if left and is_mixed:
+        parts.append(f"{len(left)} {verb} a person{_places(left)}")
+    elif left:
+        parts.append(f"{whole} {verb} a person")
+    text = "; ".join(parts)
+    if is_mixed:
+        return f"Of {len(findings)} findings, {text}."
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _places(findings: Sequence[Finding]) -> str:
+    places = [location(finding) or finding.rule for finding in findings[:_MOST_PLACES]]
+    if len(findings) > _MOST_PLACES:
+        places.append(f"{len(findings) - _MOST_PLACES} more")
+    return f": {listed(places)}"
 
 
 def counted(number: int, noun: str) -> str:

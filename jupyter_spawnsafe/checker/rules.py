@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from typing import Literal
 
+from jupyter_spawnsafe.checker.advice import Help
 from jupyter_spawnsafe.options import unknown
 
 Family = Literal["unpicklable", "lookup", "load", "state", "start", "source"]
@@ -20,9 +21,6 @@ start        workers cannot be started there, or in that way
 source       the text cannot be read, followed or run
 """
 
-SAVE_HELP = "save `model.state_dict()` instead, make it importable, or run `%spawnsafe on --saves`"
-_CURES = "export with `jupyter nbconvert --to spawnsafe`, or run `%spawnsafe on`"
-
 
 @dataclass(frozen=True)
 class Rule:
@@ -32,7 +30,7 @@ class Rule:
     explanation: str
     example: str
     """One notebook cell that has the fault."""
-    help: str
+    help: Help
     errors: tuple[str, ...] = ()
     """The messages that the fault ends in."""
 
@@ -46,7 +44,7 @@ _ALL = (
         "top-level variable. A forked worker inherits its dataset and its arguments without pickling them. A spawned "
         "one does not.",
         "from multiprocessing import Process\n\nProcess(target=lambda: print('hello')).start()",
-        f"make it a top-level function, {_CURES}",
+        Help("make it a top-level function", "reducers"),
         (
             "Can't pickle local object 'f.<locals>.<lambda>'",
             "Can't get local object 'f.<locals>.<lambda>'",
@@ -61,7 +59,7 @@ _ALL = (
         "decorators return are all local functions.",
         "from multiprocessing import Process\n\ndef greet(name):\n    def work():\n        print('hello', name)\n\n"
         "    Process(target=work).start()\n\ngreet('Ada')",
-        f"move it to the top level and bind its captures with `functools.partial`, {_CURES}",
+        Help("move it to the top level and bind its captures with `functools.partial`", "reducers"),
         ("Can't pickle local object 'f.<locals>.g'", "Can't get local object 'f.<locals>.g'"),
     ),
     Rule(
@@ -72,7 +70,7 @@ _ALL = (
         "a `namedtuple` or `Enum` made inside a function or kept under another name than its own.",
         "from multiprocessing import Process\n\ndef make():\n    class Job:\n        pass\n\n    return Job()\n\n"
         "Process(target=print, args=(make(),)).start()",
-        f"define it at the top level under its own name, {_CURES}",
+        Help("define it at the top level under its own name", "reducers"),
         (
             "Can't pickle local object 'f.<locals>.C'",
             "Can't get local object 'f.<locals>.C'",
@@ -90,7 +88,7 @@ _ALL = (
         "A generator or a connection has to be made in the worker.",
         "import threading\nfrom multiprocessing import Process\n\n"
         "Process(target=print, args=(threading.Lock(),)).start()",
-        "make it in the worker on first use, or leave it out in `__getstate__`",
+        Help("make it in the worker on first use, or leave it out in `__getstate__`"),
         (
             "cannot pickle 'generator' object",
             "cannot pickle '_thread.lock' object",
@@ -107,7 +105,7 @@ _ALL = (
         "Pickle sends it as a name in `__main__`. A worker spawned by a script imports that script to find it. A "
         "worker spawned by a kernel has no notebook to import, so it dies, and a Pool waits for ever.",
         "from multiprocessing import Process\n\ndef work():\n    print('hello')\n\nProcess(target=work).start()",
-        "run `%spawnsafe on` in the kernel, or export with `jupyter nbconvert --to spawnsafe`",
+        Help("", "reducers"),
         ("Can't get attribute 'X' on <module '__main__'>", "DataLoader worker (pid(s) 1234) exited unexpectedly"),
     ),
     Rule(
@@ -117,7 +115,7 @@ _ALL = (
         "A spawned worker imports the script, and so runs all that stands outside the guard, including the line that "
         "starts workers. A kernel is not affected. A notebook gets one finding, at its first such start.",
         "from multiprocessing import Pool\n\nwith Pool(2) as pool:\n    print(pool.map(abs, [-1, -2]))",
-        'put the work under `if __name__ == "__main__":`, or export with `jupyter nbconvert --to spawnsafe`',
+        Help('put the work under `if __name__ == "__main__":`', "export"),
         (
             "An attempt has been made to start a new process before the current process has finished "
             "its bootstrapping phase",
@@ -134,7 +132,7 @@ _ALL = (
         "give the same.",
         "from multiprocessing import Process\n\nlimit = None\n\ndef work():\n    print(limit)\n\n"
         'if __name__ == "__main__":\n    limit = 3\n    Process(target=work).start()',
-        f"pass it as an argument or through an initializer, {_CURES}",
+        Help("pass it as an argument or through an initializer", "reducers"),
         ("NameError: name 'x' is not defined",),
     ),
     Rule(
@@ -145,7 +143,7 @@ _ALL = (
         "instance of a class that was redefined, or a function that a decorator replaced, cannot be pickled at all.",
         "from multiprocessing import Process\n\nclass Job:\n    pass\n\nold = Job()\n\nclass Job:\n    pass\n\n"
         "Process(target=print, args=(old,)).start()",
-        f"give each version its own name, {_CURES}",
+        Help("give each version its own name", "reducers"),
         ("Can't pickle <class '__main__.C'>: it's not the same object as __main__.C",),
     ),
     Rule(
@@ -156,7 +154,7 @@ _ALL = (
         "are gone, with no error. A DataLoader seeds its own workers, so seeds before one are not reported.",
         "import decimal\nfrom multiprocessing import Process\n\ndecimal.getcontext().prec = 4\n\ndef work():\n"
         "    print(decimal.Decimal(1) / 3)\n\nProcess(target=work).start()",
-        f"set it in the worker's initializer too, {_CURES}",
+        Help("set it in the worker's initializer too", "reducers"),
         ("OSError: image file is truncated",),
     ),
     Rule(
@@ -168,7 +166,7 @@ _ALL = (
         "other way: pickle copies it, and the parent never sees what workers write.",
         "import torch\nfrom multiprocessing import Process\n\ndef work(counts):\n    counts += 1\n\n"
         "Process(target=work, args=(torch.zeros(3),)).start()",
-        f"write to a `.clone()` of a tensor, make a shared array in the worker, {_CURES}",
+        Help("write to a `.clone()` of a tensor, make a shared array in the worker", "reducers"),
     ),
     Rule(
         "released-lock",
@@ -177,7 +175,7 @@ _ALL = (
         "`start()` drops the arguments of a Process. Under spawn these objects are named semaphores, which are removed "
         "with the parent's last reference, and the worker then dies as it loads.",
         "from multiprocessing import Lock, Process\n\nProcess(target=print, args=(Lock(),)).start()",
-        f"keep it in a variable until the worker has been joined, {_CURES}",
+        Help("keep it in a variable until the worker has been joined", "reducers"),
         ("FileNotFoundError: [Errno 2] No such file or directory, in SemLock._rebuild",),
     ),
     Rule(
@@ -188,20 +186,23 @@ _ALL = (
         "and MPS tensors cannot be shared at all.",
         "import torch\nfrom torch.utils.data import DataLoader, TensorDataset\n\nvalues = torch.zeros(8).cuda()\n"
         "loader = DataLoader(TensorDataset(values), num_workers=2)",
-        "keep it on the CPU, and move each batch to the device in the training loop",
+        Help("keep it on the CPU, and move each batch to the device in the training loop"),
         ("Cannot re-initialize CUDA in forked subprocess", "_share_filename_: only available on CPU"),
     ),
     Rule(
         "unusable-launcher",
         "start",
         "A launcher cannot work where it stands.",
-        "Lightning refuses `ddp` and `ddp_spawn` in a kernel. `ddp_notebook`, accelerate's `notebook_launcher` and a "
-        'start method of `"fork"` need fork, which Windows lacks and which is unsafe on macOS.',
-        'import lightning\n\ntrainer = lightning.Trainer(strategy="ddp_spawn", devices=2)',
-        "export with `jupyter nbconvert --to spawnsafe`, and let the script spawn its workers",
+        "In a notebook, Lightning and accelerate's `notebook_launcher` start several ranks by fork, which Windows "
+        "lacks, and which is unsafe on macOS and after any use of CUDA. Lightning refuses `ddp_spawn` there. The "
+        "reducers cure both. Only a script can use `ddp`, `fsdp` and `deepspeed`. A start method of "
+        '`"fork"` that the code asks for itself has to be taken out.',
+        "import lightning\n\ntrainer = lightning.Trainer(devices=2)",
+        Help("", "reducers"),
         (
             "`Trainer(strategy='ddp_spawn')` is not compatible with an interactive environment",
             "cannot find context for 'fork'",
+            "The start method 'fork' is not available on this platform",
         ),
     ),
     Rule(
@@ -210,7 +211,7 @@ _ALL = (
         "Only Colab can run this.",
         "`google.colab` and `/content` exist only there. The exporter puts local equivalents in their place.",
         'from google.colab import drive\n\ndrive.mount("/content/drive")',
-        "export with `jupyter nbconvert --to spawnsafe`",
+        Help("", "export"),
         ("No module named 'google.colab'",),
     ),
     Rule(
@@ -219,7 +220,7 @@ _ALL = (
         "A cell is not Python, so it was not checked.",
         "The other cells are still checked, and the exporter keeps this one as a marked comment.",
         "def unfinished(:",
-        "repair the cell, or make it a raw cell",
+        Help("repair the cell, or make it a raw cell"),
     ),
     Rule(
         "incomplete-analysis",
@@ -230,7 +231,7 @@ _ALL = (
         "count that goes to a library which it does not know, an import that it did not find and that workers use, "
         "and code in a string. A fault there would go unreported.",
         'exec(open("setup_code.txt").read())',
-        "run `%spawncheck` in the kernel, which looks at the live objects",
+        Help("run `%spawncheck` in the kernel, which looks at the live objects"),
     ),
     Rule(
         "fails-on-load",
@@ -241,7 +242,7 @@ _ALL = (
         "arguments than it passes on.",
         "class QuotaError(Exception):\n    def __init__(self, used, allowed):\n"
         "        super().__init__(f'{used} of {allowed}')\n\nerror = QuotaError(12, 10)",
-        "give the class a `__reduce__` or a `__setstate__`",
+        Help("give the class a `__reduce__` or a `__setstate__`"),
         ("RecursionError: maximum recursion depth exceeded",),
     ),
     Rule(
@@ -250,7 +251,7 @@ _ALL = (
         "An ignore comment names no rule.",
         "It silences nothing, so the finding that it was meant for is still reported.",
         "total = 1  # spawnsafe: ignore[unpickleable-lambda]",
-        "correct the rule's name",
+        Help("correct the rule's name"),
     ),
 )
 

@@ -11,8 +11,9 @@ from jupyter_spawnsafe.analysis.analyse import analyse
 from jupyter_spawnsafe.analysis.facts import Culprit, Facts, GlobalRead, Launch, Remark, RemarkKind
 from jupyter_spawnsafe.analysis.facts.queries import is_bound_once, later_changes, names_sent_by_script, parent_writes
 from jupyter_spawnsafe.analysis.values.abstract import Definition, Event, Site
+from jupyter_spawnsafe.checker.advice import SAVE_HELP, Help, as_help
 from jupyter_spawnsafe.checker.finding import Breaks, Finding, Route, Severity, distinct, in_reading_order
-from jupyter_spawnsafe.checker.rules import RULES, SAVE_HELP
+from jupyter_spawnsafe.checker.rules import RULES
 from jupyter_spawnsafe.documents.document import Document, Place
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, own_nodes
@@ -29,13 +30,22 @@ _REMARK_RULES: dict[RemarkKind, str] = {
     "unread-import": "incomplete-analysis",
     "unread-text": "incomplete-analysis",
     "released": "released-lock",
-    "launcher": "unusable-launcher",
+    "asks-for-fork": "unusable-launcher",
+    "needs-fork": "unusable-launcher",
+    "spawns-in-kernel": "unusable-launcher",
+    "needs-a-script": "unusable-launcher",
     "device": "device-tensor",
     "shared-tensor": "shared-tensor",
 }
 """The others are no sign of a fault. They only keep a script from being proved right."""
-_CURED_BY_REDUCERS: tuple[RemarkKind, ...] = ("shared-tensor", "dynamic-globals", "assigned-by-name", "released")
 _VERBS = {"start": "sent to", "message": "sent to", "result": "sent back by", "save": "saved by"}
+_REMARK_HELP: dict[RemarkKind, Help] = {
+    "asks-for-fork": Help("leave the start method to the platform, and check again"),
+    "needs-a-script": Help("", "export"),
+    "dynamic-globals": Help("name the globals that workers use", "reducers"),
+    "assigned-by-name": Help("assign the globals that workers use by their names", "reducers"),
+}
+"""Where it is not the rule's own."""
 
 
 class StaticReport(NamedTuple):
@@ -78,6 +88,10 @@ class _Checker:
             self.saves_by_value |= options is not None and options.saves
 
     def findings(self) -> Iterator[Finding]:
+        for finding in self._all_findings():
+            yield replace(finding, help=as_help(finding.help).in_a_script()) if self.is_script else finding
+
+    def _all_findings(self) -> Iterator[Finding]:
         for culprit in self.facts.culprits.values():
             if not culprit.direct or self._is_cured(culprit):
                 continue
@@ -114,7 +128,7 @@ class _Checker:
             certain=launch.certain,
             breaks="script" if launch.api.scripts_only else "both",
             route=self._route(culprit),
-            help=SAVE_HELP if culprit.transfer == "save" else "",
+            help=_help_for(culprit, rule),
         )
 
     def _unimportable(self, culprit: Culprit) -> Iterator[Finding]:
@@ -125,7 +139,7 @@ class _Checker:
         writes = self._assignments(variable)
         on_import = [event for event in writes if not event.guarded]
 
-        def finding(rule: str, ending: str, breaks: Breaks, help: str = "") -> Finding:
+        def finding(rule: str, ending: str, breaks: Breaks, help: Help | None = None) -> Finding:
             message = f"`{_name_of(culprit)}` {_fate(culprit)}, {ending}"
             place = culprit.site.place
             return _finding(
@@ -136,7 +150,7 @@ class _Checker:
             yield finding("notebook-definition", "and a worker spawned by a kernel cannot import it", "kernel")
         if writes and not on_import:
             ending = "but it is defined only under the `__main__` guard"
-            yield finding("computed-global", ending, "script", "define it outside the guard")
+            yield finding("computed-global", ending, "script", Help("define it outside the guard", "reducers"))
         elif on_import and on_import[-1].time > launch.busy_until and not self.is_history:
             ending = (
                 f"but a worker that imports the script gets the `{variable}` of {self._mention(on_import[-1].site)}"
@@ -234,7 +248,8 @@ class _Checker:
         for remark in filter(self._applies, self.facts.remarks.values()):
             rule = _REMARK_RULES[remark.kind]
             breaks: Breaks = "kernel" if remark.kernel_only else "both"
-            yield _finding(rule, remark.site.place, remark.message, certain=remark.certain, breaks=breaks)
+            help = _help_for_remark(remark)
+            yield _finding(rule, remark.site.place, remark.message, certain=remark.certain, breaks=breaks, help=help)
         for note in self.translation.notes:
             if note.kind in _NOTE_RULES:
                 yield _finding(_NOTE_RULES[note.kind], note.place, note.message, certain=False)
@@ -242,7 +257,7 @@ class _Checker:
     def _applies(self, remark: Remark) -> bool:
         if remark.kind not in _REMARK_RULES:
             return False
-        if self.has_reducers and remark.kind in _CURED_BY_REDUCERS:
+        if self.has_reducers and _help_for_remark(remark).cure == "reducers":
             return False
         if remark.kind in ("dynamic-globals", "unread-text") and not self.spawns:
             return False
@@ -277,12 +292,31 @@ class _Cause(NamedTuple):
 
 
 def _finding(
-    rule: str, place: Place, message: str, *, certain: bool, breaks: Breaks = "both", route: str = "", help: str = ""
+    rule: str,
+    place: Place,
+    message: str,
+    *,
+    certain: bool,
+    breaks: Breaks = "both",
+    route: str = "",
+    help: Help | None = None,
 ) -> Finding:
     severity: Severity = "error" if certain else "warning"
     end = place.end_column if place.end_column > place.column else None
     position = place.path, place.cell, place.line, place.column
     return Finding(rule, severity, *position, message, help or RULES[rule].help, breaks, route, place.text, end)
+
+
+def _help_for(culprit: Culprit, rule: str) -> Help:
+    """The reducers are advised exactly where they send the object."""
+    help = SAVE_HELP if culprit.transfer == "save" else RULES[rule].help
+    if not culprit.refused.reducers_send:
+        return help.cured_by(None)
+    return help.cured_by(help.cure or "reducers")
+
+
+def _help_for_remark(remark: Remark) -> Help:
+    return _REMARK_HELP.get(remark.kind, RULES[_REMARK_RULES[remark.kind]].help)
 
 
 def _within(statement: Site, call: Site) -> Site:

@@ -9,6 +9,7 @@ from pathlib import PurePath
 
 from jupyter_spawnsafe.analysis.analyse import analyse
 from jupyter_spawnsafe.analysis.facts import Facts
+from jupyter_spawnsafe.analysis.facts.queries import launches_as_a_kernel
 from jupyter_spawnsafe.documents.document import Document
 from jupyter_spawnsafe.export.plan.planner import Plan, plan_standalone, plan_with_reducers
 from jupyter_spawnsafe.export.write.emit import emit
@@ -65,9 +66,9 @@ def export_document(document: Document, strategy: Strategy = "auto", *, bundle: 
         if plan.unsendable:
             headline = f"{document.name} cannot be made standalone, and the reducers cannot send all of it either:"
         raise ExportError(headline, blockers)
-    cautions = list(_cautions(translation, facts, plan))
-
     uses_reducers = strategy == "cloudpickle" or bool(blockers)
+    cautions = list(_cautions(translation, facts, plan, uses_reducers=uses_reducers))
+
     if uses_reducers:
         options = translation.reducer_options or ReducerOptions()
         body = emit(translation, plan_with_reducers(translation, facts), options, bundle=bundle)
@@ -96,13 +97,17 @@ def _blockers(translation: Translation, facts: Facts, plan: Plan) -> list[str]:
     return blockers
 
 
-def _cautions(translation: Translation, facts: Facts, plan: Plan) -> Iterator[str]:
+def _cautions(translation: Translation, facts: Facts, plan: Plan, *, uses_reducers: bool) -> Iterator[str]:
     """What neither hoisting nor the reducers can put right."""
     if not (translation.reducer_options and translation.reducer_options.saves):
         yield from plan.failing_saves
     yield from plan.unsendable
     for remark in facts.remarks.values():
-        if remark.kind in ("launcher", "device") and not remark.kernel_only:
+        if remark.kind in ("asks-for-fork", "device"):
+            yield f"{remark.site.place}: {remark.message}"
+        elif remark.kind == "needs-a-script" and translation.document.kind != "script":
+            yield f"{remark.site.place}: each rank runs this whole script again, with all that it prints and writes"
+        elif remark.kind == "any-devices" and not (uses_reducers and launches_as_a_kernel(facts)):
             yield f"{remark.site.place}: {remark.message}"
 
     inherited = [obj for launch in facts.launches if launch.spawns for obj in launch.inherited]

@@ -53,7 +53,6 @@ FREEZES_GLOBALS = NameSet(library.freezes_globals for library in LIBRARIES)
 # Workers.
 WORKER_APIS = tuple(api for library in LIBRARIES for api in library.worker_apis)
 DELAYED_CALLS = tuple(row for library in LIBRARIES for row in library.delayed_calls)
-FORK_ONLY = {row.name: row for library in LIBRARIES for row in library.fork_only}
 LIKE_MULTIPROCESSING = NameSet(library.like_multiprocessing for library in LIBRARIES)
 
 # Pickling.

@@ -1,6 +1,6 @@
 """Hugging Face's transformers, datasets and accelerate, and the trainers that are built on them."""
 
-from jupyter_spawnsafe.libraries.schema import WHOLE, ForkOnly, Library, LiveApi, WorkerApi
+from jupyter_spawnsafe.libraries.schema import WHOLE, Library, LiveApi, WorkerApi
 from jupyter_spawnsafe.libraries.torch import LOADER
 
 _TRAINER = WorkerApi(
@@ -56,6 +56,18 @@ _DATASET_MAP = WorkerApi(
     function="function",
     keywords="fn_kwargs",
 )
+_LAUNCHER = WorkerApi(
+    "accelerate's ranks",
+    "delegate",
+    "accelerate",
+    "notebook_launcher debug_launcher",
+    parameters="function args num_processes",
+    sends="function args",
+    worker_count="num_processes",
+    starts_by_default=True,
+    one_is_serial=True,
+    needs_fork=True,
+)
 
 LIBRARY = Library(
     distributions={
@@ -67,8 +79,7 @@ LIBRARY = Library(
         "trl": "trl",
     },
     no_stock_workers="transformers.**Arguments transformers.**Config accelerate.**",
-    worker_apis=(_TRAINER, _PAIRED, _REWARDED, _SENTENCES, _ENCODING_POOL, _DATASET_MAP),
-    fork_only=(ForkOnly("notebook_launcher", 2, "num_processes"),),
+    worker_apis=(_TRAINER, _PAIRED, _REWARDED, _SENTENCES, _ENCODING_POOL, _DATASET_MAP, _LAUNCHER),
     returns_arguments="accelerate.prepare",
     uses_state_of={
         "datasets": "PIL numpy pandas pyarrow torch fsspec huggingface_hub",

@@ -1,15 +1,18 @@
 """PyTorch Lightning and Fabric."""
 
-from jupyter_spawnsafe.libraries.schema import WHOLE, Library, RankStrategy, WorkerApi
+from jupyter_spawnsafe.libraries.schema import WHOLE, Library, RankStart, WorkerApi
 
 
-def _strategy(name: str) -> RankStrategy:
-    spawns = "spawn" in name
-    if "notebook" in name or "fork" in name:
-        return RankStrategy(spawns, f"Lightning's `{name}` needs fork")
-    if spawns or name.startswith(("ddp", "fsdp", "deepspeed")):
-        return RankStrategy(spawns, f"Lightning refuses `{name}` in a notebook", kernel_only=True)
-    return RankStrategy(spawns=False)
+def _strategy(name: str) -> RankStart:
+    if "notebook" in name or "fork" in name.replace("forkserver", ""):
+        return "fork"
+    if "spawn" in name or name == "forkserver":
+        return "spawn"
+    if name.lower().startswith(("single", "xla")) or name == "dp":
+        return "none"
+    if name in ("auto", "DDPStrategy", "popen"):  # The reducers make that object act as the default does.
+        return "by count"
+    return "rerun"
 
 
 _RANKS = WorkerApi(
@@ -20,6 +23,7 @@ _RANKS = WorkerApi(
     sends=WHOLE,
     context="strategy",
     strategy=_strategy,
+    device_counts="devices gpus num_processes",
     always_spawns=True,
     starts_on="fit validate test predict launch",
 )

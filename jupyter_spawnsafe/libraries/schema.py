@@ -77,14 +77,12 @@ class LeadingArgument(NamedTuple):
     """What the function gets: the parameter's value unless that is None, or for a flag a number or an empty dict."""
 
 
-class RankStrategy(NamedTuple):
-    """What a training strategy, chosen by name, does about processes."""
+RankStart = Literal["fork", "spawn", "rerun", "by count", "none"]
+"""How a training strategy starts its ranks.
 
-    spawns: bool
-    problem: str = ""
-    """Why it cannot be used without fork, as a message."""
-    kernel_only: bool = False
-    """Whether the problem goes away in a script."""
+`rerun` runs the whole program again for each. `by count` starts none for one device; for more, it forks in a kernel
+and reruns in a script.
+"""
 
 
 class LiveApi(NamedTuple):
@@ -161,8 +159,12 @@ class WorkerApi(NamedTuple):
     """The parameter, or `parameter.attribute`, that can choose a start method."""
     thread_context: str = ""
     """The value of `context` that asks for threads."""
-    strategy: Callable[[str], RankStrategy] | None = None
-    """For ranks: what a value of `context` means."""
+    strategy: Callable[[str], RankStart] | None = None
+    """For ranks: what a value of `context` means, given as its text, its start method or the name of its class."""
+    device_counts: Words = ""
+    """For ranks: the parameters that say how many devices are used, or which."""
+    needs_fork: bool = False
+    """Whether it can only fork, unless the reducers are on."""
     always_spawns: bool = False
     needs_only_guard: bool = False
     """Whether its workers were never forked and get all by value, so that they differ only by importing a script."""
@@ -222,14 +224,6 @@ class DelayedCalls(NamedTuple):
     """The runner's keywords for the backend, and for the count that means "no workers" when it is 1."""
     apis: Mapping[str, WorkerApi]
     """The backends that use stock pickle."""
-
-
-class ForkOnly(NamedTuple):
-    """A launcher, by the last part of its name, that can start several processes only by fork."""
-
-    name: str
-    count_position: int
-    count_keyword: str
 
 
 class Library(NamedTuple):
@@ -311,7 +305,6 @@ class Library(NamedTuple):
     # Workers.
     worker_apis: tuple[WorkerApi, ...] = ()
     delayed_calls: tuple[DelayedCalls, ...] = ()
-    fork_only: tuple[ForkOnly, ...] = ()
     like_multiprocessing: Names = ""
     """Modules with the interface of `multiprocessing`: its contexts, start methods and managers."""
 

@@ -3,7 +3,8 @@ from dataclasses import fields, replace
 from html.parser import HTMLParser
 
 from jupyter_spawnsafe import Finding, Report
-from jupyter_spawnsafe.checker.render import render_github, render_html, render_json, render_text
+from jupyter_spawnsafe.checker.render import render_github, render_json, render_text
+from jupyter_spawnsafe.checker.render_html import render_html
 
 FINDING = Finding(
     "unpicklable-lambda",

@@ -121,6 +121,11 @@ def kernel(tmp_path_factory):
         yield kernel
 
 
+def test_fabric_leaves_the_parent_s_tensors_alone(kernel, forked):
+    """It comes first: `ddp_spawn` moves the data to shared memory, which forked ranks would write to as well."""
+    assert printed(kernel, "launch(L.Fabric)") == spawned(forked["fabric"])
+
+
 @pytest.mark.parametrize(
     "options",
     [
@@ -134,15 +139,11 @@ def test_a_trainer(kernel, forked, options):
     assert printed(kernel, f"fit({options})") == spawned(forked["fit"])
 
 
-def test_fabric_leaves_the_parent_s_tensors_alone(kernel, forked):
-    assert printed(kernel, "launch(L.Fabric)") == spawned(forked["fabric"])
-
-
 def test_a_rank_s_error_names_the_cell_and_line(kernel):
     kernel.run("def fail(rank):\n    return 1 / (rank - 1)")
     output = kernel.attempt("fit(hook=fail)", SECONDS)
     assert "ZeroDivisionError" in output.error and "return 1 / (rank - 1)" in output.error
-    assert 'File "cell ' in output.error and "line 2, in fail" in output.error
+    assert 'File "<cell ' in output.error and "line 2, in fail" in output.error
 
 
 def test_ctrl_c_leaves_no_rank(kernel, tmp_path):
@@ -193,7 +194,7 @@ def test_notebook_launcher(tmp_path):
         assert printed(kernel, "launch()") == expected
         kernel.run("def fail(rank):\n    return 1 / (rank - 1)")
         error = kernel.attempt("launch(fail)", SECONDS).error
-        assert "line 2, in fail" in error and 'File "cell ' in error
+        assert "line 2, in fail" in error and 'File "<cell ' in error
 
 
 def test_the_example_notebook(tmp_path):

@@ -26,7 +26,11 @@ RemarkKind = Literal[
     "out-of-budget",
     "dynamic-globals",
     "assigned-by-name",
-    "launcher",
+    "asks-for-fork",
+    "needs-fork",
+    "spawns-in-kernel",
+    "needs-a-script",
+    "any-devices",
     "device",
     "shared-tensor",
     "unseen-workers",
@@ -34,7 +38,11 @@ RemarkKind = Literal[
     "unread-text",
     "handed-over",
 ]
-"""`unseen-workers` surely run what we cannot follow; after `handed-over`, nothing rules out that some do."""
+"""`unseen-workers` surely run what we cannot follow; after `handed-over`, nothing rules out that some do.
+
+The program itself `asks-for-fork`; a library's launcher `needs-fork`. With `any-devices`, a launcher takes one device
+in a kernel, and all that there are in a script.
+"""
 
 LONGEST_PATH = 300
 MODULE = Refused("a module", reducers_send=True)

@@ -83,3 +83,9 @@ def inherits_generators(launch: Launch) -> bool:
         if package_of(origin) in libraries.DRAWS_UNSEEN and origin not in libraries.NEVER_DRAWS:
             return True
     return any(RANDOM_NAMES.search(name) for name in launch.names_used)
+
+
+def launches_as_a_kernel(facts: Facts) -> bool:
+    """Whether a script's launchers should choose as they do in a kernel, where no rank runs the whole program."""
+    kinds = {remark.kind for remark in facts.remarks.values()}
+    return bool(kinds & {"needs-fork", "any-devices"}) and "needs-a-script" not in kinds

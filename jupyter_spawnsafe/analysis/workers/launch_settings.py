@@ -16,13 +16,13 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Slots,
     Values,
     constants,
-    instances,
     present,
     strings,
     union,
 )
 from jupyter_spawnsafe.analysis.values.folding import truth, truth_of
 from jupyter_spawnsafe.analysis.values.heap import UNSET
+from jupyter_spawnsafe.analysis.workers import ranks
 from jupyter_spawnsafe.libraries.any_library import UNKNOWN_LIBRARY
 from jupyter_spawnsafe.libraries.dotted import last_of
 from jupyter_spawnsafe.libraries.schema import WorkerApi
@@ -80,7 +80,10 @@ class LaunchSettings:
         has_workers, certain = self._count_workers(api, given, arguments.star_kwargs)
         forks = False
         if api.strategy:
-            has_workers = self._strategy_spawns(api, chosen, site)
+            has_workers, certain, forks = ranks.read_strategy(self.run, api, chosen, given, arguments.star_kwargs, site)
+        elif api.needs_fork:
+            certain &= api.worker_count in given
+            forks = has_workers and ranks.note_fork(self.run, api, certain, site)
         elif api.thread_context and constants(chosen) == [api.thread_context]:
             has_workers = False
         else:
@@ -95,9 +98,6 @@ class LaunchSettings:
             for index, name in enumerate(api.parameters.split())
         }
         return Launch(api, self.run.event(site), owner, written, has_workers, forks, [] if certain else ["count"])
-
-    def unusable(self, site: Site, message: str, *, certain: bool = True, kernel_only: bool = False) -> None:
-        self.run.facts.remark(Remark("launcher", site, message, certain, kernel_only))
 
     def _count_workers(self, api: WorkerApi, given: dict[str, Values], star_kwargs: Values) -> tuple[bool, bool]:
         """Whether there may be workers, and whether that is certain."""
@@ -129,20 +129,11 @@ class LaunchSettings:
             counts = union(present(counts), star_kwargs, self.run.const(int(api.starts_by_default)))
         return counts
 
-    def _strategy_spawns(self, api: WorkerApi, chosen: Values, site: Site) -> bool:
-        assert api.strategy
-        of_strategy_objects = (obj.attrs.get("start_method", ()) for obj in instances(chosen))
-        strategies = [api.strategy(name) for name in strings(union(chosen, *of_strategy_objects))]
-        for strategy in strategies:
-            if strategy.problem:
-                self.unusable(site, strategy.problem, kernel_only=strategy.kernel_only)
-        return any(strategy.spawns for strategy in strategies)
-
     def _asks_for_fork(self, method: Values, site: Site) -> bool:
         """Whether a start method is surely "fork". If so, that is reported."""
         forks = constants(method) == ["fork"]
         if forks:
-            self.unusable(site, _NO_FORK, certain=False)
+            self.run.facts.remark(Remark("asks-for-fork", site, _NO_FORK))
         return forks
 
     def _forks_unasked(self, api: WorkerApi, owner: Instance, chosen: Values) -> bool:

@@ -23,15 +23,16 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     union,
 )
 from jupyter_spawnsafe.analysis.values.folding import truth
+from jupyter_spawnsafe.analysis.workers import ranks
 from jupyter_spawnsafe.analysis.workers.channels import Channels
 from jupyter_spawnsafe.analysis.workers.delegates import delegate
 from jupyter_spawnsafe.analysis.workers.launch_settings import LaunchSettings
 from jupyter_spawnsafe.analysis.workers.loaders import Loaders
 from jupyter_spawnsafe.analysis.workers.pickled import Roots
-from jupyter_spawnsafe.analysis.workers.processes import Processes, argument, roots_of
+from jupyter_spawnsafe.analysis.workers.processes import Processes, argument, roots_of, title_of
 from jupyter_spawnsafe.analysis.workers.tasks import Tasks
 from jupyter_spawnsafe.libraries.any_library import PROXY, UNKNOWN_LIBRARY, WORKER_COUNT_KEYWORDS
-from jupyter_spawnsafe.libraries.dotted import last_of, package_of, short
+from jupyter_spawnsafe.libraries.dotted import package_of, short
 from jupyter_spawnsafe.libraries.schema import POOL, WHOLE, DelayedCalls, Refused, WorkerApi
 
 _REFUSED_KINDS = {"pool": POOL, "manager": Refused("a manager", reducers_send=True)}
@@ -123,12 +124,7 @@ class Launches:
                 run.heap.write(self._settings.defaults, row.runner, arguments.at(0, row.backend))
                 return
         self._note_shared_backend(name, arguments.everything(), site)
-        if launcher := libraries.FORK_ONLY.get(last_of(name)):
-            count = arguments.at(launcher.count_position, launcher.count_keyword)
-            if count != run.const(1):
-                message = f"`{launcher.name}` needs fork to start several processes"
-                self._settings.unusable(site, message, certain=bool(count))
-        elif _asks_for_workers(arguments) and name not in libraries.NO_STOCK_WORKERS:
+        if _asks_for_workers(arguments) and name not in libraries.NO_STOCK_WORKERS:
             self._launch(UNKNOWN_LIBRARY, run.new(site, name), arguments, site)
             message = f"`{package_of(name)}` is asked for workers, and what it sends them is not seen"
             run.facts.remark(Remark("unseen-workers", site, message))
@@ -264,7 +260,10 @@ class Launches:
         self._processes.work(launch, lambda: run.calls.call(function, given, site), site, returns=False)
 
     def _start_ranks(self, launch: Launch, arguments: Arguments, site: Site) -> None:
-        title = launch.api.names.split()[0]
+        if launch.has_workers and not arguments.everything():
+            ranks.note_nothing_to_run(self.run, launch, site)
+            return
+        title = title_of(launch)
         each: list[tuple[int | str, Values]] = [*enumerate(arguments.positional), *arguments.keywords.items()]
         roots: Roots = [(Trail(arguments.name_of(key) or "argument", title), values) for key, values in each]
         roots.append((Trail(title), (launch.owner,)))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from jupyter_spawnsafe.checker.advice import as_help
 from jupyter_spawnsafe.checker.finding import Finding, route_of
 from jupyter_spawnsafe.checker.live import discover
 from jupyter_spawnsafe.checker.live.given_objects import check_payloads
@@ -45,7 +47,8 @@ def explain_error(error: BaseException, shell: InteractiveShell, *, reducers_are
         checked = report.checked
         is_save = not _is_from_workers(error)
     if reducers_are_on and not is_save:
-        findings = _beyond_the_reducers(findings, error)
+        # Whatever is left, they did not cure it.
+        findings = [_without_cure(finding) for finding in _beyond_the_reducers(findings, error)]
     return Report(tuple(findings), checked)
 
 
@@ -54,6 +57,10 @@ def _pickling_faults(report: Report, cell: int | None) -> list[Finding]:
     faults = [finding for finding in report if RULES[finding.rule].family in ("unpicklable", "lookup")]
     of_this_cell = [finding for finding in faults if cell in (finding.cell, route_of(finding).sending_cell)]
     return of_this_cell or faults
+
+
+def _without_cure(finding: Finding) -> Finding:
+    return replace(finding, help=as_help(finding.help).cured_by(None))
 
 
 def _is_from_workers(error: BaseException) -> bool:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from jupyter_spawnsafe.checker.advice import as_help
 from jupyter_spawnsafe.checker.finding import Finding, route_of
 from jupyter_spawnsafe.checker.rules import RULES
 
@@ -41,7 +42,8 @@ def _combined(static: Finding, live: Finding) -> Finding:
         route = static_route.changed(culprit=live_route.culprit)
     # What the source only suggests, the object proves.
     if live.severity == "error" and static.severity != "error" and live.line:
-        return replace(live, route=route)
+        knows_the_cure = static.rule == live.rule and as_help(static.help).cure is not None
+        return replace(live, route=route, help=static.help if knows_the_cure else live.help)
     return replace(static, route=route)
 
 

@@ -15,7 +15,9 @@ from jupyter_spawnsafe.checker.live.given_objects import check_payloads
 from jupyter_spawnsafe.checker.live.history import History, cell_of, frames_of, is_spawn_failure, last_error
 from jupyter_spawnsafe.checker.live.payload import Payload
 from jupyter_spawnsafe.checker.live.source_index import SourceIndex
+from jupyter_spawnsafe.checker.live.unkept import unkept_loaders
 from jupyter_spawnsafe.checker.report import Report, counted, listed
+from jupyter_spawnsafe.checker.rules import RULES
 from jupyter_spawnsafe.checker.static import check_document
 from jupyter_spawnsafe.checker.suppress import unsuppressed
 from jupyter_spawnsafe.syntax.tree import dotted, string_value
@@ -36,6 +38,7 @@ def check_session(history: History, namespace: Mapping[str, Any], load_within: f
     sources = SourceIndex(history)
     names = discover.names_by_id(namespace)
     launchers = discover.in_namespace(namespace, _forking_methods(sources))
+    launchers |= unkept_loaders(sources, namespace)
     held = [payload for payloads in launchers.values() for payload in payloads]
     live = [_with_rerun_help(finding, reruns) for finding in check_payloads(held, sources, names, load_within)]
     failed = _payloads_of_last_failure(history, reruns, names)
@@ -108,7 +111,7 @@ def _payloads_of_last_failure(history: History, reruns: Reruns, names: Mapping[i
 
 def _with_kernel_help(finding: Finding) -> Finding:
     """Replace the static check's advice for what it cannot read, which is to run this very check."""
-    if finding.rule != "incomplete-analysis":
+    if finding.help != RULES["incomplete-analysis"].help:
         return finding
     return replace(finding, help="if it starts workers, run it again after `%spawncheck --watch on`")
 

@@ -10,13 +10,14 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from jupyter_spawnsafe.checker.advice import SAVE_HELP, Help
 from jupyter_spawnsafe.checker.finding import KERNEL, Breaks, Finding, Route, Severity, distinct
 from jupyter_spawnsafe.checker.live.allocations import allocation_site, stored_as
 from jupyter_spawnsafe.checker.live.blame import raised_by_user_code
 from jupyter_spawnsafe.checker.live.object_paths import route_to
 from jupyter_spawnsafe.checker.live.payload import Obstacle, Payload
 from jupyter_spawnsafe.checker.live.source_index import SourceIndex, SourceNode
-from jupyter_spawnsafe.checker.rules import RULES, SAVE_HELP
+from jupyter_spawnsafe.checker.rules import RULES
 from jupyter_spawnsafe.objects.contents import code_of, is_class
 from jupyter_spawnsafe.objects.ownership import home_package, package_of
 from jupyter_spawnsafe.objects.route import qualified_name, type_name
@@ -26,7 +27,8 @@ _OPAQUE_MODULES = frozenset(
     {"asyncio", "concurrent", "logging", "queue", "subprocess", "threading"}
     | {"bz2", "codecs", "csv", "gzip", "lzma", "shelve", "tarfile", "tempfile", "wave", "zipfile"}
 )
-_PACKAGE_HELP = "run `%spawnsafe on`, or put a top-level function or class of your own in its place"
+_PACKAGE_HELP = Help("put a top-level function or class of your own in its place", "reducers")
+_PACKAGE_OR_SAVE_HELP = Help(f"for a file, {SAVE_HELP}; for workers, {_PACKAGE_HELP.repair}", "reducers")
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ def _help(obstacle: Obstacle, verdict: _Verdict) -> str:
     if obstacle.kind == "unnamed" and home_package(obstacle.link.value):
         if payload.receiver:
             return _PACKAGE_HELP
-        return f"for workers, {_PACKAGE_HELP}; for a file, {SAVE_HELP}"
+        return _PACKAGE_OR_SAVE_HELP
     return verdict.help or RULES[verdict.rule].help
 
 
@@ -222,9 +224,12 @@ def _judge_definition(obstacle: Obstacle, source: SourceNode | None, noun: Liter
     if source is None or isinstance(source.node, ast.Call):
         rule = "unpicklable-local-class" if noun == "class" else "unpicklable-object"
         reason = f"pickle looks for it as `{value.__module__}.{qualname}`, and does not find it there"
-        return _Verdict(rule, subject, source, reason, f"bind it to the name `{name}`")
+        advice = Help(f"bind it to the name `{name}`", "reducers")
+        return _Verdict(rule, subject, source, reason, advice)
     advice = f"if you defined `{name}` again, run the cells that use it again; otherwise give each its own name"
-    return _Verdict("shadowed-definition", subject, source, "its name now means something else", advice)
+    return _Verdict(
+        "shadowed-definition", subject, source, "its name now means something else", Help(advice, "reducers")
+    )
 
 
 def _short_name(value: object) -> str:

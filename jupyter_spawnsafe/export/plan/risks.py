@@ -29,7 +29,7 @@ _PICKLING_HOOKS = ("__reduce__", "__reduce_ex__")
 
 def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
     launches = [launch for launch in facts.launches if launch.differs_from_fork]
-    blocking = {"out-of-budget", "gave-up", "unseen-workers", "handed-over"}
+    blocking = {"out-of-budget", "gave-up", "unseen-workers", "handed-over", "needs-fork"}
     if facts.spawns or any(package_of(each.module) in _WORKER_PACKAGES for each in facts.library_imports):
         blocking.add("unread-text")
     if launches:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterable
 from itertools import groupby
 
-from jupyter_spawnsafe.analysis.facts.queries import SENDER
+from jupyter_spawnsafe.analysis.facts.queries import SENDER, launches_as_a_kernel
 from jupyter_spawnsafe.export.plan.placement import packages_of
 from jupyter_spawnsafe.export.plan.planner import Plan
 from jupyter_spawnsafe.export.write.header import BUNDLE_NAME
@@ -89,7 +89,10 @@ def _add_worker_setup(section: Section, plan: Plan, reducer_options: ReducerOpti
 def _opening_calls(plan: Plan, reducer_options: ReducerOptions | None) -> list[str]:
     names = plan.names
     if reducer_options is not None:
-        return [f"{names.imported('jupyter_spawnsafe')}.enable({_keyword_arguments(reducer_options)})"]
+        keywords = reducer_options.keywords()
+        if launches_as_a_kernel(plan.placement.facts):
+            keywords["notebook"] = True
+        return [f"{names.imported('jupyter_spawnsafe')}.enable({_keyword_arguments(keywords)})"]
     calls = []
     if plan.sends_modules:
         calls.append(_call(names.snippet("send_modules_by_name"), []))
@@ -110,9 +113,9 @@ def _opening_calls(plan: Plan, reducer_options: ReducerOptions | None) -> list[s
     return calls
 
 
-def _keyword_arguments(options: ReducerOptions) -> str:
+def _keyword_arguments(keywords: dict[str, object]) -> str:
     arguments = []
-    for name, value in options.keywords().items():
+    for name, value in keywords.items():
         text = f"[{', '.join(map(literal, value))}]" if isinstance(value, tuple) else repr(value)
         arguments.append(f"{name}={text}")
     return ", ".join(arguments)

@@ -11,7 +11,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, line_magic, magics_class, needs_local_scope, no_var_expand
 
 from jupyter_spawnsafe.checker.render import render_json
-from jupyter_spawnsafe.checker.report import Report
+from jupyter_spawnsafe.checker.report import Report, with_reducers_on
 from jupyter_spawnsafe.frontends.magics.arguments import HelpShown, parse_spawncheck, parse_spawnsafe
 from jupyter_spawnsafe.frontends.magics.cell_events import CellEvents, reducers_are_on
 from jupyter_spawnsafe.frontends.magics.completion import complete
@@ -108,7 +108,9 @@ class SpawnSafeMagics(Magics):
         else:
             report = check_session(history, namespace, verify_within)
         if report and reducers_are_on():
-            return replace(report, checked=f"{report.checked}, as they would run without `%spawnsafe on`")
+            return with_reducers_on(
+                replace(report, checked=f"{report.checked}, as they would run without the reducers")
+            )
         return report
 
 
