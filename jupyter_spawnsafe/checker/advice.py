@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Literal, NamedTuple
 
 Cure = Literal["reducers", "export", "saves", "reducers are on", "run", "run saves"]
@@ -71,6 +72,12 @@ def _spell(repair: str, cure: Cure | None) -> str:
 def as_help(text: str) -> Help:
     """The parts of a finding's help. A plain string is a repair with no cure."""
     return text if isinstance(text, Help) else Help(text)
+
+
+def reducers_are_on() -> bool:
+    """Whether the reducers are on, without importing them to ask."""
+    switch = sys.modules.get("jupyter_spawnsafe.runtime.switch")
+    return bool(switch and switch.is_enabled())
 
 
 SAVE_HELP = Help("save `model.state_dict()` instead, make it importable", "saves")

@@ -22,6 +22,12 @@ class Report:
     """What was looked at, such as `4 cells and loader`."""
 
     @property
+    def _shown(self) -> tuple[Finding, ...]:
+        """The findings with the parts of their help, which `with_plain_strings` keeps aside."""
+        shown: tuple[Finding, ...] = vars(self).get("_with_parts", self.findings)
+        return shown
+
+    @property
     def ok(self) -> bool:
         """Whether no finding is an error."""
         return all(finding.severity != "error" for finding in self.findings)
@@ -36,7 +42,7 @@ class Report:
     def text(self, *, colour: bool = False) -> str:
         if not self.findings:
             return self.summary
-        return "\n\n".join([_verdict(self.findings), render_text(self.findings, colour=colour), self.summary])
+        return "\n\n".join([_verdict(self._shown), render_text(self._shown, colour=colour), self.summary])
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
@@ -53,7 +59,15 @@ class Report:
     def _repr_html_(self) -> str:
         from jupyter_spawnsafe.checker.render_html import render_html  # The command line starts faster without it.
 
-        return render_html(self.findings, self.summary, _verdict(self.findings) if self.findings else "")
+        return render_html(self._shown, self.summary, _verdict(self._shown) if self.findings else "")
+
+
+def with_plain_strings(report: Report) -> Report:
+    """The same report for a program to read, since some serialisers refuse a subclass of `str`."""
+    findings = (replace(finding, route=str(finding.route), help=str(finding.help)) for finding in report)
+    plain = replace(report, findings=tuple(findings))
+    vars(plain)["_with_parts"] = report.findings
+    return plain
 
 
 def with_reducers_on(report: Report) -> Report:

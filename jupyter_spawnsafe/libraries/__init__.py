@@ -57,6 +57,7 @@ LIKE_MULTIPROCESSING = NameSet(library.like_multiprocessing for library in LIBRA
 
 # Pickling.
 REFUSED = {name: row for library in LIBRARIES for row, names in library.refused.items() for name in names.split()}
+MADE_BY = {name: call for library in LIBRARIES for name, call in library.made_by.items()}
 REFUSED_BY_SUFFIX = {name: row for library in LIBRARIES for name, row in library.refused_by_suffix.items()}
 UNSENDABLE_WITH = {name: texts.split() for library in LIBRARIES for name, texts in library.unsendable_with.items()}
 INHERITED_ONLY = NameSet(library.inherited_only for library in LIBRARIES)

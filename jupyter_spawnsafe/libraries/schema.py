@@ -313,6 +313,8 @@ class Library(NamedTuple):
     """The calls, and the methods as `package.method`, whose result pickle refuses. These are `short` names,
     or full ones where that would be ambiguous.
     """
+    made_by: Mapping[str, str] = _NOTHING
+    """For a type, as `module.Name`, that is not named like the call among `refused` that makes it: that call."""
     refused_by_suffix: Mapping[str, tuple[str, Refused]] = _NOTHING
     """The calls whose result it refuses if the path that they are given ends so."""
     unsendable_with: Mapping[str, Words] = _NOTHING

@@ -58,6 +58,14 @@ LIBRARY = Library(
     stores_objects="pickle.** heapq.** random.** operator.** asyncio.** functools.reduce",
     uses_arguments="functools.reduce operator.setitem",
     worker_apis=(_PICKLE,),
+    made_by={
+        "_thread.lock": "threading.Lock",
+        "_thread.RLock": "threading.RLock",
+        "_thread._local": "threading.local",
+        "_io.TextIOWrapper": "builtins.open",
+        "_io.BufferedReader": "builtins.open",
+        "sqlite3.Connection": "sqlite3.connect",
+    },
     refused={
         OPEN_FILE: "builtins.open io.open io.FileIO io.TextIOWrapper io.BufferedReader codecs.open os.fdopen "
         "gzip.open gzip.GzipFile bz2.open bz2.BZ2File lzma.open lzma.LZMAFile pathlib.open tempfile.TemporaryFile "

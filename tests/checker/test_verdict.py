@@ -2,7 +2,9 @@
 
 import json
 import pickle
+import threading
 
+from jupyter_spawnsafe import check
 from jupyter_spawnsafe.checker.render import render_json
 from jupyter_spawnsafe.checker.report import Report, with_reducers_on
 from jupyter_spawnsafe.checker.static import check_document
@@ -69,3 +71,9 @@ def test_the_reducers_are_not_advised_where_they_are_on():
 def test_the_cure_survives_the_way_back_from_a_parallel_check():
     original = report(*lambdas(1), GENERATOR)
     assert pickle.loads(pickle.dumps(original)).text() == original.text()
+
+
+def test_a_live_object_is_counted_by_what_the_reducers_send():
+    live = check([threading.Lock(), (n for n in [1])])
+    assert verdict(live).startswith("Of 2 findings, `%spawnsafe on` or an export cures 1; 1 needs a person")
+    assert [type(finding.help) for finding in live] == [str, str]

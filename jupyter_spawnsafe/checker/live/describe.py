@@ -8,6 +8,7 @@ import os
 import traceback
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from types import ModuleType
 from typing import Any, Literal
 
 from jupyter_spawnsafe.checker.advice import SAVE_HELP, Help
@@ -18,6 +19,8 @@ from jupyter_spawnsafe.checker.live.object_paths import route_to
 from jupyter_spawnsafe.checker.live.payload import Obstacle, Payload
 from jupyter_spawnsafe.checker.live.source_index import SourceIndex, SourceNode
 from jupyter_spawnsafe.checker.rules import RULES
+from jupyter_spawnsafe.libraries import MADE_BY, REFUSED, UNSENDABLE_WITH
+from jupyter_spawnsafe.libraries.dotted import short
 from jupyter_spawnsafe.objects.contents import code_of, is_class
 from jupyter_spawnsafe.objects.ownership import home_package, package_of
 from jupyter_spawnsafe.objects.route import qualified_name, type_name
@@ -201,7 +204,21 @@ def _judge_object(obstacle: Obstacle, source: SourceNode | None) -> _Verdict:
         return _Verdict("unpicklable-object", subject, source, "it can be sent only as a process starts", advice)
     if obstacle.kind == "unnamed":
         return _Verdict("unpicklable-object", subject, source, "its name leads to another object, or to none")
-    return _Verdict("unpicklable-object", subject, source, obstacle.detail or "pickle refuses it")
+    help = RULES["unpicklable-object"].help.cured_by("reducers" if _reducers_send(obstacle) else None)
+    return _Verdict("unpicklable-object", subject, source, obstacle.detail or "pickle refuses it", help)
+
+
+def _reducers_send(obstacle: Obstacle) -> bool:
+    """Whether they are known to send any object of this type."""
+    value = obstacle.link.value
+    name = type_name(value)
+    call = MADE_BY.get(name, short(name))
+    if obstacle.payload.transfer == "save" or call in UNSENDABLE_WITH:
+        return False
+    if call not in REFUSED:
+        return type(value) is ModuleType
+    row = REFUSED[call]
+    return row.reducers_send and (obstacle.payload.transfer == "start" or not row.only_at_start)
 
 
 def _judge_definition(obstacle: Obstacle, source: SourceNode | None, noun: Literal["class", "function"]) -> _Verdict:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
+from jupyter_spawnsafe.checker.advice import reducers_are_on
 from jupyter_spawnsafe.checker.finding import Finding, in_reading_order
 from jupyter_spawnsafe.checker.live.describe import describe
 from jupyter_spawnsafe.checker.live.discover import asked_about, names_by_id
@@ -13,7 +13,7 @@ from jupyter_spawnsafe.checker.live.history import History, running_shell
 from jupyter_spawnsafe.checker.live.payload import Payload
 from jupyter_spawnsafe.checker.live.source_index import SourceIndex
 from jupyter_spawnsafe.checker.live.walk import Walk
-from jupyter_spawnsafe.checker.report import Report
+from jupyter_spawnsafe.checker.report import Report, with_plain_strings, with_reducers_on
 
 
 def check(obj: object) -> Report:
@@ -23,9 +23,8 @@ def check(obj: object) -> Report:
     names = names_by_id(namespace)
     name = names.get(id(obj), "obj")
     findings = check_payloads(asked_about(obj, name), SourceIndex(History.of(shell)), names)
-    # The caller gets plain strings, since some serialisers refuse a subclass.
-    findings = [replace(finding, route=str(finding.route)) for finding in findings]
-    return Report(tuple(findings), f"`{name}`")
+    report = Report(tuple(findings), f"`{name}`")
+    return with_plain_strings(with_reducers_on(report) if reducers_are_on() else report)
 
 
 def check_payloads(

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from IPython.display import display
 
-from jupyter_spawnsafe.checker.report import Report
+from jupyter_spawnsafe.checker.advice import reducers_are_on
+from jupyter_spawnsafe.checker.report import Report, with_reducers_on
 from jupyter_spawnsafe.frontends.terminal import wants_colour
 
 if TYPE_CHECKING:
@@ -59,6 +60,8 @@ class CellEvents:
 
     def show(self, report: Report) -> None:
         """Show a report as HTML in a kernel, and as text in a terminal."""
+        if reducers_are_on():
+            report = with_reducers_on(report)
         if getattr(self._shell, "kernel", None):
             display(report)  # type: ignore[no-untyped-call]
         else:
@@ -82,9 +85,3 @@ class CellEvents:
                 self.show(report)
         if self._watch:
             self._watch.new_cell()
-
-
-def reducers_are_on() -> bool:
-    """Whether the reducers are on, without importing them to ask."""
-    switch = sys.modules.get("jupyter_spawnsafe.runtime.switch")
-    return bool(switch and switch.is_enabled())

@@ -10,10 +10,11 @@ from IPython.core.error import UsageError
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, line_magic, magics_class, needs_local_scope, no_var_expand
 
+from jupyter_spawnsafe.checker.advice import reducers_are_on
 from jupyter_spawnsafe.checker.render import render_json
 from jupyter_spawnsafe.checker.report import Report, with_reducers_on
 from jupyter_spawnsafe.frontends.magics.arguments import HelpShown, parse_spawncheck, parse_spawnsafe
-from jupyter_spawnsafe.frontends.magics.cell_events import CellEvents, reducers_are_on
+from jupyter_spawnsafe.frontends.magics.cell_events import CellEvents
 from jupyter_spawnsafe.frontends.magics.completion import complete
 from jupyter_spawnsafe.options import ReducerOptions
 

@@ -66,5 +66,5 @@ def test_the_same_faults_are_found_in_other_words(start, name):
 def test_an_error_is_explained_by_the_same_finding_in_other_words(spawning):
     reworded(spawning).run("%spawnsafe on", f"{IMPORT}\nstream = (n for n in range(3))")
     (bundle,) = spawning.fail("mp.Process(target=id, args=([threading.Lock(), stream],)).start()").displays
-    assert bundle["text/plain"].startswith("cell 2:2:10: unpicklable-object: other words")
+    assert bundle["text/plain"].split("\n\n")[1].startswith("cell 2:2:10: unpicklable-object: other words")
     assert "Found 1 error" in bundle["text/plain"]

@@ -52,8 +52,8 @@ def test_pools_their_tasks_and_thread_pools(forking):
     )
     assert output.printed == "[1] [2]\n[2, 4]\n"
     first, second = (bundle["text/plain"] for bundle in output.displays)
-    assert first.startswith("cell 2:5:29: unpicklable-lambda: this lambda is sent to Pool workers")
-    assert second.startswith("cell 2:3:1: notebook-definition")
+    assert first.split("\n\n")[1].startswith("cell 2:5:29: unpicklable-lambda: this lambda is sent to Pool workers")
+    assert second.split("\n\n")[1].startswith("cell 2:3:1: notebook-definition")
 
 
 @pytest.mark.torch
@@ -84,7 +84,7 @@ def test_with_the_reducers_on_it_blames_only_what_they_cannot_send(spawning, swi
     spawning.run(switch, "import multiprocessing as mp, threading\nstream = (n for n in range(3))")
     cell = "mp.Process(target=lambda *parts: None, args=(threading.Lock(), stream)).start()"
     (bundle,) = spawning.fail(cell).displays
-    assert bundle["text/plain"].startswith("cell 2:2:10: unpicklable-object")
+    assert bundle["text/plain"].split("\n\n")[1].startswith("cell 2:2:10: unpicklable-object")
     assert "Found 1 error" in bundle["text/plain"]
     spawning.run("%spawnsafe off")
     assert spawning.fail(cell).displays == []
