@@ -32,6 +32,10 @@ _PURPOSE = "tell which workers were asked to spawn"
 _requests: set[tuple[str, str]] = set()
 """Each of the two functions that has been called, with the start method that it was given."""
 
+_OWN_NAMES = {"SpawnContext": b"spawn".decode(), "ForkServerContext": b"forkserver".decode()}
+"""What `get_start_method()` returns. They equal a program's literals, but are other objects, so that a method which
+was read and passed on is told from one which was chosen."""
+
 
 class _Thread(threading.local):
     is_converting = False
@@ -91,13 +95,17 @@ def install(hooks: Hooks, package: str) -> None:
 def _hook_contexts(package: str, hooks: Hooks, contexts: Any) -> None:
     # The package's functions are methods that were bound at its import. Both of ours go through this one.
     hooks.wrap(contexts, f"BaseContext.{_GET}", partial(_note_request, package), purpose=_PURPOSE)
+    for context, name in _OWN_NAMES.items():
+        if hasattr(contexts, context):  # Windows has no forkserver.
+            hooks.set(contexts, f"{context}._name", name, purpose=_PURPOSE)
     is_fixed = import_module(package).get_start_method(allow_none=True) is not None
     _requests.update(request for request in _earlier_requests() if is_fixed or request[0] == _GET)
 
 
 def _note_request(package: str, stock: Any, context: object, method: str | None = None) -> Any:
     found = stock(context, method)
-    if method is not None:
+    was_read = any(method is name for name in _OWN_NAMES.values())
+    if method is not None and not was_read:
         callers = {(frame.f_globals.get("__name__"), frame.f_code.co_name) for frame in private.caller_frames()}
         is_repeated = (f"{package}.spawn", "prepare") in callers  # A worker takes over its parent's method.
         if not (is_repeated or _thread.is_converting):
