@@ -19,7 +19,7 @@ else:
 
 
 def text_of(*cells, uses_reducers=False):
-    return header(translated(*cells), uses_reducers=uses_reducers, remarks=[])
+    return header(translated(*cells), python="3.10", uses_reducers=uses_reducers, remarks=[])
 
 
 def dependencies(text):
@@ -76,7 +76,7 @@ def test_programs_and_what_is_left():
 
 def test_names_and_remarks_stay_comments():
     translation = translate(read_notebook(harness.notebook([]), "folder/coding=x\rraise\n.ipynb"))
-    text = header(translation, uses_reducers=False, remarks=["a\nraise\n/// script"])
+    text = header(translation, python="3.10", uses_reducers=False, remarks=["a\nraise\n/// script"])
     assert re.fullmatch(r"((#[^\r\n]*)?\n)*", text + "\n")
     assert "coding" not in "".join(text.split("\n")[:2])
     assert text.count("\n# /// script") == 0
