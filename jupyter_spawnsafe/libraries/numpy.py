@@ -31,6 +31,13 @@ LIBRARY = Library(
     unfaithful="numpy.nditer numpy.ndenumerate numpy.ndindex numpy.nested_iters numpy.broadcast numpy.flat "
     "numpy.ctypes numpy.data numpy.frompyfunc numpy.vectorize numpy.errstate numpy.ctypeslib.** "
     "numpy.broadcast_to numpy.as_strided numpy.sliding_window_view",
+    # A copy owns its memory, is writable and contiguous, and has this machine's byte order.
+    unfaithful_texts={"numpy": r"[>!][a-zA-Z]\d*"},
+    spoils_arguments="numpy.setflags",
+    lost_in_copies={
+        "numpy": "flags strides base ctypes shares_memory may_share_memory as_strided __array_interface__ "
+        "byteorder isnative byteswap newbyteorder"
+    },
     stored_attributes="numpy.shape numpy.dtype numpy.real numpy.imag numpy.mask numpy.fill_value",
     array_like="numpy.load",
     hidden_objects="numpy.random.*",

@@ -17,6 +17,7 @@ LIBRARY = Library(
     star_exports={"pd": "pandas"},
     returns_data="pandas.**",
     stores_objects="pandas.**",
+    splits_views="pandas.DataFrame pandas.Series",
     worker_apis=(_PANDARALLEL,),
     refused={FILE_HANDLE: "pandas.HDFStore", GENERATOR: "pandas.iterrows"},
     unpicklers="pandas pd",

@@ -286,7 +286,12 @@ class Library(NamedTuple):
     unfaithful_keywords: Mapping[str, Words] = _NOTHING
     """By package: the keywords that make any of its calls return such an object."""
     spoils_arguments: Names = ""
-    """Calls after which the object that they were given does not survive."""
+    """Calls after which the object that they were given does not survive; and methods, as `package.name`, after
+    which their own does not."""
+    lost_in_copies: Mapping[str, Words] = _NOTHING
+    """By package: the attributes, methods and functions that show what a copy of its objects does not keep."""
+    unfaithful_texts: Mapping[str, str] = _NOTHING
+    """By package: a regular expression for the strings that make any of its calls return an unfaithful object."""
     hidden_objects: Names = ""
     """Names that pickle does not send as a name: it copies the library's own object, or one that they are bound to."""
     runs_text: Names = ""

@@ -124,7 +124,10 @@ LIBRARY = Library(
     unfaithful="torch.compile torch.Generator torch.vmap torch.children torch.modules torch.named_children "
     "torch.named_modules torch.buffers torch.named_buffers torch.grad_fn torch.nn.utils.prune.** "
     "torch.nn.utils.parametriz** torch.spectral_norm torch.weight_norm torch.manual_seed",
-    spoils_arguments="torch.weight_norm torch.spectral_norm torch.nn.utils.prune.** torch.nn.utils.parametriz**",
+    spoils_arguments="torch.weight_norm torch.spectral_norm torch.nn.utils.prune.** torch.nn.utils.parametriz** "
+    "torch.register_hook torch.register_post_accumulate_grad_hook torch.retain_grad",
+    lost_in_copies={"torch": "grad is_shared is_pinned data_ptr _base _version resize_"},
+    splits_views="torch.from_numpy torch.as_tensor torch.asarray torch.from_dlpack",
     keeps_attributes="torch.nn.** torch.utils.data.**",
     hidden_objects="torch.default_generator",
     seeds="torch.manual_seed torch.seed torch.set_rng_state",

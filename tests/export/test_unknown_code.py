@@ -47,7 +47,27 @@ STATE = {
     "def work(x): pandas.Series().plot()",
     "a NaN": "import numpy\nthing = [numpy.nan, input()]\ndef work(x): return thing[x] is numpy.nan",
 }
+LOOKS = {
+    "a set's order": "thing = set(input().split())\ndef work(x): return list(thing).index(x)",
+    "a constant set's order": "THING = {'a', 'b'}\ndef work(x): return ' '.join(THING)",
+    "a set's first": "thing = set(input().split())\ndef work(x): return thing.pop()",
+    "a set as text": "thing = set(input().split())\ndef work(x): print(thing)",
+    "a NaN as a key": "import numpy\nthing = {}\nfor key in [1.0, numpy.nan]:\n    thing[key] = input()" + READS,
+    "a NaN in a frame": "import numpy, pandas\nthing = pandas.read_csv('a')\n"
+    "def work(x): return thing.a[x] in (None, numpy.nan)",
+    "a class as text": "class A(Exception): pass\ndef work(x):\n    try:\n        raise A\n"
+    "    except Exception as error:\n        return f'{type(error)}'",
+    "a weight's gradient": "import torch\nthing = torch.nn.Linear(1, 1)\ndef work(x): return thing.weight.grad",
+    "an array's strides": "import numpy\nthing = numpy.zeros(4)[::2]\ndef work(x): return thing.strides",
+    "a write through a reshaped slice": "import numpy\nthing = numpy.zeros((2, 2))[:, :1]\n"
+    "def work(x):\n    thing.ravel()[0] = 1\n    return thing.sum()",
+    "a tensor over an array": "import numpy, torch\narray = numpy.zeros(1)\nthing = torch.from_numpy(array)\n"
+    "def work(x):\n    array[0] = 1\n    return thing.item()",
+}
 COPIES = {
+    "a frozen array": "import numpy\nthing = numpy.zeros(1)\nthing.setflags(write=False)",
+    "another byte order": "import numpy\nthing = numpy.fromfile('a', dtype='>i2')",
+    "a tensor's hook": "import torch\nthing = torch.zeros(1).requires_grad_()\nthing.register_hook(print)",
     "an unknown kind": "import hashlib\nthing = hashlib.md5()",
     "a match": "import re\nthing = [re.compile('a').match(input())]",
     "a struct": "import struct\nthing = struct.Struct('i')",
@@ -111,6 +131,8 @@ UNSEEN_WORKERS = {
     "exec": "exec(open('a').read())",
 }
 KNOWN = {
+    "a set whose order does not matter": "thing = set(input().split())\n"
+    "def work(x): return x in thing, sorted(thing), len(thing), any(word in x for word in thing)",
     "families": "import numpy, pandas\nthing = pandas.DataFrame(numpy.ones(2)).dropna().to_numpy() * 2" + READS,
     "a converted picture": "import numpy\nfrom PIL import Image\nthing = numpy.array(Image.open('a'))" + READS,
     "a plot": "import matplotlib.pyplot as plt\nplt.plot([1])\nplt.show()" + IDLE,
@@ -155,6 +177,11 @@ def test_state_that_workers_may_lack(code):
 @pytest.mark.parametrize("code", COPIES.values(), ids=COPIES)
 def test_a_copy_that_is_not_known_to_be_faithful(code):
     assert not export(HEAD + code + READS + START).standalone
+
+
+@pytest.mark.parametrize("code", LOOKS.values(), ids=LOOKS)
+def test_a_look_at_what_a_copy_does_not_keep(code):
+    assert not export(HEAD + code + START).standalone
 
 
 @pytest.mark.parametrize("code", CHANGED_UNSEEN.values(), ids=CHANGED_UNSEEN)

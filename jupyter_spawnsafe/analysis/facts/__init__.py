@@ -233,6 +233,8 @@ class Facts:
         """All that is sent in tasks and messages, which fork pickles too."""
         self.identity_tests: Final[list[Site]] = []
         """Where a worker asks if one object `is` another."""
+        self.listed_sets: Final[dict[tuple[Instance, Site], Launch]] = {}
+        """The sets that a worker goes through, each with the place where it does."""
         self.reads: Final[dict[str, GlobalRead]] = {}
         self.class_attributes: Final[dict[Class, dict[str, GlobalRead]]] = {}
         """For each top-level class that workers use: its attributes that change after its definition."""

@@ -73,6 +73,8 @@ def call(run: Interpreter, obj: Instance, name: str, arguments: Arguments, site:
             run.heap.remove(obj.items, key)
     else:
         containers.forget_positions(obj)
+        if name == "pop":
+            run.use_order((obj,), site)
         if name == "insert":
             run.heap.add(obj.items, ANY_KEY, arguments.at(1))
         run.libraries.call_back(arguments, site)

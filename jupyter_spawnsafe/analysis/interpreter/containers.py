@@ -143,6 +143,7 @@ class Containers:
         run = self.run
         if obj.kind == "set":
             run.impure(site)  # The order of a set of strings differs between processes.
+            run.use_order((obj,), site)
         if obj.kind == "iterator":
             run.change((obj,), site)
             run.observer.handed_over(obj.retained.everything(), site)

@@ -231,6 +231,13 @@ class Interpreter:
         note_printed(values, site)
         if self.worker and any(isinstance(obj, Class) for obj in values):
             self.facts.module_displays.append(site)
+        self.use_order(values, site)
+
+    def use_order(self, values: Values, site: Site) -> None:
+        """Note that the order of the sets among these values may matter."""
+        for obj in values:
+            if self.worker and isinstance(obj, Instance) and obj.kind == "set":
+                self.facts.listed_sets[obj, site] = self.worker
 
     def impure(self, site: Site, name: str = "") -> None:
         """Note something that a worker should not do again. `name` is the library call that did it, if one did."""

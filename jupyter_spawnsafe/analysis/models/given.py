@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 from jupyter_spawnsafe import libraries
@@ -20,6 +21,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Values,
     instances,
     is_container,
+    strings,
     union,
 )
 from jupyter_spawnsafe.analysis.values.graph import parts_of
@@ -48,6 +50,8 @@ def expose(run: Interpreter, name: str, arguments: Arguments, site: Site) -> Val
     """Do all that the library call `name` may do with what it is given, but keep it. Give what its callbacks return."""
     given = arguments.everything()
     let_escape(run, name, given, site)
+    if not libraries.is_pure(name):
+        run.use_order(given, site)
     if libraries.is_pure(name) and name not in libraries.USES_ARGUMENTS:
         return ()
     results: Values = ()
@@ -70,6 +74,15 @@ def expose(run: Interpreter, name: str, arguments: Arguments, site: Site) -> Val
     if last.endswith("_") or "out" in arguments.keywords:
         run.observer.written_in_place(arguments.keywords.get("out") or arguments.at(0), site)
     return results
+
+
+def makes_unfaithful(name: str, arguments: Arguments) -> bool:
+    """Whether a call's arguments ask for a result that does not survive pickling, though its usual ones do."""
+    package = package_of(name)
+    if not arguments.keywords.keys().isdisjoint(libraries.UNFAITHFUL_KEYWORDS.get(package, ())):
+        return True
+    pattern = libraries.UNFAITHFUL_TEXTS.get(package)
+    return pattern is not None and any(re.fullmatch(pattern, text) for text in strings(arguments.everything()))
 
 
 def let_escape(run: Interpreter, name: str, given: Values, site: Site) -> None:

@@ -35,7 +35,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     union,
     wholes,
 )
-from jupyter_spawnsafe.analysis.values.copies import GRAPH, derive, hold, notable, note_view
+from jupyter_spawnsafe.analysis.values.copies import GRAPH, derive, hold, notable, note_view, spoil
 from jupyter_spawnsafe.analysis.values.graph import parts_of
 from jupyter_spawnsafe.libraries import any_library
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of, short
@@ -132,11 +132,10 @@ class LibraryCalls:
             if name in libraries.STORES_OBJECTS:
                 hold(made, notable(union(given.data_among(arguments), results)))
         if name in libraries.SPOILS_ARGUMENTS:
-            for obj in instances(wholes(arguments.at(0))):
-                hold(obj, (made,))
+            spoil(arguments.at(0), made)
         if package_of(name) == HELPERS:
             made.faithful = True
-        elif not arguments.keywords.keys().isdisjoint(libraries.UNFAITHFUL_KEYWORDS.get(package_of(name), ())):
+        elif given.makes_unfaithful(name, arguments):
             made.faithful = False
         if short(name) == "asyncio.to_thread":
             return (made, *threads.submit(run, arguments, site))

@@ -23,7 +23,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     union,
     wholes,
 )
-from jupyter_spawnsafe.analysis.values.copies import derive, note_view
+from jupyter_spawnsafe.analysis.values.copies import derive, note_view, spoil
 from jupyter_spawnsafe.libraries import any_library
 from jupyter_spawnsafe.libraries.dotted import package_of, short, words
 
@@ -162,6 +162,10 @@ def _opaque_method(run: Interpreter, receivers: Values, name: str, arguments: Ar
     note_view(made, _qualified(receivers, name), receivers)
     stores_objects = origin_of(receivers) in libraries.STORES_OBJECTS
     derive(made, receivers, name, union(given.data_among(arguments), returned) if stores_objects else ())
+    if given.makes_unfaithful(_qualified(receivers, name), arguments):
+        made.faithful = False
+    if _qualified(receivers, name) in libraries.SPOILS_ARGUMENTS:
+        spoil(receivers, made)
     if name == "submit":
         return (made, *threads.submit(run, arguments, site))
     return (made,)

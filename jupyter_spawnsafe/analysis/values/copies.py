@@ -3,7 +3,16 @@
 from __future__ import annotations
 
 from jupyter_spawnsafe import libraries
-from jupyter_spawnsafe.analysis.values.abstract import Bound, Definition, External, Instance, Obj, Values, instances
+from jupyter_spawnsafe.analysis.values.abstract import (
+    Bound,
+    Definition,
+    External,
+    Instance,
+    Obj,
+    Values,
+    instances,
+    wholes,
+)
 from jupyter_spawnsafe.libraries.any_library import DETACHING
 from jupyter_spawnsafe.libraries.dotted import package_of
 
@@ -44,6 +53,13 @@ def note_view(made: Instance, maker: str, sources: Values) -> None:
     """Note the arrays that a call's result may view."""
     if maker in libraries.SPLITS_VIEWS and maker not in libraries.MAKES_NEW_ARRAY:
         made.may_view = tuple(obj for obj in instances(sources) if obj.origin in libraries.SPLITS_VIEWS)
+
+
+def spoil(values: Values, result: Instance) -> None:
+    """Let these objects fare no better in a pickle than the result of the call that changed them, which fails."""
+    result.faithful = False
+    for obj in instances(wholes(values)):
+        hold(obj, (result,))
 
 
 def hold(made: Instance, *objects: Values) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from bisect import bisect_right
 
 from jupyter_spawnsafe import libraries
@@ -105,9 +106,21 @@ def _find_split_views(facts: Facts, activity: Activity) -> None:
             continue
         if worker not in linked:
             linked[worker] = _linked_arrays(worker)
-        if not linked[worker].isdisjoint(wholes(values)):
+        written = [each for obj in instances(values) for each in _viewed_by(obj)]
+        if not linked[worker].isdisjoint(written):
             message = "this writes to an array that shares memory with another, but a spawned worker's copies do not"
             facts.remark(Remark("shared-tensor", event.site, message))
+        elif any(_may_reach_a_slice(obj, worker) for obj in written):
+            message = "this may write to a view, where a forked worker has a copy: pickling makes a slice contiguous"
+            facts.remark(Remark("shared-tensor", event.site, message))
+
+
+def _may_reach_a_slice(obj: Instance, launch: Launch) -> bool:
+    """Whether a worker made it from an inherited slice, by a call that gives a view only of a contiguous array."""
+    is_reshaped = isinstance(obj.site and obj.site.node, ast.Call) and obj not in launch.inherited
+    sources = instances((*obj.part_of, *obj.may_view)) if is_reshaped else []
+    arrays = [source for source in sources if source in launch.inherited and source.origin in libraries.SPLITS_VIEWS]
+    return any(array.part_of or array.may_view for array in arrays)
 
 
 def _linked_arrays(launch: Launch) -> set[Obj]:

@@ -32,6 +32,7 @@ from jupyter_spawnsafe.export.plan.hoisting import binds_only_here, hoist_what_b
 from jupyter_spawnsafe.export.plan.imports import unproved_imports
 from jupyter_spawnsafe.export.plan.lift.lifter import Lifter
 from jupyter_spawnsafe.export.plan.lift.script_home import ScriptHome
+from jupyter_spawnsafe.export.plan.looks import telling_looks
 from jupyter_spawnsafe.export.plan.placement import Placement
 from jupyter_spawnsafe.export.plan.risks import find_risks, starts_one_by_one
 from jupyter_spawnsafe.export.plan.state import changes_that_matter, generators_used, reason_for
@@ -130,7 +131,8 @@ class _Planner:
         plan.sent.sort(key=lambda read: (not read.needed_to_unpickle, facts.writes[read.name][0].time))
         for blocker in find_risks(facts, [*plan.sent, *plan.sent_attributes]):
             plan.blockers.setdefault((_line_of(blocker.site), blocker.reason), blocker)
-        for blocker in (*unproved_copies(facts, self._copied), *unproved_imports(self.placement)):
+        of_copies = (*unproved_copies(facts, self._copied), *telling_looks(facts, self._copied))
+        for blocker in (*of_copies, *unproved_imports(self.placement)):
             self._block(blocker)
         return plan
 

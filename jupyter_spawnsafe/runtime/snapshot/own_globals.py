@@ -114,7 +114,11 @@ class OwnGlobals:
 
 
 def _has_no_stable_order(value: Any) -> bool:
-    return type(value) in (set, frozenset) and len(value) > 1 and type(next(iter(value))) is str
+    if type(value) not in (set, frozenset) or len(value) < 2:
+        return False
+    # Only numbers hash alike in every process, and even their order rests on what the set has held.
+    items = list(value)
+    return any(type(item) not in (int, float, bool) for item in items) or list(type(value)(items)) != items
 
 
 def _is_a_plain_named_tuple(kind: type) -> bool:
