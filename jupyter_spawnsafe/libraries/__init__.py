@@ -12,7 +12,7 @@ from functools import lru_cache
 from jupyter_spawnsafe.libraries import any_library
 from jupyter_spawnsafe.libraries.catalogue import LIBRARIES
 from jupyter_spawnsafe.libraries.dotted import NameSet, last_of, package_of, short
-from jupyter_spawnsafe.libraries.schema import Library, LiveRole, WorkerApi
+from jupyter_spawnsafe.libraries.schema import Library, LiveRole, Refused, WorkerApi
 from jupyter_spawnsafe.objects.contents import loaded_class
 
 # Known to be safe, and the exceptions to those families.
@@ -36,8 +36,10 @@ _STATELESS = NameSet(library.stateless for library in LIBRARIES)
 ONLY_READS = NameSet(library.only_reads for library in LIBRARIES)
 CALLS_NO_METHODS = NameSet(library.calls_no_methods for library in LIBRARIES)
 _FAITHFUL = NameSet(library.faithful for library in LIBRARIES)
+_FAITHFUL_MEMBERS = NameSet(library.faithful_members for library in LIBRARIES)
 PLAIN_RESULTS = NameSet(library.plain_results for library in LIBRARIES)
 KEEPS_ATTRIBUTES = NameSet(library.keeps_attributes for library in LIBRARIES)
+CONSTRUCTS_ON_LOAD = NameSet(library.constructs_on_load for library in LIBRARIES)
 STORED_ATTRIBUTES = NameSet(library.stored_attributes for library in LIBRARIES)
 ARRAY_LIKE = NameSet(library.array_like for library in LIBRARIES)
 _REPEATABLE = NameSet(library.repeatable for library in LIBRARIES)
@@ -50,6 +52,7 @@ LOST_IN_COPIES = {name: row.split() for library in LIBRARIES for name, row in li
 UNFAITHFUL_TEXTS = {name: pattern for library in LIBRARIES for name, pattern in library.unfaithful_texts.items()}
 _HIDDEN_OBJECTS = NameSet(library.hidden_objects for library in LIBRARIES)
 RUNS_TEXT = NameSet(library.runs_text for library in LIBRARIES)
+ASSIGNS_GLOBALS = NameSet(library.assigns_globals for library in LIBRARIES)
 FREEZES_GLOBALS = NameSet(library.freezes_globals for library in LIBRARIES)
 
 # Workers.
@@ -59,6 +62,10 @@ LIKE_MULTIPROCESSING = NameSet(library.like_multiprocessing for library in LIBRA
 
 # Pickling.
 REFUSED = {name: row for library in LIBRARIES for row, names in library.refused.items() for name in names.split()}
+_REFUSED_FAMILIES = [
+    (row, NameSet([names])) for library in LIBRARIES for row, names in library.refused_families.items()
+]
+REFUSED_MEMBERS = {package for library in LIBRARIES for package in library.refused_members.split()}
 MADE_BY = {name: call for library in LIBRARIES for name, call in library.made_by.items()}
 REFUSED_BY_SUFFIX = {name: row for library in LIBRARIES for name, row in library.refused_by_suffix.items()}
 UNSENDABLE_WITH = {name: texts.split() for library in LIBRARIES for name, texts in library.unsendable_with.items()}
@@ -116,12 +123,14 @@ _APIS_BY_NAME: dict[str, list[WorkerApi]] = {}
 for _api in WORKER_APIS:
     for _name in _api.names.split():
         _APIS_BY_NAME.setdefault(_name, []).append(_api)
+_ENDINGS = [name for name in _APIS_BY_NAME if name.startswith("*")]
 
 
 def find_api(name: str) -> WorkerApi | None:
     """The row for a dotted name such as `torch.utils.data.dataloader.DataLoader`."""
     *_, owner, last = f".{name}".split(".")
-    for key in (last, f"{owner}.{last}", f"{owner}.*"):
+    endings = (key for key in _ENDINGS if last.endswith(key[1:]))
+    for key in (last, f"{owner}.{last}", f"{owner}.*", *endings):
         for api in _APIS_BY_NAME.get(key, ()):
             in_package = any(name.startswith(f"{package}.") for package in api.packages.split())
             if in_package and name not in _THREAD_APIS:
@@ -167,9 +176,14 @@ def is_contained(name: str) -> bool:
 
 
 def may_have_workers(name: str) -> bool:
-    """Whether a name is of a package that may start processes. The standard library has only two that do."""
+    """Whether a name is of a package that may start processes. The standard library has only two that do.
+
+    A module that is imported by a computed name may be any.
+    """
     package = package_of(name)
-    return bool(package) and (package not in sys.stdlib_module_names or package in ("multiprocessing", "concurrent"))
+    if name in any_library.IMPORTERS or package in ("multiprocessing", "concurrent"):
+        return True
+    return bool(package) and package not in sys.stdlib_module_names
 
 
 def is_repeatable(name: str, keywords: Collection[str | None]) -> bool:
@@ -183,6 +197,19 @@ def is_repeatable(name: str, keywords: Collection[str | None]) -> bool:
 def is_faithful(name: str) -> bool:
     """Whether stock pickle is known to copy a call's result without loss."""
     return name in _FAITHFUL and name not in UNFAITHFUL
+
+
+def has_faithful_members(name: str) -> bool:
+    """Whether the methods and attributes of a faithful call's result give data that is faithful too."""
+    return name in _FAITHFUL_MEMBERS or package_of(name) in sys.stdlib_module_names
+
+
+@lru_cache(maxsize=4096)
+def refusal_of(name: str) -> Refused | None:
+    """What a call's result is, if pickle refuses it whatever the arguments."""
+    if row := REFUSED.get(name) or REFUSED.get(short(name)):
+        return row
+    return next((row for row, names in _REFUSED_FAMILIES if name in names and name not in _FAITHFUL), None)
 
 
 @lru_cache(maxsize=4096)

@@ -19,6 +19,14 @@ DATA_METHODS = words(
     "starmap apply_async add_done_callback add_graph add_scalar add_image add_argument from_generator"
 )
 """Methods that use their arguments on the spot."""
+DISCARDS_FUNCTIONS = words(
+    "apply applymap map agg aggregate transform pipe assign filter where mask rename replace combine pivot_table "
+    "progress_apply progress_map sort sort_values sort_index nlargest nsmallest reduce apply_along_axis fromfunction "
+    "piecewise read_csv read_table read_excel load loads"
+)
+"""Calls whose result may hold what the functions that they are given return, but not those functions."""
+READING_METHODS = words("get keys values items index count copy most_common __getitem__ __contains__ __len__")
+"""The methods of Python's containers that change nothing."""
 FLUENT_METHODS = words(
     "to cuda cpu float double half bfloat16 copy clone shuffle select map filter sort rename_column rename_columns "
     "remove_columns cast_column train_test_split shard take skip batch unbatch flatten fit compile split new "
@@ -51,8 +59,8 @@ LAZY_KEYWORD = "streaming"
 """These two ask for an object whose methods keep their functions for later."""
 CONSTRUCTOR_PREFIXES = ("from_", "load_from_")
 """How the names of class methods that make an instance begin."""
-EXPRESSION_METHODS = words("query eval")
-"""Methods that take an expression as text, in which `@name` is a variable."""
+EXPRESSION_METHODS = words("query eval sql")
+"""Methods that take an expression as text, in which a name may be a variable of their caller."""
 SAVES_LOCALS = {"save_hyperparameters": "hparams"}
 """Methods that store their caller's variables, with the attribute under which they do."""
 FILE_WRITERS = words("write write_text write_bytes writelines extractall extract system rename symlink")
@@ -135,6 +143,9 @@ WORKER_COUNT_KEYWORDS = (
 )
 PARALLEL_KEYWORD = re.compile(r"worker|proc(s|ess|esses|essing)?$|jobs$|cores?$|cpus?$|parallel|pool$|executor$")
 """A keyword with which a library that we do not know may be asked for processes."""
+SUGGESTS_WORKERS = re.compile(r"pool(?!ing|\d)|parallel|executor|worker|multiproc|\.process$|p(ar)?_?map\b|pqdm", re.I)
+"""A name with which a library that we do not know lets us suspect workers. The check then says what it did not see."""
+IMPORTERS = words("importlib.import_module builtins.__import__")
 STARTER_ENDINGS = ("Loader", "_loader", "_loaders", "dataloader", "dataloaders", "Pool", "Executor")
 """How the name of a call ends that may start workers, though its library is otherwise known not to."""
 UNKNOWN_LIBRARY = WorkerApi("a library that is given a worker count", "call", sends=WHOLE)

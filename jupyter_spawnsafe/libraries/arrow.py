@@ -12,6 +12,7 @@ LIBRARY = Library(
     },
     stateless="polars.** pyarrow.**",
     state_setters="polars.Config** polars.StringCache polars.enable_string_cache",
+    faithful_members="polars.** pyarrow.**",
     faithful="polars.DataFrame polars.Series polars.read_csv polars.read_parquet polars.read_json "
     "polars.from_pandas polars.from_numpy polars.from_dict polars.concat pyarrow.array "
     "pyarrow.table pyarrow.Table.* pyarrow.parquet.read_table pyarrow.csv.read_csv",

@@ -20,6 +20,7 @@ LIBRARY = Library(
     unrepeatable="dotenv.**",
     stateless="yaml.safe_load yaml.safe_load_all yaml.load yaml.full_load yaml.dump yaml.safe_dump toml.** "
     "dotenv.dotenv_values dotenv.find_dotenv omegaconf.** ml_collections.** easydict.**",
+    faithful_members="yaml.** toml.** einops.** easydict.**",
     faithful="yaml.safe_load yaml.load yaml.full_load yaml.dump yaml.safe_dump toml.** einops.** "
     "pydantic.BaseModel easydict.EasyDict",
     keeps_attributes="easydict.EasyDict pydantic.BaseModel",

@@ -55,6 +55,7 @@ LIBRARY = Library(
     stateless="fastai.** fastcore.** fastprogress.**",
     state_setters="fastai.**.patch* fastcore.**.patch* fastai.no_random",
     seeds="fastai.set_seed",
+    faithful_members="fastai.**",
     faithful="fastai.**",
     keeps_attributes="fastai.**",
 )

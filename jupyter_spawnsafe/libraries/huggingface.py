@@ -11,6 +11,7 @@ _TRAINER = WorkerApi(
     parameters="model args data_collator train_dataset eval_dataset",
     sends="data_collator train_dataset eval_dataset test_dataset",
     worker_count="args.dataloader_num_workers",
+    other_workers="args.dataset_num_proc",
     context="args.dataloader_multiprocessing_context",
     starts_on="train evaluate predict",
     datasets="train_dataset eval_dataset",
@@ -35,6 +36,20 @@ _REWARDED = _STATIC._replace(
 _SENTENCES = _STATIC._replace(
     names="SentenceTransformerTrainer CrossEncoderTrainer SparseEncoderTrainer",
     parameters="model args train_dataset eval_dataset",
+)
+_OTHER_TRAINERS = _STATIC._replace(names="*Trainer", parameters="")
+_BUILDERS = WorkerApi(
+    "the workers of `num_proc`",
+    "delegate",
+    "datasets",
+    "load_dataset from_csv from_json from_parquet from_text",
+    worker_count="num_proc",
+    one_is_serial=True,
+    needs_only_guard=True,
+    by_value=True,
+)
+_FROM_GENERATOR = _BUILDERS._replace(
+    names="from_generator", parameters="generator", sends="generator gen_kwargs", needs_only_guard=False
 )
 _ENCODING_POOL = WorkerApi(
     "sentence-transformers' workers",
@@ -79,7 +94,18 @@ LIBRARY = Library(
         "trl": "trl",
     },
     no_stock_workers="transformers.**Arguments transformers.**Config accelerate.**",
-    worker_apis=(_TRAINER, _PAIRED, _REWARDED, _SENTENCES, _ENCODING_POOL, _DATASET_MAP, _LAUNCHER),
+    worker_apis=(
+        _TRAINER,
+        _PAIRED,
+        _REWARDED,
+        _SENTENCES,
+        _OTHER_TRAINERS,
+        _BUILDERS,
+        _FROM_GENERATOR,
+        _ENCODING_POOL,
+        _DATASET_MAP,
+        _LAUNCHER,
+    ),
     returns_arguments="accelerate.prepare",
     uses_state_of={
         "datasets": "PIL numpy pandas pyarrow torch fsspec huggingface_hub",
@@ -98,6 +124,7 @@ LIBRARY = Library(
     state_setters="datasets.disable_caching datasets.enable_caching transformers.enable_full_determinism",
     only_reads="transformers.** datasets.** accelerate.** huggingface_hub.** tokenizers.** "
     "sentence_transformers.** trl.** peft.** evaluate.** diffusers.**",
+    faithful_members="transformers.** datasets.** tokenizers.** sentencepiece.** huggingface_hub.**",
     faithful="transformers.**Tokenizer** transformers.**Processor** transformers.**FeatureExtractor** "
     "transformers.**Config** transformers.**Collator** transformers.**collator** "
     "transformers.**Arguments transformers.**Model** transformers.**For*.from_pretrained "

@@ -26,12 +26,19 @@ _FIT = WorkerApi(
     worker_count="workers",
     starts_by_default=True,
 )
+_ENQUEUER = _FIT._replace(
+    packages="keras tensorflow",
+    names="OrderedEnqueuer GeneratorEnqueuer",
+    parameters="sequence use_multiprocessing",
+    sends="sequence generator",
+    any_method=None,
+)
 
 LIBRARY = Library(
     distributions={"keras": "keras", "tensorflow": "tensorflow"},
     pure="tensorflow.function",
     no_stock_workers="keras.** tensorflow.**",
-    worker_apis=(_PY_DATASET, _FIT),
+    worker_apis=(_PY_DATASET, _FIT, _ENQUEUER),
     contained="keras.** tensorflow.** tensorflow_datasets.** tensorflow_hub.** tensorboard.**",
     only_reads="keras.** tensorflow.**",
     faithful="keras.PyDataset keras.Sequence keras.batch tensorflow.PyDataset tensorflow.Sequence",

@@ -14,6 +14,7 @@ LIBRARY = Library(
     worker_apis=(_PIPE,),
     contained="spacy.**",
     stateless="nltk.**",
+    faithful_members="nltk.**",
     faithful="nltk.word_tokenize nltk.sent_tokenize nltk.words nltk.PorterStemmer nltk.SnowballStemmer "
     "nltk.WordNetLemmatizer nltk.RegexpTokenizer nltk.TweetTokenizer",
     uses_state_of={

@@ -18,7 +18,7 @@ LIBRARY = Library(
     never_fails="numpy.random.**",
     keeps_arguments="numpy.vectorize numpy.frompyfunc",
     stores_objects="numpy.**",
-    refused_by_suffix={"numpy.load": (".npz", OPEN_ARCHIVE)},
+    refused_by_suffix={"numpy.load": (".npz", ".npy", OPEN_ARCHIVE)},
     splits_views="numpy.**",
     maps_files="numpy.memmap numpy.open_memmap",
     maps_files_on_request="numpy.load",
@@ -27,6 +27,7 @@ LIBRARY = Library(
     scalar_types=_scalar_types,
     live_classes={"array": "numpy.ndarray"},
     stateless="numpy.**",
+    faithful_members="numpy.**",
     faithful="numpy.**",
     unfaithful="numpy.nditer numpy.ndenumerate numpy.ndindex numpy.nested_iters numpy.broadcast numpy.flat "
     "numpy.ctypes numpy.data numpy.frompyfunc numpy.vectorize numpy.errstate numpy.ctypeslib.** "

@@ -18,10 +18,22 @@ _CLUSTER = WorkerApi(
     needs_only_guard=True,
     by_value=True,
 )
+_SCHEDULER = WorkerApi(
+    "Dask's process scheduler",
+    "delegate",
+    "dask",
+    "compute persist",
+    methods="compute persist",
+    only_with=("scheduler", "processes"),
+    always_spawns=True,
+    needs_only_guard=True,
+    by_value=True,
+)
+_BAG = _SCHEDULER._replace(packages="dask.bag", names="from_sequence read_text read_avro", methods="", only_with=None)
 
 LIBRARY = Library(
     distributions={package: package for package in _PACKAGES},
     no_stock_workers=_FAMILIES,
     contained=_FAMILIES,
-    worker_apis=(_CLUSTER,),
+    worker_apis=(_CLUSTER, _SCHEDULER, _BAG),
 )

@@ -25,6 +25,7 @@ LIBRARY = Library(
     uses_state_of={"pandas": "numpy tqdm pyarrow"},
     contained="pandarallel.**",
     stateless="pandas.**",
+    faithful_members="pandas.**",
     faithful="pandas.**",
     unfaithful="pandas.itertuples pandas.items pandas.style pandas.plot pandas.hist pandas.boxplot "
     "pandas.flags pandas.ExcelFile pandas.ExcelWriter pandas.HDFStore",

@@ -119,7 +119,10 @@ class WorkerApi(NamedTuple):
     kind: ApiKind
     packages: Words = ""
     names: Words = ""
-    """The last part of its name, or the last two, as in `Class.*`. Any path through `packages` may lead to it."""
+    """The last part of its name, or the last two, as in `Class.*`, or its end, as in `*Trainer`.
+
+    Any path through `packages` may lead to it.
+    """
     parameters: Words = ""
     """The positional ones, in order."""
     sends: Words = ""
@@ -151,6 +154,8 @@ class WorkerApi(NamedTuple):
     """A parameter, and the text or the library's name that it must be for processes to be used."""
     unless: str = ""
     """A parameter that must be false for processes to be used."""
+    other_workers: str = ""
+    """A `parameter.attribute` with a count of further workers, whose tasks are not followed."""
     scripts_only: bool = False
     """Whether it avoids spawned workers by itself, except in a script on Windows."""
 
@@ -264,11 +269,15 @@ class Library(NamedTuple):
     calls_no_methods: Names = ""
     """Calls that use only the special methods, and `forward`, of the objects that they are given."""
     faithful: Names = ""
-    """Calls whose result, and what its methods give, stock pickle copies without loss."""
+    """Calls whose result stock pickle copies without loss."""
+    faithful_members: Names = ""
+    """Of those: the ones whose methods and attributes give such data too. The standard library's all do."""
     plain_results: Names = ""
     """Methods and attributes, as `package.name`, that give such data whatever their object is."""
     keeps_attributes: Names = ""
     """Of `faithful`: the objects whose copies keep the attributes that the program sets, also in a subclass."""
+    constructs_on_load: Names = ""
+    """Of those: the classes that pickle calls to load a copy, with arguments that suit only their own `__init__`."""
     stored_attributes: Names = ""
     """The attributes, as `package.name`, that the copies of its other objects keep."""
     array_like: Names = ""
@@ -296,6 +305,8 @@ class Library(NamedTuple):
     """Names that pickle does not send as a name: it copies the library's own object, or one that they are bound to."""
     runs_text: Names = ""
     """Calls that run code which they are given as a string, or as the name of a file."""
+    assigns_globals: Names = ""
+    """Calls that put names into their caller's globals."""
     freezes_globals: Names = ""
     """Decorators whose function goes on using the values that its globals had at its first call."""
     keeps_arguments: Names = ""
@@ -318,10 +329,14 @@ class Library(NamedTuple):
     """The calls, and the methods as `package.method`, whose result pickle refuses. These are `short` names,
     or full ones where that would be ambiguous.
     """
+    refused_families: Mapping[Refused, Names] = _NOTHING
+    """The same for the calls that are neither among those nor `faithful`."""
+    refused_members: Words = ""
+    """The packages whose refused objects give more of their kind, for a name in brackets or after a dot."""
     made_by: Mapping[str, str] = _NOTHING
     """For a type, as `module.Name`, that is not named like the call among `refused` that makes it: that call."""
-    refused_by_suffix: Mapping[str, tuple[str, Refused]] = _NOTHING
-    """The calls whose result it refuses if the path that they are given ends so."""
+    refused_by_suffix: Mapping[str, tuple[str, str, Refused]] = _NOTHING
+    """The calls whose result it refuses if their path has the first suffix, and takes if it has the second."""
     unsendable_with: Mapping[str, Words] = _NOTHING
     """For a call among `refused` that the reducers send: the texts among its arguments with which they do not."""
     inherited_only: Names = ""

@@ -27,7 +27,7 @@ LIBRARY = Library(
     },
     pure="numba.jit numba.njit",
     solvers="scipy.** sklearn.model_selection.** sympy.** networkx.**",
-    no_stock_workers="sklearn.** scipy.**",
+    no_stock_workers="sklearn.** scipy.fft.** scipy.fftpack.** scipy.spatial.** scipy.stats.qmc.**",
     stores_objects="sklearn.**",
     uses_state_of={
         "scipy": "numpy",
@@ -45,12 +45,19 @@ LIBRARY = Library(
     state_setters="sklearn.config_context scipy.errstate sympy.init_printing sympy.var sympy.evaluate "
     "sympy.assuming sympy.pretty_use_unicode",
     only_reads="sklearn.**",
+    faithful_members="sklearn.** scipy.sparse.** scipy.io.** scipy.ndimage.** scipy.linalg.** scipy.fft.**",
     faithful="scipy.sparse.** scipy.interpolate.** scipy.spatial.** scipy.signal.** scipy.ndimage.** "
     "scipy.linalg.** scipy.special.** scipy.fft.** scipy.io.** sklearn.** networkx.**Graph "
     "networkx.**_graph networkx.**read_* networkx.**from_* sympy.Symbol sympy.symbols "
     "sympy.Integer sympy.Rational sympy.Matrix",
     unfaithful="scipy.splu scipy.spilu scipy.factorized scipy.netcdf_file sklearn.split networkx.subgraph "
-    "networkx.nodes networkx.edges networkx.neighbors sklearn.check_random_state",
+    "networkx.nodes networkx.edges networkx.neighbors sklearn.check_random_state "
+    # Orthogonal polynomials hold a lambda.
+    "scipy.legendre scipy.special.cheby* scipy.jacobi scipy.laguerre scipy.genlaguerre scipy.hermite "
+    "scipy.hermitenorm scipy.gegenbauer scipy.special.sh_*",
+    plain_results="networkx.number_of_nodes networkx.number_of_edges networkx.order networkx.size scipy.query "
+    "scipy.query_ball_point",
+    assigns_globals="sympy.var sympy.init_session",
     keeps_attributes="sklearn.**",
     repeatable="sklearn.set_config",
     freezes_globals="numba.jit numba.njit numba.vectorize numba.guvectorize",

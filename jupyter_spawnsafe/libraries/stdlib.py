@@ -55,7 +55,7 @@ LIBRARY = Library(
     # Python reseeds `random` after a fork.
     harmless_state="random.seed** random.setstate sys.argv** asyncio.** faulthandler.** tracemalloc.** gc.**",
     no_stock_workers="builtins.** argparse.** types.** dataclasses.** functools.** collections.** json.**",
-    stores_objects="pickle.** heapq.** random.** operator.** asyncio.** functools.reduce",
+    stores_objects="pickle.** heapq.** random.** operator.** asyncio.** functools.reduce json.load json.loads",
     uses_arguments="functools.reduce operator.setitem",
     worker_apis=(_PICKLE,),
     made_by={
@@ -73,7 +73,7 @@ LIBRARY = Library(
         FILE_HANDLE: "shelve.open mmap.mmap",
         Refused("a CSV reader or writer", reducers_send=False, read_once=True): "csv.reader csv.writer csv.DictReader "
         "csv.DictWriter",
-        Refused("a C library", reducers_send=True): "ctypes.CDLL ctypes.LoadLibrary",
+        Refused("a C library", reducers_send=True): "ctypes.CDLL ctypes.PyDLL ctypes.LoadLibrary",
         OPEN_ARCHIVE: "zipfile.open tarfile.extractfile zipfile.ZipFile tarfile.open tarfile.TarFile",
         GENERATOR: "os.walk os.scandir glob.iglob pathlib.glob pathlib.rglob pathlib.iterdir",
         CONNECTION: "sqlite3.execute",
@@ -91,6 +91,8 @@ LIBRARY = Library(
         Refused("a read-only dict view", reducers_send=True): "types.MappingProxyType",
         Refused("a memoryview", reducers_send=True, read_once=True): "builtins.memoryview",
     },
+    refused_families={Refused("a C pointer", reducers_send=False): "ctypes.pointer ctypes.byref ctypes.cast"},
+    refused_members="ctypes",
     unsendable_with={"sqlite3.connect": ":memory:"},
     unpicklers="pickle pkl",
     returns_dicts="json.** pickle.** tomllib.** collections.** builtins.**",
@@ -160,7 +162,7 @@ LIBRARY = Library(
     "subprocess.getoutput concurrent.Future argparse.Namespace",
     unfaithful="builtins.eval builtins.compile builtins.super builtins.property builtins.buffer re.match "
     "re.search re.fullmatch re.finditer re.scanner random.SystemRandom json.JSONDecoder "
-    "pathlib.walk pathlib.parents",
+    "pathlib.walk pathlib.parents heapq.merge",
     plain_results="hashlib.hexdigest hashlib.digest re.group re.groups re.groupdict re.span re.start re.end "
     "tempfile.name builtins.name urllib.read sqlite3.fetchall sqlite3.fetchone sqlite3.fetchmany "
     "os.name os.path os.is_dir os.is_file",
@@ -169,6 +171,7 @@ LIBRARY = Library(
     "types.SimpleNamespace types.Namespace argparse.Namespace collections.OrderedDict "
     "collections.UserDict collections.UserList collections.namedtuple collections.abc.** "
     "functools.partial typing.** abc.**",
+    constructs_on_load="builtins.set collections.OrderedDict types.SimpleNamespace functools.partial",
     hidden_objects="random.* os.environ** sys.modules** sys.path sys.std** sys.flags",
     runs_text="builtins.exec timeit.timeit timeit.repeat timeit.Timer cProfile.run cProfile.runctx "
     "profile.run profile.runctx runpy.** pdb.run pdb.runeval",

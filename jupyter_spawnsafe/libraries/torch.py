@@ -83,7 +83,8 @@ LIBRARY = Library(
     worker_apis=(LOADER._replace(live=_LIVE_LOADER), _SPAWN, _SAVE),
     like_multiprocessing="torch.multiprocessing.**",
     refused={
-        Refused("a scripted module", reducers_send=True): "torch.jit.script torch.jit.trace torch.jit.load",
+        Refused("a scripted module", reducers_send=True): "torch.jit.script torch.jit.trace torch.jit.load "
+        "torch.jit.trace_module",
         Refused("a weight-normed module", reducers_send=True): "torch.weight_norm",
         GENERATOR: "torch.parameters torch.named_parameters",
         Refused("a TensorBoard writer", reducers_send=False): "torch.SummaryWriter tensorboardX.SummaryWriter",
@@ -116,6 +117,7 @@ LIBRARY = Library(
     "torch.autograd.forward_ad.** torch.utils.data.non_deterministic "
     "torch.rename_privateuse1_backend torch.nn.attention.**",
     only_reads="torch.**",
+    faithful_members="torch.**",
     faithful="torch.* torch.nn.** torch.utils.data.** torch.linalg.** torch.fft.** torch.special.** "
     "torch.distributions.** torch.cuda.is_available torch.cuda.device_count "
     "torch.multiprocessing.*Queue torch.multiprocessing.*Lock torch.multiprocessing.*Event "

@@ -17,6 +17,7 @@ LIBRARY = Library(
     worker_apis=(_CREATE_LOADER,),
     stateless="torchvision.** timm.**",
     only_reads="torchvision.** timm.**",
+    faithful_members="torchvision.** timm.**",
     faithful="torchvision.transforms.** torchvision.datasets.** torchvision.models.** torchvision.ops.** "
     "torchvision.tv_tensors.** torchvision.io.read_image torchvision.io.decode_image timm.data.** "
     "timm.create_model",

@@ -19,6 +19,7 @@ LIBRARY = Library(
     stateless="lightning.** pytorch_lightning.** torchmetrics.** torchaudio.** torchtext.** kornia.** "
     "librosa.** soundfile.** av.** pycocotools.**",
     only_reads="lightning.** pytorch_lightning.** torchmetrics.**",
+    faithful_members="torchaudio.** librosa.** soundfile.** pycocotools.**",
     faithful="lightning.LightningModule lightning.LightningDataModule lightning.Trainer lightning.Callback "
     "pytorch_lightning.LightningModule pytorch_lightning.LightningDataModule "
     "pytorch_lightning.Trainer pytorch_lightning.Callback torchaudio.transforms.** "

@@ -11,7 +11,7 @@ from jupyter_spawnsafe.libraries import REFUSED, REFUSED_BY_SUFFIX
 from tests.analysis.marked import assert_marked
 from tests.export.scripts import export
 
-ROWS = REFUSED | {name: row for name, (_, row) in REFUSED_BY_SUFFIX.items()}
+ROWS = REFUSED | {name: row for name, (*_, row) in REFUSED_BY_SUFFIX.items()}
 SAMPLES = {
     "builtins.open": "open('a.txt')",
     "builtins.memoryview": "memoryview(b'a')",
@@ -87,6 +87,14 @@ SAMPLES = {
     "cv2.KalmanFilter": "cv2.KalmanFilter(2, 1)",
     "cv2.StereoSGBM_create": "cv2.StereoSGBM_create()",
     "ctypes.CDLL": "ctypes.CDLL(__import__('ctypes.util').util.find_library('m') or 'msvcrt')",
+    "ctypes.PyDLL": "ctypes.PyDLL(__import__('ctypes.util').util.find_library('m') or 'msvcrt')",
+    "cv2.SIFT.create": "cv2.SIFT.create()",
+    "cv2.ORB.create": "cv2.ORB.create()",
+    "cv2.StereoSGBM.create": "cv2.StereoSGBM.create()",
+    "cv2.StereoBM_create": "cv2.StereoBM_create()",
+    "cv2.StereoBM.create": "cv2.StereoBM.create()",
+    "cv2.KeyPoint": "cv2.KeyPoint(1, 1, 1)",
+    "torch.jit.trace_module": "torch.jit.trace_module(torch.nn.ReLU(), {'forward': torch.ones(1)})",
     "ctypes.LoadLibrary": "ctypes.cdll.LoadLibrary(__import__('ctypes.util').util.find_library('m') or 'msvcrt')",
     "sympy.lambdify": "sympy.lambdify(sympy.Symbol('x'), sympy.Symbol('x') + 1)",
     "torch.jit.script": "torch.jit.script(torch.nn.ReLU())",

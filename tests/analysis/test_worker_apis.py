@@ -45,10 +45,18 @@ SENT = {
     "timm": "import timm\ntimm.data.create_loader([F], 8, 2)",
     "spacy": "import spacy\nnlp = spacy.blank('en')\nnlp.tokenizer = F\nnlp.pipe([], n_process=2)",
     "trl": "import trl\ntrl.DPOTrainer(1, 2, trl.DPOConfig(dataloader_num_workers=2), F).train()",
+    "another trainer": "import trl\n"
+    "trl.BCOTrainer(args=trl.BCOConfig(dataloader_num_workers=2), data_collator=F).train()",
+    "an enqueuer": "import keras\nkeras.utils.OrderedEnqueuer([F], use_multiprocessing=True)",
+    "an import by name": "import importlib\nimportlib.import_module('multiprocessing').Pool().map(F, [1])",
     "keras 2": "import keras\nkeras.Model().fit([F], workers=2, use_multiprocessing=True)",
 }
 KEPT = {
     "scipy alone": "import scipy\nscipy.optimize.differential_evolution(F, [], workers=1)",
+    "scipy with map": "import scipy\nscipy.optimize.differential_evolution(F, [], workers=map)",
+    "scipy with threads": "import scipy, concurrent.futures as c\n"
+    "scipy.optimize.differential_evolution(F, [], workers=c.ThreadPoolExecutor().map)",
+    "emcee with dill": "import emcee, multiprocess\nemcee.EnsembleSampler(8, 1, F, pool=multiprocess.Pool())",
     "emcee alone": "import emcee\nemcee.EnsembleSampler(8, 1, F)",
     "deap alone": "import deap\nbox = deap.base.Toolbox()\nbox.register('evaluate', F)\n"
     "box.register('map', map)\ndeap.algorithms.eaSimple([], box)",
@@ -97,6 +105,14 @@ def test_workers_that_take_lambdas_still_need_a_guard(code):
     assert [(finding.rule, finding.line) for finding in findings(code)] == [("unguarded-start", 2)]
 
 
+@pytest.mark.parametrize(
+    "made", ["cv2.SIFT.create()", "cv2.dnn.readNet('a')", "h5py.File('a')['x']['y']", "ctypes.CDLL('a').cos"]
+)
+def test_a_whole_family_of_objects_is_refused(made):
+    code = f"import ctypes, cv2, h5py, multiprocessing\nmultiprocessing.Process(target=print, args=[{made}]).start()"
+    assert "unpicklable-object" in [finding.rule for finding in findings(code)]
+
+
 def test_a_count_that_may_be_zero_gives_a_warning():
     code = (
         "import sys, torch\ntorch.utils.data.DataLoader([lambda: 0], num_workers=0 if sys.platform == 'win32' else 2)"
@@ -118,6 +134,9 @@ STARTS = {
     "stable-baselines3": "from stable_baselines3.common import env_util, vec_env\n"
     "env_util.make_vec_env('a', vec_env_cls=vec_env.SubprocVecEnv)",
     "dask": "from dask.distributed import Client\nClient()",
+    "dask's scheduler": "import dask\ndask.delayed(abs)(1).compute(scheduler='processes')",
+    "dask's bag": "import dask.bag\ndask.bag.from_sequence([1])",
+    "load_dataset": "import datasets\ndatasets.load_dataset('a', num_proc=2)",
     "pymc": "import pymc\npymc.sample()",
     "sentence-transformers": "import sentence_transformers as s\ns.SentenceTransformer('a').start_multi_process_pool()",
     "ultralytics": "import ultralytics\nultralytics.YOLO('a').train(data='b')",
@@ -133,6 +152,7 @@ STARTS_NONE = {
     "spacy": "import spacy\nspacy.blank('en').pipe([], n_process=1)",
 }
 UNFOLLOWED = {
+    "a name that suggests workers": "import stranger\nstranger.ProcessPool().map(lambda x: x, [1])",
     "a pool": "import stranger\nstranger.run(multiprocessing.Pool())",
     "a count": "import stranger\nstranger.Job().run(n_jobs=2)",
     "an import": "import stranger\nmultiprocessing.Pool().map(stranger.work, [1])",

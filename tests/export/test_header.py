@@ -93,8 +93,15 @@ def test_names_and_remarks_stay_comments():
         ({"url": harness.ROOT.as_uri(), "vcs_info": {"vcs": "git", "commit_id": "abc"}}, []),
         ({"url": "http://localhost:8000/a.whl", "archive_info": {}}, []),
         (
-            {"url": "https://user:token@h/r", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
-            ["jupyter-spawnsafe @ git+https://h/r@abc"],
+            {"url": "ssh://me:secret@example.org/r", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            ["jupyter-spawnsafe @ git+ssh://example.org/r@abc"],
+        ),
+        ({"url": "https://example.org/a.whl?token=secret", "archive_info": {}}, []),
+        ({"url": "https://192.168.1.5/a.whl", "archive_info": {}}, []),
+        ({"url": "https://builds/a.whl", "archive_info": {}}, []),
+        (
+            {"url": "https://user:token@example.org/r", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
+            ["jupyter-spawnsafe @ git+https://example.org/r@abc"],
         ),
     ],
 )

@@ -65,6 +65,14 @@ LOOKS = {
     "def work(x):\n    array[0] = 1\n    return thing.item()",
 }
 COPIES = {
+    "a base that calls its class": "import collections\nclass A(collections.OrderedDict):\n"
+    "    def __init__(self, size): self.size = size\nthing = A(input())",
+    "a dict that is its own attributes": "class A(dict):\n    def __init__(self, a): self.__dict__ = self\n"
+    "thing = A(input())",
+    "a file that may be an archive": "import numpy\nthing = numpy.load(input())",
+    "a picture's pixels": "from PIL import Image\nthing = Image.new('L', (1, 1)).load()",
+    "a graph's view": "import networkx\nthing = networkx.path_graph(2).edge_subgraph([])",
+    "from a hook": "import hashlib, json\nthing = json.loads('{}', object_hook=lambda row: hashlib.md5())",
     "a frozen array": "import numpy\nthing = numpy.zeros(1)\nthing.setflags(write=False)",
     "another byte order": "import numpy\nthing = numpy.fromfile('a', dtype='>i2')",
     "a tensor's hook": "import torch\nthing = torch.zeros(1).requires_grad_()\nthing.register_hook(print)",
@@ -96,7 +104,13 @@ COPIES = {
     "nested lists": "thing = []\nfor _ in range(9999):\n    thing = [thing]",
     "a method of a file": "thing = open('a').readline",
 }
+NAMED_IN_TEXT = {
+    "a query": "import pandas\nRULES = ['a > @cut']\ndef work(x): return pandas.DataFrame().query(RULES[x])",
+    "an expression": "import pandas\ndef work(x): return pandas.eval('cut * 2')",
+    "a formula": "import statsmodels.formula.api as smf\ndef work(x): return smf.ols('y ~ I(x > cut)').fit().nobs",
+}
 CHANGED_UNSEEN = {
+    "a method as a callback": "import pandas\npandas.Series([{'b': 1}]).apply(TABLE.update)",
     "ChainMap": "import collections\ncollections.ChainMap(TABLE)['a'] = 2",
     "itemgetter": "import operator\noperator.itemgetter('a')(TABLE).append(2)",
     "methodcaller": "import operator\noperator.methodcaller('clear')(TABLE)",
@@ -111,6 +125,10 @@ CHANGED_UNSEEN = {
     "groupby": "import itertools\nfor _, group in itertools.groupby(TABLE['a']):\n    next(group).append(2)",
 }
 UNSEEN_WORKERS = {
+    "a computed method": "getattr(mp.Pool(), input())(lambda: 1, [1])",
+    "a computed module": "import importlib\nimportlib.import_module(input()).Pool().map(lambda: 1, [1])",
+    "a count in options": "import scipy\nscipy.optimize.basinhopping(lambda: 1, 0, {'options': {'workers': 2}})",
+    "a count in a trainer's settings": "import trl\ntrl.SFTTrainer(args=trl.SFTConfig(dataset_num_proc=2))",
     "a function": "import stranger\nstranger.run(lambda: 1)",
     "a function in an object": "import stranger\njob = stranger.Job()\njob.steps = [lambda: 1]\njob.run()",
     "a decorator": "import stranger\n@stranger.task\ndef f(): pass",
@@ -131,6 +149,7 @@ UNSEEN_WORKERS = {
     "exec": "exec(open('a').read())",
 }
 KNOWN = {
+    "an array's file": "import numpy\nthing = numpy.load(input() + '.npy')" + READS,
     "a set whose order does not matter": "thing = set(input().split())\n"
     "def work(x): return x in thing, sorted(thing), len(thing), any(word in x for word in thing)",
     "families": "import numpy, pandas\nthing = pandas.DataFrame(numpy.ones(2)).dropna().to_numpy() * 2" + READS,
@@ -189,6 +208,16 @@ def test_a_constant_that_unread_code_has_held_is_sent(code):
     table = "TABLE = {'a': [[1]]}\ndef work(x): return len(TABLE)\n"
     assert "send_to_workers" not in export(HEAD + table + START).text
     assert 'send_to_workers("TABLE")' in export(HEAD + table + code + START).text
+
+
+@pytest.mark.parametrize("code", NAMED_IN_TEXT.values(), ids=NAMED_IN_TEXT)
+def test_a_global_that_a_library_finds_by_its_name_is_sent(code):
+    assert 'send_to_workers("cut")' in export(HEAD + "cut = int(input())\n" + code + START).text
+
+
+def test_a_lambda_that_a_result_keeps_is_lifted(tmp_path):
+    code = "import numpy\nthing = numpy.full(1, lambda x: x + 1)\ndef work(x): return thing[0](x)"
+    assert printed(export(HEAD + code + START, strategy="hoist"), tmp_path) == "[2]"
 
 
 @pytest.mark.parametrize("code", UNSEEN_WORKERS.values(), ids=UNSEEN_WORKERS)

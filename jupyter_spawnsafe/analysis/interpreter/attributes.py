@@ -31,7 +31,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 )
 from jupyter_spawnsafe.analysis.values.copies import derive
 from jupyter_spawnsafe.analysis.values.heap import UNSET
-from jupyter_spawnsafe.libraries import INHERITED_ONLY, PLAIN_RESULTS
+from jupyter_spawnsafe.libraries import INHERITED_ONLY, PLAIN_RESULTS, REFUSED_MEMBERS
 from jupyter_spawnsafe.libraries.any_library import CONTAINING_ATTRIBUTES
 from jupyter_spawnsafe.libraries.dotted import package_of, words
 from jupyter_spawnsafe.libraries.schema import OPEN_FILE
@@ -70,6 +70,9 @@ class Attributes:
         part = self.part(opaque, site, name)
         if name in CONTAINING_ATTRIBUTES:
             self.run.heap.write(part.retained, "", opaque)
+        for obj in instances(opaque):
+            if obj.refused and not obj.refused.read_once and package_of(obj.origin) in REFUSED_MEMBERS:
+                part.refused = None if obj.part_of or name.startswith("_") else obj.refused
         part.cls = next((obj for obj in opaque if isinstance(obj, Class) and is_enum(obj)), None)
         return (*found, part)
 

@@ -34,6 +34,8 @@ from jupyter_spawnsafe.libraries import DEVICES, WRAPS_ITERABLE
 from jupyter_spawnsafe.libraries.dotted import last_of
 
 Handler = Callable[[str, Arguments, Site], Values]
+COMPUTED_NAME = "<computed>"
+"""The attribute that `getattr` takes by a name that is not known."""
 _SEQUENCES: dict[str, Kind] = {"tuple": "tuple", "set": "set", "frozenset": "set"}
 _FOLDED: dict[str, Callable[..., object]] = {"min": min, "max": max, "int": int, "bool": bool}
 _BINDINGS: dict[str, Binding] = {"property": "property", "classmethod": "class", "staticmethod": "static"}
@@ -195,7 +197,7 @@ class BuiltinCalls:
         targets = arguments.at(0)
         names = strings(arguments.at(1))
         if len(names) < len(arguments.at(1)):
-            names = [*_ordinary_attributes(targets), "<computed>"]
+            names = [*_ordinary_attributes(targets), COMPUTED_NAME]
         found = [self.run.attributes.get(targets, attribute, site) for attribute in names]
         return union(*found, arguments.at(2))
 

@@ -25,7 +25,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     union,
 )
 from jupyter_spawnsafe.analysis.values.graph import parts_of
-from jupyter_spawnsafe.libraries.any_library import CHANGES_ARGUMENT, KEPT_AS
+from jupyter_spawnsafe.libraries.any_library import CHANGES_ARGUMENT, DISCARDS_FUNCTIONS, KEPT_AS, READING_METHODS
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of
 
 
@@ -109,9 +109,21 @@ def library_callables(run: Interpreter, values: Values) -> list[str]:
     return [name for name in names if not last_of(name).isupper() and name not in run.facts.library_modules]
 
 
-def data_among(arguments: Arguments) -> Values:
-    """The arguments that a call which returns data may put into it: all but the functions, which it only calls."""
-    return tuple(obj for obj in arguments.everything() if not callables((obj,)) and not isinstance(obj, External))
+def data_among(name: str, arguments: Arguments) -> Values:
+    """The arguments that a call which returns data may put into it."""
+    given = tuple(obj for obj in arguments.everything() if not isinstance(obj, External))
+    if last_of(name) in DISCARDS_FUNCTIONS:
+        return tuple(obj for obj in given if not callables((obj,)))
+    return given
+
+
+def lend_methods(run: Interpreter, values: Values, site: Site) -> None:
+    """Note the containers that unread code can change, because it is given one of their methods."""
+    for method in instances(values):
+        if method.attribute and method.attribute not in READING_METHODS:
+            owners = tuple(obj for obj in instances(method.part_of) if is_container(obj) and obj.kind != "tuple")
+            run.change(owners, site, certain=False)
+            run.escape(owners, site)
 
 
 def callables(values: Values) -> Values:

@@ -21,8 +21,14 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Values,
     is_container,
     present,
+    strings,
 )
-from jupyter_spawnsafe.libraries.any_library import PARALLEL_KEYWORD, STARTER_ENDINGS
+from jupyter_spawnsafe.libraries.any_library import (
+    PARALLEL_KEYWORD,
+    STARTER_ENDINGS,
+    SUGGESTS_WORKERS,
+    WORKER_COUNT_KEYWORDS,
+)
 from jupyter_spawnsafe.libraries.dotted import package_of
 
 
@@ -40,15 +46,20 @@ def note_handover(run: Interpreter, name: str, receivers: Values, arguments: Arg
         return
     if package in ("", LOST, HELPERS) or not libraries.may_have_workers(name):
         return
+    if any(text.startswith(("__main__:", "__main__.")) for text in strings(given)):
+        _remark(run, "dynamic-globals", site, f"{library} is given a name in `__main__`, which workers may look up")
     if run.facts.launches and run.facts.launches[-1].made.site == site:
         return  # A row has answered for it.
     keyword = _parallel_keyword(arguments)
     is_unknown = not libraries.is_contained(name)
     if keyword and is_unknown:
         _remark(run, "unseen-workers", site, f"`{keyword}` may make {library} start workers, whose tasks are not seen")
-    elif (is_unknown or _seems_to_start(name, keyword, receivers)) and holds_own_code((*receivers, *given)):
-        message = f"{library} is given this program's code, and is not known to keep it out of worker processes"
-        _remark(run, "handed-over", site, message)
+    elif (is_unknown or _seems_to_start(name, keyword, receivers, given)) and holds_own_code((*receivers, *given)):
+        if keyword or SUGGESTS_WORKERS.search(name) or not is_unknown:
+            _remark(run, "unseen-workers", site, f"{library} may run this program's code in workers that are not seen")
+        else:
+            message = f"{library} is given this program's code, and is not known to keep it out of worker processes"
+            _remark(run, "handed-over", site, message)
 
 
 def note_setting(run: Interpreter, target: Instance, attribute: str, site: Site) -> None:
@@ -58,12 +69,18 @@ def note_setting(run: Interpreter, target: Instance, attribute: str, site: Site)
         _remark(run, "handed-over", site, "this may change the number of workers, which is not followed")
 
 
-def _seems_to_start(name: str, keyword: str, receivers: Values) -> bool:
+def _seems_to_start(name: str, keyword: str, receivers: Values, given: Values) -> bool:
     """Whether a call into a known library may be one that starts workers, and that has no row yet."""
     if name in libraries.NO_STOCK_WORKERS or libraries.find_api(name):
         return False
     is_named_so = not receivers and name.endswith(STARTER_ENDINGS) and "Thread" not in name
-    return is_named_so or bool(keyword)
+    return is_named_so or bool(keyword) or any(map(_has_a_worker_count, _unpacked(given)))
+
+
+def _has_a_worker_count(options: Obj) -> bool:
+    if not isinstance(options, Instance) or options.kind != "dict":
+        return False
+    return any(key in WORKER_COUNT_KEYWORDS and may_ask_for_workers(values) for key, values in options.items.items())
 
 
 def lends_workers(run: Interpreter, values: Values) -> bool:
@@ -113,13 +130,16 @@ def _unpacked(values: Values) -> Iterator[Obj]:
 
 def _parallel_keyword(arguments: Arguments) -> str:
     for keyword, values in arguments.keywords.items():
-        if PARALLEL_KEYWORD.search(keyword) and any(map(_may_ask_for_workers, present(values))):
+        if PARALLEL_KEYWORD.search(keyword) and may_ask_for_workers(values):
             return keyword
     return ""
 
 
-def _may_ask_for_workers(value: Obj) -> bool:
-    return not isinstance(value, Const) or value.value is True or value.value not in (None, 0, 1)
+def may_ask_for_workers(counts: Values) -> bool:
+    return any(
+        not isinstance(count, Const) or count.value is True or count.value not in (None, 0, 1)
+        for count in present(counts)
+    )
 
 
 def _remark(run: Interpreter, kind: RemarkKind, site: Site, message: str) -> None:

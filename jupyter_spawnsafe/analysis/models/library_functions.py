@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Protocol
 
 from jupyter_spawnsafe import libraries
-from jupyter_spawnsafe.analysis.facts import StateKind
+from jupyter_spawnsafe.analysis.facts import Remark, StateKind
 from jupyter_spawnsafe.analysis.interpreter import container_methods
 from jupyter_spawnsafe.analysis.interpreter.definitions import CACHES
 from jupyter_spawnsafe.analysis.interpreter.inspection import note_inspected
@@ -89,6 +90,11 @@ class LibraryCalls:
             run.give_up(site, "the file that `%run` runs is not read")
         if name in libraries.RUNS_TEXT:
             note_text(run, name, arguments, self.builtins.global_views, site)
+        if name in libraries.ASSIGNS_GLOBALS:
+            run.facts.remark(Remark("assigned-by-name", site, "a library assigns globals here"))
+        if name == "importlib.import_module" and len(strings(arguments.at(0))) == len(arguments.everything()) > 0:
+            run.facts.library_modules.update(strings(arguments.at(0)))
+            return union(*(run.imports.module(module, site) for module in strings(arguments.at(0))))
         if key in TYPE_MAKERS:
             return run.definitions.made_by_call(name, arguments, site)
         if key == "functools.wraps" or (key in CACHES and not given.callables(arguments.at(0))):
@@ -116,6 +122,7 @@ class LibraryCalls:
             run.show(arguments.everything(), site)
         made = run.new(site, name)
         made.refused = _refusal_of(name, arguments)
+        made.may_be = _possible_refusal(name, arguments, site)
         made.lazy = name in libraries.LAZY or arguments.keywords.get(any_library.LAZY_KEYWORD) == run.const(True)
         made.device = library_methods.device_in(arguments.keywords.get("device", ()))
         note_view(made, name, arguments.at(0))
@@ -130,7 +137,7 @@ class LibraryCalls:
             self._hand_over(name, (), arguments, site)
             results = given.expose(run, name, arguments, site)
             if name in libraries.STORES_OBJECTS:
-                hold(made, notable(union(given.data_among(arguments), results)))
+                hold(made, notable(union(given.data_among(name, arguments), results)))
         if name in libraries.SPOILS_ARGUMENTS:
             spoil(arguments.at(0), made)
         if package_of(name) == HELPERS:
@@ -200,6 +207,8 @@ class LibraryCalls:
         part = run.attributes.part(values, site)
         found: list[Values] = []
         for obj in instances(values):
+            if package_of(obj.origin) in libraries.REFUSED_MEMBERS and (strings(keys) or not obj.part_of):
+                part.refused = part.refused or obj.refused
             found.append(present(run.containers.item(obj, keys)))
             found += [present(obj.attrs.get(key, ())) for key in strings(keys)]
             maker = last_of(obj.origin)
@@ -259,6 +268,7 @@ class LibraryCalls:
     def _hand_over(self, name: str, receivers: Values, arguments: Arguments, site: Site) -> None:
         """Note what unread code may do with its arguments that concerns workers or libraries."""
         note_handover(self.run, name, receivers, arguments, site)
+        given.lend_methods(self.run, arguments.everything(), site)
         if name and name not in libraries.CALLS_NO_METHODS:
             for obj in instances(notable(arguments.everything())):
                 self.run.facts.lent_classes.update(dict.fromkeys(obj.cls.lineage if obj.cls else ()))
@@ -310,12 +320,22 @@ def _kept_for_library(keeper: Instance) -> Values:
     return union(keeper.targets("retained"), *named)
 
 
+def _possible_refusal(name: str, arguments: Arguments, site: Site) -> Refused | None:
+    """What a call that goes by its path's suffix may give, unless the suffix of a harmless file is in sight."""
+    if short(name) not in libraries.REFUSED_BY_SUFFIX:
+        return None
+    _, harmless, refused = libraries.REFUSED_BY_SUFFIX[short(name)]
+    paths = strings(arguments.at(0))
+    is_known = bool(paths) and all(path.endswith(harmless) for path in paths)
+    return None if is_known or harmless in ast.unparse(site.node) else refused
+
+
 def _refusal_of(name: str, arguments: Arguments) -> Refused | None:
     if row := libraries.REFUSED_BY_SUFFIX.get(short(name)):
-        suffix, refused = row
+        suffix, _, refused = row
         if any(path.endswith(suffix) for path in strings(arguments.at(0))):
             return refused
-    found = libraries.REFUSED.get(name) or libraries.REFUSED.get(short(name))
+    found = libraries.refusal_of(name)
     texts = strings(arguments.everything())
     if found and any(text in libraries.UNSENDABLE_WITH.get(short(name), ()) for text in texts):
         return found._replace(reducers_send=False)

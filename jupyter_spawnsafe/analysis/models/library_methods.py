@@ -161,7 +161,7 @@ def _opaque_method(run: Interpreter, receivers: Values, name: str, arguments: Ar
     made = _result(run, receivers, name, arguments, site)
     note_view(made, _qualified(receivers, name), receivers)
     stores_objects = origin_of(receivers) in libraries.STORES_OBJECTS
-    derive(made, receivers, name, union(given.data_among(arguments), returned) if stores_objects else ())
+    derive(made, receivers, name, union(given.data_among(name, arguments), returned) if stores_objects else ())
     if given.makes_unfaithful(_qualified(receivers, name), arguments):
         made.faithful = False
     if _qualified(receivers, name) in libraries.SPOILS_ARGUMENTS:
@@ -182,8 +182,8 @@ def _result(run: Interpreter, receivers: Values, name: str, arguments: Arguments
     made.refused = libraries.REFUSED.get(_qualified(receivers, name))
     if made.refused and any(obj.refused and not obj.refused.reducers_send for obj in instances(receivers)):
         made.refused = made.refused._replace(reducers_send=False)
-    made.may_be_dict_view = name in ("keys", "values", "items")
-    if made.may_be_dict_view and origin in libraries.RETURNS_DICTS:
+    made.may_be = DICT_VIEW if name in ("keys", "values", "items") else None
+    if made.may_be and origin in libraries.RETURNS_DICTS:
         made.refused = DICT_VIEW
     if made.lazy or name in any_library.FLUENT_METHODS or name.startswith("with_"):
         run.heap.write(made.retained, "", receivers)

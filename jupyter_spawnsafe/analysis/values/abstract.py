@@ -312,8 +312,8 @@ class Instance(Obj):
         """Whether its methods keep their functions for later, as a streamed dataset does."""
         self.held: Values = ()
         """The objects, other than plain data, that it may contain because it was computed from them."""
-        self.may_be_dict_view = False
-        """Whether it is what `keys`, `values` or `items` of a library's object gave."""
+        self.may_be: Refused | None = None
+        """What pickle refuses and it may be, such as a dict view if it is what a library's `keys` gave."""
         self.may_view: Values = ()
         """The arrays whose memory it may share, beyond those that it is a part of."""
         self.faithful: bool | None = None

@@ -39,7 +39,9 @@ def derive(made: Instance, sources: Values, member: str = "", given: Values = ()
     if names and all(name in libraries.PLAIN_RESULTS for name in names):
         made.faithful = True
         return
-    made.faithful = all(map(is_faithful, sources)) and not any(name in libraries.UNFAITHFUL for name in names)
+    is_known = member in ("", "__call__") or all(map(_has_faithful_members, instances(sources)))
+    is_excepted = any(name in libraries.UNFAITHFUL for name in names)
+    made.faithful = is_known and not is_excepted and all(map(is_faithful, sources))
     inside = [obj.held for obj in instances(sources)]
     for obj in instances(sources):
         if obj.origin in libraries.STORES_OBJECTS and not obj.cls:
@@ -47,6 +49,11 @@ def derive(made: Instance, sources: Values, member: str = "", given: Values = ()
     hold(made, *inside, notable(given))
     if member in DETACHING:
         made.held = tuple(obj for obj in made.held if not (isinstance(obj, Instance) and obj.origin == GRAPH))
+
+
+def _has_faithful_members(obj: Instance) -> bool:
+    is_of_a_library = package_of(obj.origin).isidentifier() and not obj.cls
+    return not is_of_a_library or libraries.has_faithful_members(obj.origin)
 
 
 def note_view(made: Instance, maker: str, sources: Values) -> None:

@@ -8,11 +8,36 @@ from jupyter_spawnsafe.analysis.facts import Launch, Remark, Trail
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.models.given import callables
 from jupyter_spawnsafe.analysis.models.handovers import holds_own_code, lends_workers
-from jupyter_spawnsafe.analysis.values.abstract import Arguments, Site, Values, instances, present, union
+from jupyter_spawnsafe.analysis.values.abstract import (
+    Arguments,
+    External,
+    Instance,
+    Obj,
+    Site,
+    Values,
+    present,
+    union,
+    wholes,
+)
 from jupyter_spawnsafe.analysis.workers.launch_settings import setting
 from jupyter_spawnsafe.analysis.workers.pickled import Roots
 from jupyter_spawnsafe.analysis.workers.processes import Processes, title_of
 from jupyter_spawnsafe.libraries.dotted import package_of
+from jupyter_spawnsafe.libraries.schema import WorkerApi
+
+
+def as_lent(run: Interpreter, api: WorkerApi, given: dict[str, Values]) -> WorkerApi:
+    """A delegate that borrows a pool pickles as that pool does."""
+    lenders = filter(None, map(run.facts.launch_of.get, wholes(present(setting(given, api.worker_count)))))
+    by_value = {lender.api.by_value for lender in lenders}
+    return api._replace(by_value=True) if by_value == {True} else api
+
+
+def _is_no_count(obj: Obj) -> bool:
+    """Whether it is a pool or a `map` of some kind, such as one of threads."""
+    if isinstance(obj, External):
+        return obj.name == "builtins.map"
+    return isinstance(obj, Instance) and (obj.origin == "functools.partial" or obj.refused is not None)
 
 
 def delegate(run: Interpreter, processes: Processes, launch: Launch, given: dict[str, Values], site: Site) -> None:
@@ -20,8 +45,7 @@ def delegate(run: Interpreter, processes: Processes, launch: Launch, given: dict
     api = launch.api
     workers = present(setting(given, api.worker_count))
     borrows = lends_workers(run, workers)
-    is_no_count = any(obj.origin == "functools.partial" or obj.refused for obj in instances(workers))
-    if not launch.has_workers or (is_no_count and not borrows):
+    if not launch.has_workers or (any(map(_is_no_count, wholes(workers))) and not borrows):
         return
     launch.packages.add(package_of(launch.owner.origin))
     roots: Roots = [(Trail(name, title_of(launch), name), present(setting(given, name))) for name in api.sends.split()]

@@ -24,11 +24,12 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Site,
     Values,
     present,
+    strings,
 )
 from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.analysis.values.heap import value_at
 from jupyter_spawnsafe.analysis.workers.pickled import PickleWalk
-from jupyter_spawnsafe.libraries import UNPICKLERS
+from jupyter_spawnsafe.libraries import UNPICKLERS, USES_STATE_OF, may_have_workers
 from jupyter_spawnsafe.libraries.any_library import (
     EXPRESSION_METHODS,
     FORWARD,
@@ -41,7 +42,7 @@ from jupyter_spawnsafe.libraries.dotted import BUILTINS, last_of, package_of
 _CONSTRUCTING = frozenset({"__init__", "__post_init__", "__init_subclass__"})
 _UNPICKLING = frozenset({"__hash__", "__eq__", "__setstate__", "__new__", "__getattr__", "__setitem__"})
 _DYNAMIC = frozenset({"globals", "eval", "exec"})
-_VARIABLE_IN_EXPRESSION = re.compile(r"@(\w+)")
+_WORD = re.compile(r"[^\W\d]\w*")
 _ANY_METHOD = frozenset({"getattr", "attrgetter", "methodcaller", "__getattribute__", "getmembers"})
 
 
@@ -60,6 +61,9 @@ class WorkerCode:
         self._names: set[tuple[Module, str]] = set()
         self._members: dict[tuple[Class | Module, str], None] = {}
         """Methods and module members that workers use if their code has the name."""
+        self._text_readers: list[Function] = []
+        self._texts: list[str] = []
+        """The functions that may give a library a string with names of globals, and the strings that they may give."""
 
     def follow(self, roots: Values) -> None:
         self._todo += roots
@@ -77,6 +81,7 @@ class WorkerCode:
                 else:
                     self._visit_class(owner)
                     self._todo += present(owner.attrs.get(name, ()))
+            self._read_names_in_texts()
         reached = [obj for obj in self._seen if isinstance(obj, Instance)]
         self.launch.inherited.update(dict.fromkeys(sorted(reached, key=lambda obj: obj.allocated)))
 
@@ -95,6 +100,7 @@ class WorkerCode:
 
     def _visit(self, obj: Obj) -> None:
         launch = self.launch
+        self._texts += strings((obj,))
         if isinstance(obj, External):
             launch.packages.add(package_of(obj.name))
             launch.origins.add(obj.name)
@@ -199,13 +205,34 @@ class WorkerCode:
         scope = function.scope
         if not LOADERS_OF_PICKLES.isdisjoint(scope.attributes) and any(map(_is_unpickling, ast.walk(function.node))):
             self._visit_unpickled()
-        if not scope.attributes.isdisjoint(EXPRESSION_METHODS):
-            for node in ast.walk(function.node):
-                if isinstance(node, ast.Constant) and isinstance(node.value, str):
-                    for name in sorted(set(_VARIABLE_IN_EXPRESSION.findall(node.value)) - scope.bound.keys()):
-                        self._read_global(name, Site(function.site.cell, node), function)
+        if any(self._may_take_names_in_text(node) for node in ast.walk(function.node)):
+            self._text_readers.append(function)
+            self._texts += _literal_texts(function)
         if "modules" in scope.attributes and {"sys", "__name__"} <= scope.free.keys():
             self._dynamic(function.site, "workers look names up in `sys.modules[__name__]`")
+
+    def _may_take_names_in_text(self, node: ast.AST) -> bool:
+        """Whether a call may look in its caller's globals for the words of a string, as a formula or a query does."""
+        if not isinstance(node, ast.Call) or not (node.args or node.keywords):
+            return False
+        callee = node.func
+        if isinstance(callee, ast.Attribute) and callee.attr in EXPRESSION_METHODS:
+            return True
+        while isinstance(callee, ast.Attribute):
+            callee = callee.value
+        roots = self.run.main.attrs.get(callee.id, ()) if isinstance(callee, ast.Name) else ()
+        names = [obj.name for obj in roots if isinstance(obj, External)]
+        return any(may_have_workers(name) and package_of(name) not in USES_STATE_OF for name in names)
+
+    def _read_names_in_texts(self) -> None:
+        if not self._text_readers:
+            return
+        reader = self._text_readers[0]
+        names = {word for text in self._texts for word in _WORD.findall(text)}
+        self._texts.clear()
+        for name in sorted(names & self.run.main.attrs.keys()):
+            if any(name not in function.scope.bound for function in self._text_readers):
+                self._read_global(name, reader.site, reader)
 
     def _visit_unpickled(self) -> None:
         """Follow all that a pickle may hold: an instance of any of the document's classes, or a saved function."""
@@ -265,6 +292,14 @@ class WorkerCode:
 
     def _dynamic(self, site: Site, message: str) -> None:
         self.run.facts.remark(Remark("dynamic-globals", site, message))
+
+
+def _literal_texts(function: Function) -> list[str]:
+    """Its strings, without docstrings."""
+    nodes = list(ast.walk(function.node))
+    unused = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    literals = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in unused)
+    return [value for value in literals if isinstance(value, str)]
 
 
 def _is_unpickling(node: ast.AST) -> bool:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from jupyter_spawnsafe import libraries
 from jupyter_spawnsafe.analysis.facts import Enabling, Launch, Remark, Trail
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
-from jupyter_spawnsafe.analysis.models.handovers import holds_own_code
+from jupyter_spawnsafe.analysis.models.builtin_calls import COMPUTED_NAME
+from jupyter_spawnsafe.analysis.models.handovers import holds_own_code, may_ask_for_workers
 from jupyter_spawnsafe.analysis.models.library_methods import call_loader_hooks
 from jupyter_spawnsafe.analysis.models.threads import run_target
 from jupyter_spawnsafe.analysis.values.abstract import (
@@ -25,8 +26,8 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 from jupyter_spawnsafe.analysis.values.folding import truth
 from jupyter_spawnsafe.analysis.workers import ranks
 from jupyter_spawnsafe.analysis.workers.channels import Channels
-from jupyter_spawnsafe.analysis.workers.delegates import delegate
-from jupyter_spawnsafe.analysis.workers.launch_settings import LaunchSettings
+from jupyter_spawnsafe.analysis.workers.delegates import as_lent, delegate
+from jupyter_spawnsafe.analysis.workers.launch_settings import LaunchSettings, setting
 from jupyter_spawnsafe.analysis.workers.loaders import Loaders
 from jupyter_spawnsafe.analysis.workers.pickled import Roots
 from jupyter_spawnsafe.analysis.workers.processes import Processes, argument, roots_of, title_of
@@ -133,6 +134,8 @@ class Launches:
         kind = launch.api.kind
         if name in launch.api.task_methods:
             return self._tasks.submit(launch, name, arguments, site)
+        if name == COMPUTED_NAME and kind == "pool":
+            self.run.facts.remark(Remark("unseen-workers", site, "this method of a pool is chosen by a computed name"))
         if kind == "channel":
             return self._channels.method(launch, name, arguments, site)
         if kind == "manager":
@@ -205,6 +208,7 @@ class Launches:
         given = dict(zip(api.parameters.split(), arguments.positional, strict=False)) | arguments.keywords
         if receiver:
             given[WHOLE] = receiver
+        api = as_lent(self.run, api, given)
         launch = self._settings.launch(api, self.run.new(site, name), given, arguments, site)
         delegate(self.run, self._processes, launch, given, site)
         if launch.starts:
@@ -228,6 +232,9 @@ class Launches:
         run.facts.launches.append(launch)
         run.facts.launch_of[owner] = launch
         launch.is_blind = run.is_blind
+        if api.other_workers and may_ask_for_workers(setting(given, api.other_workers)):
+            message = f"`{api.other_workers}` starts workers, whose tasks are not seen"
+            run.facts.remark(Remark("unseen-workers", site, message))
         return self._begin(launch, arguments, site)
 
     def _begin(self, launch: Launch, arguments: Arguments, site: Site) -> Values:

@@ -59,8 +59,8 @@ def _of_instance(obj: Instance, trail: Trail, site: Site) -> Iterator[Blocker]:
     start = f"workers get a copy of this as `{trail.path}`"
     if obj.refused and not obj.cls:
         yield Blocker(site, f"{start}, and it is {obj.refused.noun}")
-    elif obj.may_be_dict_view:
-        yield Blocker(site, f"{start}, and it may be a dict view, which pickle refuses")
+    elif obj.may_be:
+        yield Blocker(site, f"{start}, and it may be {obj.may_be.noun}, which pickle refuses")
     elif obj.origin == GRAPH:
         yield Blocker(site, f"{start}, and a model's result cannot be pickled with its gradient")
     elif obj.shared and obj.origin in libraries.SPLITS_VIEWS:
@@ -85,7 +85,23 @@ def _of_class(cls: Class) -> Iterator[Blocker]:
     for base in cls.library_bases:
         if base not in libraries.KEEPS_ATTRIBUTES or not libraries.is_faithful(base):
             yield Blocker(cls.site, f"workers get a `{cls.qualname}`, and its base `{base}` may not survive pickling")
+    methods = [obj for ancestor in cls.lineage for obj in ancestor.attrs.everything() if isinstance(obj, Function)]
+    for method in methods:
+        name = method.qualname.rpartition(".")[2]
+        if name == "__init__" and _constructs_on_load(cls):
+            yield Blocker(method.site, "this would run again, with other arguments, as a worker loads a copy")
+        elif name != "__setstate__" and any(map(_replaces_attributes, ast.walk(method.node))):
+            yield Blocker(method.site, "this replaces the object's `__dict__`, and a copy would have one of its own")
     yield from _of_hooks(cls, (*_HOOKS, *_FILLING_HOOKS, *_REDUCING_HOOKS, "__setstate__"))
+
+
+def _constructs_on_load(cls: Class) -> bool:
+    has_own_way = any(name in ancestor.attrs for ancestor in cls.lineage for name in _REDUCING_HOOKS)
+    return not has_own_way and any(base in libraries.CONSTRUCTS_ON_LOAD for base in cls.library_bases)
+
+
+def _replaces_attributes(node: ast.AST) -> bool:
+    return isinstance(node, ast.Attribute) and node.attr == "__dict__" and isinstance(node.ctx, ast.Store)
 
 
 def _of_hooks(cls: Class, names: tuple[str, ...]) -> Iterator[Blocker]:
@@ -99,7 +115,8 @@ def _of_hooks(cls: Class, names: tuple[str, ...]) -> Iterator[Blocker]:
 def _problem_of_hook(cls: Class, name: str, method: Function) -> str:
     if name in _HOOKS:
         return _HOOKS[name]
-    if name in _FILLING_HOOKS and any(obj.kind != "object" for obj in cls.instances):
+    is_container = _constructs_on_load(cls) or any(obj.kind != "object" for obj in cls.instances)
+    if name in _FILLING_HOOKS and is_container:
         return "would run again as a worker loads a copy, before that has its attributes"
     if name in _FILLING_HOOKS or isinstance(method.node, ast.Lambda):
         return ""

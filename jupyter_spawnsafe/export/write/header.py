@@ -19,7 +19,7 @@ from jupyter_spawnsafe.translate.shell.pip import merged, requested
 BUNDLE_NAME = "jupyter_spawnsafe.zip"
 
 _PLACES_SHOWN = 4
-_THIS_MACHINE = re.compile(r"|(.*\.)?localhost|127\.[\d.]+|0\.0\.0\.0|::1")
+_PUBLIC_HOST = re.compile(r"([\w-]+\.)+(?!(local|localhost|localdomain|internal|lan)$)[a-z]+")
 _NOT_NEEDED = ("google.colab", "jupyter_spawnsafe", "__main__")
 
 
@@ -137,15 +137,14 @@ def _our_origin() -> str | None:
 
     try:
         record = json.loads(metadata.distribution(OUR_NAME).read_text("direct_url.json") or "")
-        parts = urlsplit(record["url"])
+        parts = urlsplit(str(record["url"]))
     except (metadata.PackageNotFoundError, ValueError, KeyError):
         return None
-    if parts.scheme == "file" or _THIS_MACHINE.fullmatch(parts.hostname or ""):
+    # Scripts get shared, and a token must not go with them. Without its query, an address may mean nothing.
+    if not _PUBLIC_HOST.fullmatch(parts.hostname or "") or parts.query:
         return None
-    url: str = record["url"]
-    if parts.scheme.startswith("http") and "@" in parts.netloc:
-        # Scripts get shared, and a token must not go with them.
-        url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    account = "git@" if parts.netloc.startswith("git@") else ""
+    url = parts._replace(netloc=account + parts.netloc.rpartition("@")[2]).geturl()
     if vcs := record.get("vcs_info"):
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     return url + (f"#subdirectory={record['subdirectory']}" if "subdirectory" in record else "")
