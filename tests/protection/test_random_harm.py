@@ -29,7 +29,7 @@ def assert_ends_or_refuses(result, project):
     if result.status and project.folder.name != "plain":
         assert STOP in result.err, result.err
     else:
-        assert result.ok().endswith(("done\n", " lines).\n", " line).\n", "is not proved.\n"))
+        assert result.ok().endswith("done\n") or "prints the same" in result.out
 
 
 @pytest.mark.parametrize("number", range(len(WAYS)))
