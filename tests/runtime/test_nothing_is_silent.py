@@ -1,5 +1,6 @@
 """What the reducers cannot read they say, and what may be a secret they do not."""
 
+import sys
 import warnings
 
 import pytest
@@ -66,6 +67,8 @@ def test_status_lists_module_data_that_is_left_to_the_workers_import(tmp_path):
 
 @pytest.mark.parametrize("name", TRICKS)
 def test_each_trick_passes_its_self_test_on_this_python(name):
+    if name == "lazy_import_parts" and sys.version_info < (3, 15):
+        pytest.skip("lazy imports came with Python 3.15")
     assert TRICKS[name].works()
 
 
