@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from jupyter_spawnsafe.libraries import REFUSED, REFUSED_BY_SUFFIX
+from jupyter_spawnsafe.libraries import REFUSED, REFUSED_BY_SUFFIX, refusal_of
 from tests.analysis.marked import assert_marked
 from tests.export.scripts import export
 
@@ -141,7 +141,7 @@ if __name__ == "__main__":
 
 def test_every_row_has_a_sample_or_a_reason():
     excused = " ".join(NO_SAMPLE.values()).split()
-    assert sorted([*SAMPLES, *excused]) == sorted(ROWS)
+    assert ROWS.keys() <= {*SAMPLES, *excused}
     assert not any(ROWS[name].reducers_send for name in excused)
 
 
@@ -149,6 +149,10 @@ def sent_of(samples, folder):
     (folder / "send.py").write_text(PROGRAM)
     subprocess.run([sys.executable, "send.py"], input=json.dumps(samples), text=True, cwd=folder, check=True)
     return json.loads((folder / "sent.json").read_text())
+
+
+def row_of(name):
+    return ROWS.get(name) or refusal_of(name)
 
 
 def package_of(name):
@@ -161,7 +165,7 @@ def test_the_rows_agree_with_the_reducers(package, tmp_path):
     if package != "stdlib" and not importlib.util.find_spec(package):
         pytest.skip(f"{package} is not installed")
     samples = {name: code for name, code in SAMPLES.items() if package_of(name) == package}
-    assert sent_of(samples, tmp_path) == {name: ROWS[name].reducers_send for name in samples}
+    assert sent_of(samples, tmp_path) == {name: row_of(name).reducers_send for name in samples}
 
 
 HANDLES = {
