@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Collection
+from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from jupyter_spawnsafe.libraries import any_library
@@ -44,6 +45,8 @@ STORED_ATTRIBUTES = NameSet(library.stored_attributes for library in LIBRARIES)
 ARRAY_LIKE = NameSet(library.array_like for library in LIBRARIES)
 _REPEATABLE = NameSet(library.repeatable for library in LIBRARIES)
 _REPEATABLE_WITH = {name: allowed for library in LIBRARIES for name, allowed in library.repeatable_with.items()}
+PREEMPTED_BY = {name: calls.split() for library in LIBRARIES for name, calls in library.preempted_by.items()}
+_HARMLESS_VARIABLES = [pattern for library in LIBRARIES for pattern in library.harmless_variables.split()]
 SEEDS = NameSet(library.seeds for library in LIBRARIES)
 UNFAITHFUL = NameSet(library.unfaithful for library in LIBRARIES)
 UNFAITHFUL_KEYWORDS = {name: row.split() for library in LIBRARIES for name, row in library.unfaithful_keywords.items()}
@@ -205,6 +208,10 @@ def has_faithful_members(name: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
+def is_harmless_variable(name: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in _HARMLESS_VARIABLES)
+
+
 def refusal_of(name: str) -> Refused | None:
     """What a call's result is, if pickle refuses it whatever the arguments."""
     if row := REFUSED.get(name) or REFUSED.get(short(name)):

@@ -103,7 +103,7 @@ DEVICE_AFTER = {"cuda": "cuda", "cpu": ""}
 """Methods that move their object, with the accelerator that it is then on."""
 ARRAY_CONTENTS = "data"
 """The attribute whose assignment writes an array in place."""
-ARRAY_METADATA = words("shape ndim")
+ARRAY_METADATA = words("shape ndim dtype size")
 
 # State.
 

@@ -119,6 +119,7 @@ LIBRARY = Library(
     stateless="transformers.** datasets.** accelerate.** huggingface_hub.** tokenizers.** "
     "sentence_transformers.** trl.** peft.** evaluate.** diffusers.** bitsandbytes.** "
     "sentencepiece.** seqeval.** sacrebleu.** jiwer.**",
+    harmless_variables="TOKENIZERS_PARALLELISM HF_TOKEN HF_HUB_DISABLE_* TRANSFORMERS_VERBOSITY WANDB_* KAGGLE_*",
     harmless_state="transformers.**logging.** datasets.**logging.** datasets.**_progress_bar* "
     "huggingface_hub.**_progress_bars diffusers.**logging.**",
     state_setters="datasets.disable_caching datasets.enable_caching transformers.enable_full_determinism",

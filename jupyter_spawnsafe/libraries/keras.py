@@ -35,6 +35,7 @@ _ENQUEUER = _FIT._replace(
 )
 
 LIBRARY = Library(
+    harmless_variables="TF_CPP_MIN_LOG_LEVEL",
     distributions={"keras": "keras", "tensorflow": "tensorflow"},
     pure="tensorflow.function",
     no_stock_workers="keras.** tensorflow.**",

@@ -34,7 +34,9 @@ LIBRARY = Library(
     "numpy.broadcast_to numpy.as_strided numpy.sliding_window_view",
     # A copy owns its memory, is writable and contiguous, and has this machine's byte order.
     unfaithful_texts={"numpy": r"[>!][a-zA-Z]\d*"},
-    spoils_arguments="numpy.setflags",
+    spoils_arguments="numpy.setflags numpy.harden_mask numpy.ma.harden_mask",
+    unfaithful_keywords={"numpy": "hard_mask"},
+    harmless_variables="*_NUM_THREADS OMP_WAIT_POLICY KMP_DUPLICATE_LIB_OK",
     lost_in_copies={
         "numpy": "flags strides base ctypes shares_memory may_share_memory as_strided __array_interface__ "
         "byteorder isnative byteswap newbyteorder"

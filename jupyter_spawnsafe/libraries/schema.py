@@ -286,6 +286,10 @@ class Library(NamedTuple):
     """Calls that set state, and that a worker can make again on import to the same effect and no other."""
     repeatable_with: Mapping[str, Words] = _NOTHING
     """The same by `short` name, if they are given none but these keywords."""
+    preempted_by: Mapping[str, Words] = _NOTHING
+    """For one of those: the functions after which it does nothing, so that a worker's call would do more."""
+    harmless_variables: Words = ""
+    """Environment variables, with `*` for any text, that change no result if a worker sees them and its parent not."""
     seeds: Names = ""
     """Calls that do no more than seed the generators of Python, NumPy and torch."""
 

@@ -28,6 +28,7 @@ LIBRARY = Library(
     pure="numba.jit numba.njit",
     solvers="scipy.** sklearn.model_selection.** sympy.** networkx.**",
     no_stock_workers="sklearn.** scipy.fft.** scipy.fftpack.** scipy.spatial.** scipy.stats.qmc.**",
+    splits_views="scipy.sparse.**",
     stores_objects="sklearn.**",
     uses_state_of={
         "scipy": "numpy",

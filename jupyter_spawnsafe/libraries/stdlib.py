@@ -1,5 +1,7 @@
 """The standard library, apart from `multiprocessing` and the process pools of `concurrent`."""
 
+import re
+
 from jupyter_spawnsafe.libraries.dotted import words
 from jupyter_spawnsafe.libraries.schema import (
     CONNECTION,
@@ -33,6 +35,8 @@ _PURE_CALLS = (
     "platform.system sys.startswith datetime.timedelta logging.getLogger"
 )
 _PICKLE = WorkerApi("pickle", "save", "pickle _pickle", "dump dumps", parameters="obj", sends="obj")
+VARIABLES_READ_ONCE = re.compile(r"PYTHON\w+|TMPDIR|TEMP|TMP|TZ|LANG|LANGUAGE|LC_\w+|LD_\w+|DYLD_\w+")
+"""The environment variables that Python and the C library read as a process starts, or at their first use."""
 
 LIBRARY = Library(
     distributions={"typing_extensions": "typing-extensions"},
@@ -171,7 +175,9 @@ LIBRARY = Library(
     "types.SimpleNamespace types.Namespace argparse.Namespace collections.OrderedDict "
     "collections.UserDict collections.UserList collections.namedtuple collections.abc.** "
     "functools.partial typing.** abc.**",
-    constructs_on_load="builtins.set collections.OrderedDict types.SimpleNamespace functools.partial",
+    constructs_on_load="builtins.set collections.OrderedDict types.SimpleNamespace functools.partial "
+    "builtins.**Error builtins.**Exception builtins.**Warning",
+    lost_in_copies={"builtins": "__cause__ __context__ __traceback__"},
     hidden_objects="random.* os.environ** sys.modules** sys.path sys.std** sys.flags",
     runs_text="builtins.exec timeit.timeit timeit.repeat timeit.Timer cProfile.run cProfile.runctx "
     "profile.run profile.runctx runpy.** pdb.run pdb.runeval",
@@ -183,6 +189,12 @@ LIBRARY = Library(
     repeatable_with={
         "logging.basicConfig": "level format datefmt style stream force",
     },
+    preempted_by={
+        "logging.basicConfig": "logging.debug logging.info logging.warning logging.warn logging.error "
+        "logging.exception logging.critical logging.log",
+    },
+    # The order of a set is judged where workers go through one.
+    harmless_variables="PYTHONHASHSEED PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PATH",
     scoped_state="contextlib.redirect_stdout",
     uses_state_of={
         "statistics": "decimal fractions random numbers",

@@ -129,6 +129,7 @@ LIBRARY = Library(
     spoils_arguments="torch.weight_norm torch.spectral_norm torch.nn.utils.prune.** torch.nn.utils.parametriz** "
     "torch.register_hook torch.register_post_accumulate_grad_hook torch.retain_grad",
     lost_in_copies={"torch": "grad is_shared is_pinned data_ptr _base _version resize_"},
+    harmless_variables="CUDA_* CUBLAS_* NCCL_* TORCH_HOME PYTORCH_CUDA_ALLOC_CONF MASTER_ADDR MASTER_PORT",
     splits_views="torch.from_numpy torch.as_tensor torch.asarray torch.from_dlpack",
     keeps_attributes="torch.nn.** torch.utils.data.**",
     hidden_objects="torch.default_generator",

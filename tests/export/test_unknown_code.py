@@ -45,6 +45,15 @@ STATE = {
     "def work(x):\n    flat[0] = 1\n    return thing.sum()",
     "a plot by pandas": "import matplotlib, pandas\nmatplotlib.rcParams['a'] = input()\n"
     "def work(x): pandas.Series().plot()",
+    "a setting that came too late": "import logging\nlogging.info('a')\nlogging.basicConfig(level=10)\n"
+    "def work(x): logging.info(x)",
+    "a variable after an import": "import os, sklearn\nos.environ['SKLEARN_ASSUME_FINITE'] = '1'\n"
+    "def work(x): return sklearn.get_config()",
+    "a computed variable": "import os, numpy\nos.environ.update({input(): '1'})\ndef work(x): return numpy.ones(x)",
+    "a variable of Python's": "import os, tempfile\ntempfile.gettempdir()\nos.environ.setdefault('TMPDIR', '.')\n"
+    "def work(x): return tempfile.gettempdir()",
+    "attributes in common": "class A:\n    state = {}\n    def __init__(self): self.__dict__ = self.state\n"
+    "A().size = input()\ndef work(x): return A().size",
     "a NaN": "import numpy\nthing = [numpy.nan, input()]\ndef work(x): return thing[x] is numpy.nan",
 }
 LOOKS = {
@@ -61,6 +70,18 @@ LOOKS = {
     "an array's strides": "import numpy\nthing = numpy.zeros(4)[::2]\ndef work(x): return thing.strides",
     "a write through a reshaped slice": "import numpy\nthing = numpy.zeros((2, 2))[:, :1]\n"
     "def work(x):\n    thing.ravel()[0] = 1\n    return thing.sum()",
+    "a write beside a transpose": "import numpy\narray = numpy.zeros((2, 2))\nthing = array.T\n"
+    "def work(x):\n    array[0, 1] += x\n    return thing.sum()",
+    "a method that writes": "import numpy, scipy.sparse\narray = numpy.ones(1)\n"
+    "thing = scipy.sparse.csr_matrix((array, [0], [0, 1]))\ndef work(x):\n    array.fill(2)\n    return thing.sum()",
+    "a function that writes": "import numpy\narray = numpy.ones(2)\nthing = array[:1]\n"
+    "def work(x):\n    numpy.put(array, 0, 2)\n    return thing.sum()",
+    "the identity of a string": "EVAL = 'eval'\nthing = EVAL if input() else 'a'\ndef work(x): return thing is EVAL",
+    "what a hook leaves out": "class A:\n    def __getstate__(self): return {**self.__dict__, 'rows': []}\n"
+    "thing = A()\nthing.rows = [input()]\ndef work(x): return thing.rows",
+    "what a hook resets": "class A:\n    def __getstate__(self): return self.__dict__\n"
+    "    def __setstate__(self, state):\n        self.__dict__ = state\n        self.count = 0\n"
+    "thing = A()\nthing.count = input()\ndef work(x): return thing.count",
     "a tensor over an array": "import numpy, torch\narray = numpy.zeros(1)\nthing = torch.from_numpy(array)\n"
     "def work(x):\n    array[0] = 1\n    return thing.item()",
 }
@@ -73,6 +94,11 @@ COPIES = {
     "a picture's pixels": "from PIL import Image\nthing = Image.new('L', (1, 1)).load()",
     "a graph's view": "import networkx\nthing = networkx.path_graph(2).edge_subgraph([])",
     "from a hook": "import hashlib, json\nthing = json.loads('{}', object_hook=lambda row: hashlib.md5())",
+    "an exception's class": "class A(Exception):\n    def __init__(self, a): super().__init__(f'bad {a}')\n"
+    "thing = A(input())",
+    "a caught exception": "thing = []\ntry:\n    int(input())\nexcept ValueError as error:\n    thing.append(error)",
+    "a hard mask": "import numpy\nthing = numpy.ma.array([1])\nthing.harden_mask()",
+    "a change to a lent part": "from PIL import Image\nthing = Image.new('L', (1, 1))\nthing.getexif()[274] = 6",
     "a frozen array": "import numpy\nthing = numpy.zeros(1)\nthing.setflags(write=False)",
     "another byte order": "import numpy\nthing = numpy.fromfile('a', dtype='>i2')",
     "a tensor's hook": "import torch\nthing = torch.zeros(1).requires_grad_()\nthing.register_hook(print)",
@@ -154,6 +180,14 @@ KNOWN = {
     "def work(x): return x in thing, sorted(thing), len(thing), any(word in x for word in thing)",
     "families": "import numpy, pandas\nthing = pandas.DataFrame(numpy.ones(2)).dropna().to_numpy() * 2" + READS,
     "a converted picture": "import numpy\nfrom PIL import Image\nthing = numpy.array(Image.open('a'))" + READS,
+    "a variable before the import": "import os\nos.environ['A'] = '1'\nimport numpy\ndef work(x): return numpy.ones(x)",
+    "a variable of the program's own": "import os, numpy\nos.environ['A'] = '1'\n"
+    "def work(x): return numpy.ones(x), os.getenv('A')",
+    "a harmless variable": "import os, numpy\nos.environ['OMP_NUM_THREADS'] = '1'\ndef work(x): return numpy.ones(x)",
+    "an error's text": "thing = []\ntry:\n    int(input())\nexcept ValueError as error:\n"
+    "    thing += [str(error), f'{error}']" + READS,
+    "a hook that keeps what is read": "class A:\n    def __getstate__(self): return {**self.__dict__, 'log': []}\n"
+    "thing = A()\nthing.log, thing.rows = [1], [input()]\ndef work(x): return thing.rows",
     "a plot": "import matplotlib.pyplot as plt\nplt.plot([1])\nplt.show()" + IDLE,
     "a detached result": "import torch\nthing = torch.nn.Linear(1, 1)(torch.ones(1)).detach()" + READS,
     "no gradients": "import torch\nwith torch.no_grad():\n    thing = torch.nn.Linear(1, 1)(torch.ones(1))" + READS,

@@ -231,6 +231,8 @@ class Facts:
         """All that is pickled as a worker starts, and that fork would not copy, with its way and the start."""
         self.in_messages: Final[set[Obj]] = set()
         """All that is sent in tasks and messages, which fork pickles too."""
+        self.own_states: Final[dict[Instance, Values]] = {}
+        """Of `pickled`, and of what globals hold: the objects that have a `__getstate__`, with what it gives."""
         self.identity_tests: Final[list[Site]] = []
         """Where a worker asks if one object `is` another."""
         self.listed_sets: Final[dict[tuple[Instance, Site], Launch]] = {}
@@ -256,6 +258,8 @@ class Facts:
         self.state_changes: Final[list[StateChange]] = []
         self.possible_state_changes: Final[dict[tuple[str, ast.AST, bool], StateChange]] = {}
         """The first of each call that is not known to leave state alone, by its name, place and side."""
+        self.first_calls: Final[dict[str, int]] = {}
+        """When the parent first calls each library function that is not pure."""
         self.restored: Final[dict[Event, int]] = {}
         """For a change that a `with` statement makes: when it is taken back."""
         self.library_imports: Final[list[LibraryImport]] = []

@@ -11,15 +11,19 @@ from jupyter_spawnsafe.analysis.interpreter.inspection import note_compared
 from jupyter_spawnsafe.analysis.values import folding as fold
 from jupyter_spawnsafe.analysis.values.abstract import (
     ANY_KEY,
+    SOMETHING,
     UNKNOWN,
     Arguments,
+    Const,
     External,
     Frame,
     Kind,
+    Obj,
     Site,
     Values,
     constants,
     instances,
+    is_plain_data,
     strings,
     union,
 )
@@ -180,6 +184,8 @@ class Expressions:
     def _note_identity_test(self, left: Values, right: Values, site: Site) -> None:
         if instances(left) and instances(right):
             self.run.facts.identity_tests.append(site)
+        if any(map(_may_be_a_value, left)) and any(map(_may_be_a_value, right)):
+            self.run.facts.process_looks.setdefault("is", site)
         for obj in union(left, right):
             # A copy of a library's constant, such as a NaN, is another object.
             if isinstance(obj, External) and not obj.name.startswith("builtins.") and constants(right) is None:
@@ -251,3 +257,10 @@ class Expressions:
         return (made,)
 
     _SetComp = _DictComp = _GeneratorExp = _ListComp
+
+
+def _may_be_a_value(obj: Obj) -> bool:
+    """Whether it may be a string, a number or the like, of which a copy is equal and yet another object."""
+    if isinstance(obj, Const):
+        return isinstance(obj.value, str | bytes | int | float) and not isinstance(obj.value, bool)
+    return obj is SOMETHING or is_plain_data(obj)

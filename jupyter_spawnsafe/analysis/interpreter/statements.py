@@ -233,7 +233,7 @@ class Statements:
             if handler.type:
                 self._value(handler.type)
             if handler.name:
-                run.store(handler.name, UNKNOWN, run.site(node))
+                run.store(handler.name, (self._caught(handler, node), *UNKNOWN), run.site(node))
             return self.block(handler.body)
 
         if node.handlers:
@@ -247,6 +247,12 @@ class Statements:
         return flow if final is Flow.NEXT else final
 
     _TryStar = _Try
+
+    def _caught(self, handler: ast.ExceptHandler, node: ast.Try) -> Instance:
+        """A copy of an exception has no cause and no traceback, and its class may not take its own `args`."""
+        error = self.run.new(self.run.site(handler.type or node), "builtins.BaseException")
+        error.faithful = False
+        return error
 
     def _Match(self, node: ast.Match) -> Flow:
         run, site = self.run, self.run.site(node)

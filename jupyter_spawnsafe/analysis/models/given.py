@@ -71,9 +71,15 @@ def expose(run: Interpreter, name: str, arguments: Arguments, site: Site) -> Val
     if changes_argument:
         for obj in instances(arguments.at(0)):
             run.containers.put(obj, UNKNOWN, arguments.at(1) or UNKNOWN)
-    if last.endswith("_") or "out" in arguments.keywords:
+    if last.endswith("_") or "out" in arguments.keywords or may_write_array(run, name, site):
         run.observer.written_in_place(arguments.keywords.get("out") or arguments.at(0), site)
     return results
+
+
+def may_write_array(run: Interpreter, name: str, site: Site) -> bool:
+    """Whether a worker makes a call of an array library and drops the result, so that it wants an effect."""
+    is_of_arrays = name in libraries.SPLITS_VIEWS and not libraries.is_shared_when_sent(name)
+    return is_of_arrays and run.worker is not None and site.node in run.discarded
 
 
 def makes_unfaithful(name: str, arguments: Arguments) -> bool:

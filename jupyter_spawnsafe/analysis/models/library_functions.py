@@ -125,7 +125,7 @@ class LibraryCalls:
         made.may_be = _possible_refusal(name, arguments, site)
         made.lazy = name in libraries.LAZY or arguments.keywords.get(any_library.LAZY_KEYWORD) == run.const(True)
         made.device = library_methods.device_in(arguments.keywords.get("device", ()))
-        note_view(made, name, arguments.at(0))
+        note_view(made, name, union(arguments.at(0), _in_tuples(run, arguments.at(0))))
         made.shared = _views_shared_memory(name, arguments)
         if not libraries.returns_data(name):
             self.keep(made, last_of(name), arguments)
@@ -354,3 +354,8 @@ def _views_shared_memory(name: str, arguments: Arguments) -> bool:
     if modes & {"r+", "w+"}:
         return True
     return maps_by_default and not modes & {"r", "c"}
+
+
+def _in_tuples(run: Interpreter, values: Values) -> Values:
+    """A sparse matrix is made over a tuple of arrays."""
+    return run.containers.contents(tuple(obj for obj in instances(values) if obj.kind == "tuple"))

@@ -166,6 +166,9 @@ def _opaque_method(run: Interpreter, receivers: Values, name: str, arguments: Ar
         made.faithful = False
     if _qualified(receivers, name) in libraries.SPOILS_ARGUMENTS:
         spoil(receivers, made)
+    if not made.faithful:
+        for obj in instances(receivers):
+            obj.lent.setdefault(site, made)
     if name == "submit":
         return (made, *threads.submit(run, arguments, site))
     return (made,)
@@ -221,7 +224,8 @@ def _note_effects(run: Interpreter, receivers: Values, name: str, arguments: Arg
     run.impure(site, qualified)
     if libraries.may_write_modules(qualified):
         run.effects.prepares.add("files")
-    if name.endswith("_") and not name.endswith("__") and name not in any_library.SELF_METHODS:
+    is_in_place = name.endswith("_") and not name.endswith("__") and name not in any_library.SELF_METHODS
+    if is_in_place or given.may_write_array(run, origin, site):
         run.observer.written_in_place(receivers, site)
     if name in any_library.TRAINING_METHODS:
         run.observer.trains(site)

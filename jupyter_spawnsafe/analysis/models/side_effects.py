@@ -60,6 +60,8 @@ class SideEffects:
             return
         run = self.run
         run.impure(site, name)
+        if not run.worker:
+            run.facts.first_calls.setdefault(name, run.event(site).time)
         if libraries.may_write_modules(name) or self._helper_effects.get(name) == "files":
             run.effects.prepares.add("files")
         folder = run.translation.document.folder

@@ -318,6 +318,8 @@ class Instance(Obj):
         """The arrays whose memory it may share, beyond those that it is a part of."""
         self.faithful: bool | None = None
         """Whether it is known to pickle without loss. None if that goes by its origin."""
+        self.lent: dict[Site, Instance] = {}
+        """For a library's object: what its methods gave that is not known to be plain data, and may be a part of it."""
         self.assigned: dict[str, Site] | None = None
         """For a library's object: the attributes that the program sets on it or on its parts."""
 

@@ -125,7 +125,8 @@ def _may_reach_a_slice(obj: Instance, launch: Launch) -> bool:
 
 def _linked_arrays(launch: Launch) -> set[Obj]:
     """The inherited arrays that view another inherited array, and those others."""
-    arrays = {obj for obj in launch.inherited if obj.origin in libraries.SPLITS_VIEWS and not obj.attribute}
+    arrays = {obj for obj in launch.inherited if obj.origin in libraries.SPLITS_VIEWS}
+    arrays -= {obj for obj in arrays if obj.attribute in any_library.ARRAY_METADATA}
     linked: set[Obj] = set()
     for array in arrays:
         chain = [whole for whole in _viewed_by(array) if whole in arrays]

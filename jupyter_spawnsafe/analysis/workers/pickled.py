@@ -180,6 +180,8 @@ class PickleWalk:
                 return
             queue.append((trail, _ClassOfInstance((obj.cls,))))
             if state := self._call_hook(obj, "__getstate__"):
+                if self.transfer == "start":
+                    self.run.facts.own_states[obj] = state
                 queue.append((trail.then(".__getstate__()"), state))
                 return
         self.run.steps += 1

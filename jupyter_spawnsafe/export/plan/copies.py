@@ -48,6 +48,8 @@ def unproved_copies(facts: Facts, copied: Copied) -> Iterator[Blocker]:
                 classes[obj.cls] = None
     for cls in classes:
         yield from _of_class(cls)
+    if any(launch.differs_from_fork for launch in facts.launches):
+        yield from _shared_attributes(facts)
     in_messages = {obj.cls: None for obj in instances(facts.in_messages) if obj.cls}
     for cls in sorted(in_messages, key=lambda cls: cls.allocated):
         yield from _of_hooks(cls, _REDUCING_HOOKS)
@@ -69,6 +71,8 @@ def _of_instance(obj: Instance, trail: Trail, site: Site) -> Iterator[Blocker]:
         yield Blocker(site, f"{start}, and an iterator over a library's object is not known to survive pickling")
     elif not obj.cls and not is_faithful(obj):
         yield Blocker(site, f"{start}, and what `{obj.origin}` gives here is not known to survive pickling")
+    elif not obj.cls and (changes := [event for part in obj.lent.values() for event in part.changes]):
+        yield Blocker(changes[0].site, f"workers get a copy of `{trail.path}`, which may lack this change")
     elif obj.assigned and obj.origin not in libraries.KEEPS_ATTRIBUTES and not obj.cls:
         for name, assigned_at in obj.assigned.items():
             if f"{package_of(obj.origin)}.{name}" not in libraries.STORED_ATTRIBUTES:
@@ -90,14 +94,22 @@ def _of_class(cls: Class) -> Iterator[Blocker]:
         name = method.qualname.rpartition(".")[2]
         if name == "__init__" and _constructs_on_load(cls):
             yield Blocker(method.site, "this would run again, with other arguments, as a worker loads a copy")
-        elif name != "__setstate__" and any(map(_replaces_attributes, ast.walk(method.node))):
-            yield Blocker(method.site, "this replaces the object's `__dict__`, and a copy would have one of its own")
     yield from _of_hooks(cls, (*_HOOKS, *_FILLING_HOOKS, *_REDUCING_HOOKS, "__setstate__"))
 
 
 def _constructs_on_load(cls: Class) -> bool:
     has_own_way = any(name in ancestor.attrs for ancestor in cls.lineage for name in _REDUCING_HOOKS)
     return not has_own_way and any(base in libraries.CONSTRUCTS_ON_LOAD for base in cls.library_bases)
+
+
+def _shared_attributes(facts: Facts) -> Iterator[Blocker]:
+    """Objects whose `__dict__` is another object too. A copy has one of its own, and writes to it are not followed."""
+    for cls in (*facts.worker_definitions, *facts.module_definitions):
+        for name, values in cls.attrs.items() if isinstance(cls, Class) else ():
+            for method in values:
+                is_method = isinstance(method, Function) and name != "__setstate__"
+                if is_method and method.site and any(map(_replaces_attributes, ast.walk(method.site.node))):
+                    yield Blocker(method.site, "this replaces the object's `__dict__`, which a worker would not share")
 
 
 def _replaces_attributes(node: ast.AST) -> bool:

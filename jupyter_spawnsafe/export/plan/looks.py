@@ -7,12 +7,14 @@ from collections.abc import Iterator
 
 from jupyter_spawnsafe import libraries
 from jupyter_spawnsafe.analysis.facts import Facts, Launch
-from jupyter_spawnsafe.analysis.values.abstract import Class, External, Function, Site, instances
+from jupyter_spawnsafe.analysis.values.abstract import Class, External, Function, Instance, Obj, Site, Values, instances
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.copies import Copied
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of, words
 
 _IGNORE_ORDER = words("sorted set frozenset any all min max len")
+_STATE_HOOKS = ("__getstate__", "__setstate__")
+_ANY_ATTRIBUTE = words("getattr hasattr vars __dict__")
 _NANS = words("nan NaN NAN")
 
 
@@ -20,6 +22,7 @@ def telling_looks(facts: Facts, copied: Copied) -> Iterator[Blocker]:
     for launch in facts.launches:
         if launch.differs_from_fork:
             yield from _lost_in_copies(launch, copied)
+    yield from _left_out(facts, copied)
     yield from _orders_of_sets(facts)
     yield from _nans(facts, copied)
     yield from _shown_classes(facts)
@@ -37,6 +40,35 @@ def _lost_in_copies(launch: Launch, copied: Copied) -> Iterator[Blocker]:
             trail, sent_at = copied[obj]
             reason = f"workers get a copy of this as `{trail.path}`, and use `{used[0]}`, which may differ in a copy"
             yield Blocker(obj.site or sent_at, reason)
+
+
+def _left_out(facts: Facts, copied: Copied) -> Iterator[Blocker]:
+    """Attributes that a class's own pickling hooks drop or reset, and that workers read."""
+    for obj, state in facts.own_states.items():
+        if obj not in copied or not obj.cls:
+            continue
+        hooks = [hook for cls in obj.cls.lineage for name in _STATE_HOOKS for hook in cls.attrs.get(name, ())]
+        changed = {str(name) for name, values in obj.attrs.items() if not _keeps(state, name, values)}
+        for hook in hooks:
+            changed |= _attributes(hook, ast.Store)
+        for function in _worker_functions(facts):
+            read = set() if function in hooks else _attributes(function, ast.Load)
+            reads_any = not _ANY_ATTRIBUTE.isdisjoint({*read, *function.scope.free}) and function not in hooks
+            if lost := sorted(changed if reads_any else changed & read):
+                reason = f"a forked worker kept `{lost[0]}`, which this may leave out, and workers may read it"
+                yield Blocker(hooks[0].site or function.site, reason)
+                break
+
+
+def _keeps(state: Values, name: object, values: Values) -> bool:
+    return all(isinstance(each, Instance) and each.items.get(name) == values for each in state)
+
+
+def _attributes(function: Obj, use: type[ast.expr_context]) -> set[str]:
+    nodes = list(ast.walk(function.node)) if isinstance(function, Function) else []
+    updated = {node.target for node in nodes if isinstance(node, ast.AugAssign)}
+    attributes = (node for node in nodes if isinstance(node, ast.Attribute))
+    return {node.attr for node in attributes if isinstance(node.ctx, use) or node in updated}
 
 
 def _orders_of_sets(facts: Facts) -> Iterator[Blocker]:

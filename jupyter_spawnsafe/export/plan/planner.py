@@ -28,6 +28,7 @@ from jupyter_spawnsafe.export.edits import Texts
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.blocks import Outline, outline
 from jupyter_spawnsafe.export.plan.copies import unproved_copies
+from jupyter_spawnsafe.export.plan.environment import variables_set_late
 from jupyter_spawnsafe.export.plan.hoisting import binds_only_here, hoist_what_belongs
 from jupyter_spawnsafe.export.plan.imports import unproved_imports
 from jupyter_spawnsafe.export.plan.lift.lifter import Lifter
@@ -35,7 +36,7 @@ from jupyter_spawnsafe.export.plan.lift.script_home import ScriptHome
 from jupyter_spawnsafe.export.plan.looks import telling_looks
 from jupyter_spawnsafe.export.plan.placement import Placement
 from jupyter_spawnsafe.export.plan.risks import find_risks, starts_one_by_one
-from jupyter_spawnsafe.export.plan.state import changes_that_matter, generators_used, reason_for
+from jupyter_spawnsafe.export.plan.state import changes_that_matter, generators_used, is_preempted, reason_for
 from jupyter_spawnsafe.export.script_names import ScriptNames
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode
 from jupyter_spawnsafe.translate.result import Translation
@@ -132,7 +133,7 @@ class _Planner:
         for blocker in find_risks(facts, [*plan.sent, *plan.sent_attributes]):
             plan.blockers.setdefault((_line_of(blocker.site), blocker.reason), blocker)
         of_copies = (*unproved_copies(facts, self._copied), *telling_looks(facts, self._copied))
-        for blocker in (*of_copies, *unproved_imports(self.placement)):
+        for blocker in (*of_copies, *unproved_imports(self.placement), *variables_set_late(facts)):
             self._block(blocker)
         return plan
 
@@ -230,7 +231,7 @@ class _Planner:
             self._send_generators(change.event.site)
             return
         node = self.placement.provider(change.event)
-        if change.kind == "unknown" or not self.placement.is_setting(node):
+        if change.kind == "unknown" or not self.placement.is_setting(node) or is_preempted(self.facts, change):
             raise Blocker(change.event.site, "it is not a setting that can be repeated")
         given = [obj for name in self.facts.effects[node].reads for obj in values_ever(self.facts, name)]
         if any(isinstance(obj, Function) for obj in parts_of(given)):

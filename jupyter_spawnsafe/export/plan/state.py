@@ -14,7 +14,7 @@ from jupyter_spawnsafe.libraries.dotted import package_of
 
 def changes_that_matter(facts: Facts) -> Iterator[tuple[StateChange, Launch]]:
     """Each call or assignment whose effect workers may lack. Only those known not to matter are left out."""
-    launches = {launch: _packages_used(launch) for launch in facts.launches if launch.differs_from_fork}
+    launches = {launch: packages_used(launch) for launch in facts.launches if launch.differs_from_fork}
     for change in (*facts.state_changes, *facts.possible_state_changes.values()):
         is_inherited = change.kind in ("environment", "path")
         if is_inherited or change.name in libraries.HARMLESS_STATE:
@@ -31,8 +31,14 @@ def changes_that_matter(facts: Facts) -> Iterator[tuple[StateChange, Launch]]:
 def generators_used(facts: Facts, launch: Launch) -> list[str]:
     """The packages whose random generator a launch's workers may use, of those that the program has loaded."""
     loaded = _with_dependencies({package_of(each.module) for each in facts.library_imports})
-    used = _packages_used(launch)
+    used = packages_used(launch)
     return [package for package in libraries.GENERATORS if package in loaded and (used is None or package in used)]
+
+
+def is_preempted(facts: Facts, change: StateChange) -> bool:
+    """Whether an earlier call may have made this one do nothing in the parent."""
+    earlier = [facts.first_calls.get(name) for name in libraries.PREEMPTED_BY.get(change.name, ())]
+    return any(time is not None and time < change.event.time for time in earlier)
 
 
 def reason_for(change: StateChange) -> str:
@@ -58,7 +64,7 @@ def _matters(change: StateChange, launch: Launch, packages: set[str] | None) -> 
     return packages is None or package in packages
 
 
-def _packages_used(launch: Launch) -> set[str] | None:
+def packages_used(launch: Launch) -> set[str] | None:
     """The packages whose state matters to a launch's workers. None if they use one that may depend on any."""
     named = {package for package in launch.packages if package.isidentifier()}
     through = libraries.USES_STATE_THROUGH.items()
