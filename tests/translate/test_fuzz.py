@@ -71,7 +71,7 @@ def assert_sound(translation):
         for node in cell.tree.body:
             cell.place(node)
     assert not [note for note in translation.notes if "does not compile" in note.message]
-    script = header(translation, uses_reducers=False, remarks=[]) + "\n" + flat_script(translation)
+    script = header(translation, uses_reducers=False, remarks=[], python="3.10") + "\n" + flat_script(translation)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         return ast.parse(script.encode())
