@@ -31,6 +31,7 @@ def test_words_that_do_not_turn_the_reducers_on_are_refused(words):
 
 def test_the_options_are_the_parameters_of_enable():
     parameters = inspect.signature(jupyter_spawnsafe.enable).parameters
-    assert {name: parameter.default for name, parameter in parameters.items()} == ReducerOptions()._asdict()
+    defaults = {name: parameter.default for name, parameter in parameters.items()}
+    assert defaults == ReducerOptions()._asdict() | {"notebook": False}  # Only the exporter passes that.
     assert ReducerOptions().keywords() == {}
     assert ReducerOptions.parse(["--preload"]).keywords() == {"preload": True}
