@@ -63,4 +63,5 @@ def test_the_demo_trains_with_a_standalone_script(tmp_path, monkeypatch):
 def test_verify_passes_on_the_training_notebook(tmp_path):
     shutil.copy(NOTEBOOKS / "train.ipynb", tmp_path)
     verdict = harness.spawnsafe("verify", "--against", "fork", "train.ipynb", folder=tmp_path).ok()
-    assert verdict.endswith("prints the same as the notebook under fork (7 lines).\n")
+    assert "prints the same as the notebook under fork (7 lines).\n" in verdict
+    assert "Compared: 7 printed lines, 600 written files.\n" in verdict
