@@ -13,7 +13,7 @@ sys.path[0] = str(HERE.parent)
 
 from tests.environments import Environment  # noqa: E402
 
-PARTS = ("workers", "live", "static")
+PARTS = ("workers", "comparison", "kernel_start", "live", "static")
 PAGE = HERE.parent / "docs" / "performance.md"
 START, END = "<!-- table -->\n", "<!-- end of table -->\n"
 

@@ -84,8 +84,3 @@ def rows() -> Iterator[Row]:
     ratio = epoch["stock"] / epoch["preload"]
     work = "DataLoader with 2 workers, wait for a later epoch's first batch"
     yield Row(work, "10x shorter than stock spawn", f"{ratio:.0f}x shorter", ratio >= 10, listed(epoch, "ms"))
-
-    first, later = (compare("comparison", "ours", 3, moment)["ours"] for moment in ("first", "later"))
-    work = "Added to a DataLoader's start by comparing packages, with torch, pandas, transformers and tqdm"
-    figures = f"first start {first:.1%}, later ones {later:.1%}"
-    yield Row(work, "at most 10%", f"{max(first, later):.0%}", max(first, later) <= 0.1, figures)

@@ -158,8 +158,19 @@ def later_epoch(rival):
     return time.perf_counter() - start
 
 
-def comparison(rival, moment):
-    """The share of a DataLoader's start that goes into comparing packages, at the first start or at a later one."""
+def cpu_time():
+    """That of this process and its children, ended or not."""
+    import psutil
+
+    processes = [psutil.Process(), *psutil.Process().children()]
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
+def comparison(rival, kernel, way):
+    """The share of a DataLoader's start that goes into comparing packages.
+
+    `way` is "first" or "later" for the wait at such a start, or "cpu" for the CPU time of the first.
+    """
     import pandas
     import torch
     import tqdm.auto
@@ -168,6 +179,12 @@ def comparison(rival, moment):
 
     from jupyter_spawnsafe.runtime.library_state import collect
 
+    clock = cpu_time if way == "cpu" else time.perf_counter
+    if kernel == "lightning":
+        import lightning
+
+        lightning.seed_everything(0, verbose=False)
+        lightning.Trainer(accelerator="cpu", barebones=True)
     transformers.set_seed(0)
     transformers.BertModel(transformers.BertConfig(num_hidden_layers=1))
     frame = pandas.DataFrame({"x": list(tqdm.auto.tqdm(range(64), disable=True))})
@@ -176,19 +193,19 @@ def comparison(rival, moment):
     compare, spent = collect.PackageState, []
 
     def timed_comparison(*args):
-        start = time.perf_counter()
+        start = clock()
         state = compare(*args)
-        spent.append(time.perf_counter() - start)
+        spent.append(clock() - start)
         return state
 
     collect.PackageState = timed_comparison
-    if moment == "later":
+    if way == "later":
         list(loader)
         spent.clear()
-    start = time.perf_counter()
+    start = clock()
     batches = iter(loader)
     next(batches)
-    return sum(spent) / (time.perf_counter() - start - sum(spent))
+    return sum(spent) / (clock() - start - sum(spent))
 
 
 if __name__ == "__main__":
