@@ -242,7 +242,7 @@ def test_the_shells_of_ipython_and_ipykernel_are_refused(tmp_path):
     assert ["use subprocess" in line for line in printed(tmp_path, program)] == [True, True]
 
 
-@pytest.mark.parametrize("library", ["scipy", "datasets", "transformers"])
+@pytest.mark.parametrize("library", ["scipy", "datasets", "transformers", "torchmetrics", "lightning"])
 def test_a_library_that_is_slow_to_import_is_offered_to_spares(tmp_path, library):
     program = f"""
         import {library}

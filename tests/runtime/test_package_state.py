@@ -1,9 +1,11 @@
 """What a call has set in an installed package arrives, or draws a warning that names the call."""
 
+import re
 import textwrap
 
 import pytest
 
+from jupyter_spawnsafe.runtime.library_state.reach import looks_like_a_setting
 from tests import harness
 from tests.runtime.programs import run
 
@@ -53,10 +55,14 @@ def connect():
 """
 
 
-def run_with(folder, program, files, enable=""):
+def install(folder, files):
     for name, text in files.items():
         (folder / "site-packages" / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / "site-packages" / name).write_text(text)
+
+
+def run_with(folder, program, files, enable=""):
+    install(folder, files)
     return run(folder, 'sys.path.append(os.path.abspath("site-packages"))\n' + textwrap.dedent(program), enable=enable)
 
 
@@ -140,3 +146,78 @@ def test_a_setting_in_c_is_named_with_its_cell_unless_workers_make_it(tmp_path):
         assert kernel.run("mp.Pool(1, start).terminate()").stderr == ""
         kernel.run("\ncodecs.register_error('skip', print)")
         assert "what codecs.register_error() (cell 4, line 1) has set" in kernel.run("mp.Pool(1).terminate()").stderr
+
+
+def test_state_is_set_before_the_packages_objects_are_rebuilt(tmp_path):
+    package = """
+units = {}
+def define(name, size): units[name] = size
+class Length:
+    def __init__(self, unit): self.unit, self.size = unit, units.get(unit)
+    def __reduce__(self): return Length, (self.unit,)
+"""
+    program = """
+        import lib
+        lib.define("span", 9)
+        length = lib.Length("span")
+        print(give(getattr, length, "size"), ask(lambda: length.size))
+    """
+    result = run_with(tmp_path, program, {"lib.py": package})
+    assert (result.ok(), result.err) == ("9 9\n", "")
+
+
+def test_definitions_that_a_call_has_made_in_the_package(tmp_path):
+    package = """
+def create(name): exec(f"def make_{name}(): return {name}()\\nclass {name}: size = 3", globals())
+"""
+    program = """
+        import lib
+        lib.create("Box")
+        box = lib.make_Box()
+        print(give(lambda: (lib.make_Box().size, type(box) is lib.Box)), type(ask(lambda: box)) is lib.Box)
+    """
+    result = run_with(tmp_path, program, {"lib.py": package})
+    assert (result.ok(), result.err) == ("(3, True) True\n", "")
+
+
+def test_what_the_notebook_sets_on_an_object_survives_the_librarys_pickling(tmp_path):
+    package = """
+class Session:
+    def __init__(self): self.headers, self.socket = {}, (n for n in [])
+    def __getstate__(self): return {"headers": self.headers}
+"""
+    program = """
+        import lib
+        session = lib.Session()
+        session.headers, session.timeout, session.socket = {"a": 1}, 4, (n for n in [])
+        print(give(vars, session))
+    """
+    result = run_with(tmp_path, program, {"lib.py": package})
+    assert (result.ok(), result.err) == ("{'headers': {'a': 1}, 'timeout': 4}\n", "")
+
+
+def test_calls_that_end_in_c_out_of_sight_are_named(tmp_path):
+    """The functions of `_codecs` stand for compiled code."""
+    files = {
+        "_engine.py": "from _codecs import register_error as set_handler",
+        "base/__init__.py": "import ctypes\nNAMES = list(set('abcdefghij'))\nclass limits: ...",
+        "front.py": "import _engine\nlevel = 0\ndef set_level(n):\n    global level\n    level = n\n"
+        "def set_style(name): _engine.set_handler(name, print)",
+        "store/__init__.py": "from _codecs import lookup as execute, encode as read, decode as show",
+    }
+    install(tmp_path, files)
+    with harness.kernel(tmp_path) as kernel:
+        kernel.run(harness.ENABLE)
+        kernel.run("import sys\nsys.path.append('site-packages')\nimport base, front, store, multiprocessing as mp")
+        kernel.run("base.limits()\nfront.set_level(1)\nfront.set_style('a')\nname = 'ascii'\nstore.execute(name);")
+        kernel.run("own = bytearray(1)\nstore.show(own)\nstore.read('shown')")
+        kernel.run("def task():\n    return store.read('a')")
+        said = kernel.run("mp.Pool(1).terminate()").stderr
+    named = re.findall(r"(\w+\.\w+)\(\) \(cell 3, line (\d)\)", said)
+    assert sorted(named) == [("base.limits", "1"), ("front.set_style", "3"), ("store.execute", "5")]
+    assert said.count("SpawnSafeWarning") == 3
+
+
+@pytest.mark.parametrize("name", ["setdiff1d", "from_config", "is_enable", "setdefault"])
+def test_a_name_that_only_resembles_a_setters(name):
+    assert not looks_like_a_setting(name)

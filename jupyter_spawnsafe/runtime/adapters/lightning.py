@@ -12,6 +12,7 @@ from functools import partial
 
 from jupyter_spawnsafe.runtime.errors import warn
 from jupyter_spawnsafe.runtime.launch import ranks
+from jupyter_spawnsafe.runtime.library_state.call_settings import carried_calls
 from jupyter_spawnsafe.runtime.process import tables
 
 TYPE_CHECKING = False
@@ -38,11 +39,20 @@ def install(hooks: Hooks) -> None:
 
 
 def hook_trainer(hooks: Hooks, package: str) -> None:
+    _add_rows(package)
     hooks.after(package, partial(_hook_package, "trainer.connectors.accelerator_connector", "_AcceleratorConnector"))
 
 
 def hook_fabric(hooks: Hooks, package: str) -> None:
+    _add_rows(package)
     hooks.after(package, partial(_hook_package, "connector", "_Connector"))
+
+
+def _add_rows(package: str) -> None:
+    """Not at import, because accelerate's adapter imports this one."""
+    name = package.partition(".")[0]
+    tables.preloaded.add(name)
+    carried_calls.add(f"{name}.seed_everything")  # It sets only the environment and other packages' generators.
 
 
 def should_spawn() -> bool:

@@ -12,7 +12,7 @@ from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.contents import ATOMS, instance_dict, is_class, is_module
 from jupyter_spawnsafe.objects.ownership import FRONT_END_PACKAGES, is_front_end_object
 from jupyter_spawnsafe.runtime.errors import describe, warn
-from jupyter_spawnsafe.runtime.library_state.bytecode import LOCAL
+from jupyter_spawnsafe.runtime.library_state.bytecode import LOCAL, OWN_OBJECTS
 from jupyter_spawnsafe.runtime.pickling import changes
 from jupyter_spawnsafe.runtime.process import main_namespace, tables, unsent
 from jupyter_spawnsafe.runtime.process.main_namespace import ABSENT
@@ -154,7 +154,7 @@ class Assignments:
     def _follow_stores(self) -> None:
         for chain, name in sorted(self._scan.stores):
             owners = self._owners(chain, name)
-            is_own_attribute = chain[:1] in ((LOCAL + "self",), (LOCAL + "cls",))
+            is_own_attribute = chain[:1] in OWN_OBJECTS
             if not owners and not is_own_attribute:
                 self._ownerless.add(name)
             for place, owner in owners:

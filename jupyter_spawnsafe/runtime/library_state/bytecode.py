@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     """The names of `a.b.c`. If the first is a local variable, it has LOCAL before it."""
 
 LOCAL = "."
+OWN_OBJECTS = ((LOCAL + "self",), (LOCAL + "cls",))
 _GLOBAL_LOADS = ("LOAD_NAME", "LOAD_GLOBAL")
 _NO_EFFECT = ("EXTENDED_ARG", "NOP", "SWAP", "ROT_TWO", "POP_TOP")
 _RUNS_TEXT = {"run_cell_magic", "run_line_magic", "exec"}
@@ -73,7 +74,10 @@ class Scan:
             if word.endswith(".py"):
                 self.read_file(word)
 
-    def read_source(self, source: str | bytes, name: str = "", module: str = "__main__") -> None:
+    def read_source(
+        self, source: str | bytes, name: str = "", module: str = "__main__", *, is_shown: bool = False
+    ) -> None:
+        """`is_shown` says that this is a cell whose last expression had a value."""
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
@@ -84,7 +88,7 @@ class Scan:
         except (RecursionError, MemoryError) as error:
             warn(f"workers may miss what some deeply nested code assigns in other modules ({describe(error)})")
             return
-        self.calls.read(tree, module, name)
+        self.calls.read(tree, module, name, is_shown=is_shown)
         self.read(code)
 
     def read_file(self, path: str, module: str = "__main__") -> None:
@@ -173,11 +177,12 @@ class _Reader:
             fresh = [piece for piece in pieces if piece not in self._seen]
             if fresh or not self._pickled or _unread_files(scan, files):
                 scan = pickle.loads(pickle.dumps(scan))  # Another thread may be using the old one.
+                shown = _cells_with_output(scope)
                 for piece in fresh:
                     if isinstance(piece, CodeType):
                         scan.read(piece)
                     else:
-                        scan.read_source(piece, pieces[piece])
+                        scan.read_source(piece, pieces[piece], is_shown=piece.strip() in shown)
                 for module in _unread_files(scan, files):
                     scan.read_file(files[module], module)
                 self._scan, self._pickled = scan, pickle.dumps(scan)
@@ -193,6 +198,12 @@ def _pieces_of_code(scope: dict[str, Any], running: list[CodeType]) -> dict[str 
         functions = [value for value in list(scope.values()) if type(value) is FunctionType]
         pieces += [function.__code__ for function in functions if function.__globals__ is scope]
     return dict.fromkeys(pieces, "") | {cell: f"cell {number}" for number, cell in enumerate(cells)}
+
+
+def _cells_with_output(scope: dict[str, Any]) -> set[str]:
+    outputs = scope.get("Out")
+    numbers = outputs if type(outputs) is dict else ()
+    return {cell.strip() for number, cell in enumerate(private.cell_history(scope)) if number in numbers}
 
 
 def _first_scan(scope: dict[str, Any]) -> Scan:

@@ -21,6 +21,8 @@ class CallSite:
         """Such as "cell 3, line 2"."""
         self.is_statement = is_statement
         """Whether its result is thrown away, so that it is made for its effect."""
+        self.operands: list[set[str]] = []
+        """For each such statement that shows no output, the variables in its arguments, other than in f-strings."""
 
     def __str__(self) -> str:
         return f"{'.'.join(self.chain)}() ({self.where})"
@@ -32,13 +34,17 @@ class CallSites:
         self.stores: dict[tuple[str, tuple[str, ...], str], CallSite] = {}
         """Each `a.b().name = ...`, by its module, its chain and the name."""
 
-    def read(self, tree: ast.Module, module: str, source_name: str) -> None:
-        for function, callee, is_statement in _calls_in(tree):
+    def read(self, tree: ast.Module, module: str, source_name: str, *, is_shown: bool) -> None:
+        shown = getattr(tree.body[-1], "value", None) if is_shown and tree.body else None
+        for function, callee, statement in _calls_in(tree):
+            is_statement = statement is not None
             chain = _chain_of(callee)
             if chain:
                 where = f"{source_name}, line {callee.lineno}" if source_name else f"line {callee.lineno}"
                 site = CallSite(module, chain, where, is_statement=is_statement)
-                self._by_function.setdefault(function, {}).setdefault((module, chain, is_statement), site)
+                site = self._by_function.setdefault(function, {}).setdefault((module, chain, is_statement), site)
+                if statement is not None and statement is not shown:
+                    site.operands.append(_variables_in([*statement.args, *statement.keywords]))
         for node in ast.walk(tree):
             if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and isinstance(node.value, ast.Call):
                 chain = _chain_of(node.value.func)
@@ -61,8 +67,8 @@ class CallSites:
         return found
 
 
-def _calls_in(tree: ast.Module) -> Iterator[tuple[str, ast.expr, bool]]:
-    """For each call and decorator: the function that it stands in, what it calls, and whether it is a statement."""
+def _calls_in(tree: ast.Module) -> Iterator[tuple[str, ast.expr, ast.Call | None]]:
+    """For each call and decorator: the function that it stands in, what it calls, and the call if it is a statement."""
     stack: list[tuple[ast.AST, str, str]] = [(tree, "", "")]
     statements = set()
     while stack:
@@ -70,10 +76,10 @@ def _calls_in(tree: ast.Module) -> Iterator[tuple[str, ast.expr, bool]]:
         if isinstance(node, ast.Expr):
             statements.add(node.value)
         elif isinstance(node, ast.Call):
-            yield function, node.func, node in statements
+            yield function, node.func, node if node in statements else None
         inner = function
         if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
-            yield from ((function, decorator, False) for decorator in node.decorator_list)
+            yield from ((function, decorator, None) for decorator in node.decorator_list)
             stack += [(decorator, function, cls) for decorator in node.decorator_list]
             if isinstance(node, ast.ClassDef):
                 cls = node.name
@@ -84,6 +90,16 @@ def _calls_in(tree: ast.Module) -> Iterator[tuple[str, ast.expr, bool]]:
         if isinstance(node, ast.Lambda):
             inner = "<lambda>"
         stack += [(child, inner, cls) for child in reversed(list(ast.iter_child_nodes(node)))]
+
+
+def _variables_in(nodes: list[ast.AST]) -> set[str]:
+    found = set()
+    for node in nodes:
+        if isinstance(node, ast.Name):
+            found.add(node.id)
+        elif not isinstance(node, ast.JoinedStr):
+            nodes += ast.iter_child_nodes(node)
+    return found
 
 
 def _chain_of(node: ast.expr) -> tuple[str, ...]:

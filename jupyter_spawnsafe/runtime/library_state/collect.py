@@ -33,6 +33,10 @@ class LibraryState:
         """By id, objects that a worker's own import makes too, such as `random`'s generator. They go by place."""
         self.assigned: set[tuple[str, str]] = set()
         """The module and the qualified name of each place that no longer has what importing gives."""
+        self.made_later: set[tuple[str, str]] = set()
+        """Those of them that hold a definition which a call has made, where importing leaves nothing."""
+        self.set_on_objects: frozenset[str] = frozenset()
+        """The attributes that the user's code assigns, other than on `self`."""
         self.own_modules: dict[str, ModuleType] = {}
         """The user's, which a worker gets rebuilt."""
         self.unimportable: set[str] = set()
@@ -41,6 +45,8 @@ class LibraryState:
         """Every name in the code of the notebook and of those modules."""
         self.read_in_functions: set[str] = set()
         self.left_to_import: list[str] = []
+        self.changed_packages: set[str] = set()
+        """Those in which the comparison has found a difference."""
         self.pickled_scan = b""
         self._covered: set[Place] = set()
 
@@ -50,6 +56,7 @@ class LibraryState:
         scan, self.pickled_scan = bytecode.reader.scan_notebook(files)
         self.attributes = scan.attributes
         self.read_in_functions = scan.read_in_functions
+        self.set_on_objects = frozenset(name for chain, name in scan.stores if chain not in bytecode.OWN_OBJECTS)
         own |= {
             name: sys.modules[name] for name in sorted(scan.modules | scan.strings) if user_modules.is_handmade(name)
         }
@@ -58,8 +65,10 @@ class LibraryState:
         packages = PackageState(scan, list(own), assignments.values)
         self.changes += packages.changes
         self.left_to_import += packages.left_to_import
+        self.changed_packages = packages.changed
         self.singletons |= packages.singletons
-        self.assigned |= packages.replaced
+        self.made_later = packages.made_later
+        self.assigned |= packages.replaced | packages.made_later
         self.changes += call_settings.read_all()
         self.changes += logs.read_all()
         for (module, path), value in assignments.values.items():

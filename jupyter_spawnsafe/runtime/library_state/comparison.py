@@ -47,6 +47,8 @@ class Difference:
         self.was_unset = False
         """Whether the import leaves None or nothing there, as it does where something is made on first use."""
         self.is_put = edit is edits.put
+        self.is_only_order = False
+        """Whether this is a list that has the same strings as after the import."""
 
     @property
     def label(self) -> str:
@@ -226,5 +228,9 @@ class Comparison:
         if kind == FROZEN:
             return False
         kept = len(nodes) if keeps_its_start else 0
-        self.differences.append(Difference(module, path, value, edits.refill, kept, list(children.values())[kept:]))
+        items = list(children.values())
+        difference = Difference(module, path, value, edits.refill, kept, items[kept:])
+        if len(items) == len(nodes) and all(type(item) is str for item in items):
+            difference.is_only_order = {node[1] for node in nodes.values() if node[0] == VALUE} == set(items)
+        self.differences.append(difference)
         return True

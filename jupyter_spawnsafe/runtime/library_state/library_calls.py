@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 
-from jupyter_spawnsafe.objects.contents import is_class, is_module
+from jupyter_spawnsafe.objects.contents import ATOMS, is_class, is_module
 from jupyter_spawnsafe.runtime.library_state import call_settings
 from jupyter_spawnsafe.runtime.library_state.description import class_token, stored_attributes
 from jupyter_spawnsafe.runtime.library_state.reach import (
@@ -46,6 +46,12 @@ class LibraryCall:
     @property
     def reach(self) -> Reach:
         return reach_of(self.function)
+
+    @property
+    def acts_on_its_package(self) -> bool:
+        """Whether its result is thrown away although it is given only numbers and strings, which it cannot change."""
+        scope = scope_of(sys.modules.get(self.site.module))
+        return any(all(type(scope.get(name, ABSENT)) in ATOMS for name in names) for names in self.site.operands)
 
     @property
     def packages(self) -> set[str]:

@@ -6,7 +6,7 @@ import sys
 from contextlib import suppress
 from types import FunctionType
 
-from jupyter_spawnsafe.objects.contents import is_module
+from jupyter_spawnsafe.objects.contents import is_class, is_module, is_native
 from jupyter_spawnsafe.objects.ownership import FRONT_END_PACKAGES
 from jupyter_spawnsafe.runtime.errors import describe, warn_once
 from jupyter_spawnsafe.runtime.library_state import call_settings, edits, library_calls
@@ -21,6 +21,7 @@ from jupyter_spawnsafe.runtime.process.user_modules import file_of, is_installed
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Collection
+    from typing import Any
 
     from jupyter_spawnsafe.runtime.library_state.bytecode import Scan
     from jupyter_spawnsafe.runtime.library_state.comparison import Difference
@@ -42,11 +43,14 @@ class PackageState:
         self.singletons: dict[int, Place] = {}
         self.replaced: set[tuple[str, str]] = set()
         """The module and the qualified name of each place that holds another definition than importing gives."""
+        self.made_later: set[tuple[str, str]] = set()
+        """The same for each place where a call has put a definition, and importing leaves none."""
         self.left_to_import: list[str] = []
+        self.changed: set[str] = set()
+        """The packages in which something differs."""
         self._assigned = assigned
         self._packages = Packages()
         self._calls = library_calls.find(scan)
-        self._changed: set[str] = set()  # Packages.
         self._named: dict[str, set[str]] = {}
         for call in self._calls:
             for module, names in self._packages.named_by(call).items():
@@ -61,7 +65,7 @@ class PackageState:
                 warn_once(f"workers may not see what calls have set in {subject.package} ({describe(error)})")
         for call, name in library_calls.stores_on_results(scan):
             self._add_store_on_result(call, name)
-        self._warn_of_native_settings()
+        self._warn_of_native_settings(scan)
 
     def _add_store_on_result(self, call: LibraryCall, name: str) -> None:
         """The object may live in C, out of the comparison's sight."""
@@ -111,8 +115,8 @@ class PackageState:
             self.left_to_import.append(f"the working state of {package}")
         if not differences:
             return
-        if not all(is_a_c_library(each.value) for each in differences):  # Loading one sets nothing in sight.
-            self._changed.add(package)
+        if any(map(_shows_a_setting, differences)):
+            self.changed.add(package)
         if is_whole:  # A flag that says "the plug-ins are loaded" is true only with the modules that the parent has.
             self.changes.append(_imports(package, list(filter(_works_without_a_kernel, baseline.modules))))
         # Flags come last, and go only if all else of their module does: they may say that the rest is there.
@@ -126,8 +130,16 @@ class PackageState:
             else:
                 by_module.setdefault(difference.module, []).append(change)
             self.changes.append(change)
-            if difference.is_put and type(difference.value) is FunctionType and not difference.was_unset:
-                self.replaced.add((difference.module, ".".join(map(str, difference.path))))
+            if difference.is_put:
+                self._note_definition(difference)
+
+    def _note_definition(self, difference: Difference) -> None:
+        value: Any = difference.value
+        place = (difference.module, ".".join(map(str, difference.path)))
+        if not difference.was_unset and type(value) is FunctionType:
+            self.replaced.add(place)
+        elif difference.was_unset and (type(value) is FunctionType or (is_class(value) and not is_native(value))):
+            self.made_later.add(place)
 
     def _set_on_purpose(self, package: str, differences: list[Difference]) -> list[Difference]:
         """Those in what is named by the calls that the notebook makes for their effect."""
@@ -159,21 +171,34 @@ class PackageState:
     def _reaches(self, call: LibraryCall, package: str) -> bool:
         return (call.is_setting or call.site.is_statement) and not call.is_carried and package in call.packages
 
-    def _warn_of_native_settings(self) -> None:
+    def _warn_of_native_settings(self, scan: Scan) -> None:
+        in_functions = {call.package for call in self._calls if call.site.chain[0] in scan.read_in_functions}
         for call in self._calls:
-            if call.is_made_by_the_parent and call.site.is_statement and self._sets_native_state(call):
-                text = f"workers will not see what {call.site} has set, because {call.package} keeps it in C. {REPAIR}"
-                warn_once(text, str(call.site))
+            if not (call.is_made_by_the_parent and call.site.is_statement):
+                continue
+            if self._sets_native_state(call):
+                text = f"workers will not see what {call.site} has set, because {call.package} keeps it in C"
+            elif call.package in in_functions and self._may_set_native_state(call):
+                text = f"workers will not see anything that {call.site} has left in the C code of {call.package}"
+            else:
+                continue
+            warn_once(f"{text}. {REPAIR}", str(call.site))
+
+    def _may_set_native_state(self, call: LibraryCall) -> bool:
+        """Whether a call with no setter's name, such as `duckdb.sql("create ...")`, is made for an effect in C."""
+        if call.is_carried or not self._packages.is_unknown(call.package) or not call.acts_on_its_package:
+            return False
+        return call.is_native or bool(call.reach.natives)
 
     def _sets_native_state(self, call: LibraryCall) -> bool:
         if not call.is_setting or call.is_carried or not self._packages.may_be_compared(call.package):
             return False
         if call.is_native:
-            return not (is_standard(call.package) and call.package in self._changed)
+            return not (is_standard(call.package) and call.package in self.changed)
         natives = [name for name in call.reach.natives if not call_settings.is_carried(call.module, name)]
         if any(map(looks_like_a_setting, natives)):
             return True
-        if is_standard(call.package) or not self._changed.isdisjoint(call.packages):
+        if is_standard(call.package) or not self.changed.isdisjoint(call.packages):
             return False
         # Nothing has changed in sight. So the call did nothing, set what is another's, or reached C in some other way.
         acts_elsewhere = not all(each == call.package or is_standard(each) for each in call.packages)
@@ -196,6 +221,11 @@ def _imports(package: str, names: list[str], once_imported: Collection[str] = ()
 
 def _works_without_a_kernel(module: str) -> bool:
     return packages_named_by(module).isdisjoint(FRONT_END_PACKAGES)
+
+
+def _shows_a_setting(difference: Difference) -> bool:
+    """Loading a C library sets nothing in sight, and a list made of a set has its own order in each process."""
+    return not (is_a_c_library(difference.value) or difference.is_only_order)
 
 
 def _is_flag(difference: Difference) -> bool:

@@ -10,6 +10,7 @@ from functools import lru_cache
 from types import FunctionType
 
 from jupyter_spawnsafe.objects.contents import instance_dict, is_class, is_module, is_native
+from jupyter_spawnsafe.runtime.library_state import call_settings
 from jupyter_spawnsafe.runtime.library_state.description import class_token
 from jupyter_spawnsafe.runtime.library_state.fresh_import import is_cache
 from jupyter_spawnsafe.runtime.process import code_objects, cpython_layout
@@ -27,12 +28,13 @@ _VERBS = (
     "set|enable|disable|register|unregister|install|uninstall|configure|config|use|init|initialize|setup|activate"
     "|deactivate|patch|seed|srand|allow|limits"
 )
-_SETTING = re.compile(rf"(^|_)({_VERBS})($|_)|^set(?!attr|default$|item|state)")
+_SETTING = re.compile(rf"(^|_)({_VERBS})($|_)|^set(?!attr|default$|item|state|diff|xor)")
+_NO_SETTING = ("from_", "is_", "has_", "to_")  # `from_config`, `is_enable`
 
 
 def looks_like_a_setting(name: str) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name).lower().strip("_")
-    return _SETTING.search(words) is not None
+    return _SETTING.search(words) is not None and not words.startswith(_NO_SETTING)
 
 
 def function_behind(value: Any) -> FunctionType | None:
@@ -60,7 +62,7 @@ class Reach:
         self.words: set[str] = set()
         """Every name in the code."""
         self.natives: set[str] = set()
-        """The functions of C that it names in its own package."""
+        """The functions of C that it names: all of its own package, and the setters of others."""
         self.writes = False
         """Whether it, or a helper in its module, assigns a global or changes a global container."""
         self.sets_attributes = False
@@ -95,6 +97,8 @@ class Reach:
                 self.natives.add(name)
             elif is_ours and is_a_c_library(value):
                 self.natives |= names
+            elif _is_a_foreign_setter(module, name, value):
+                self.natives.add(name)
         return helpers
 
     def _is_our_native(self, module: str, value: Any) -> bool:
@@ -103,6 +107,13 @@ class Reach:
         is_compiled = not str(file_of(sys.modules.get(module))).endswith((".py", ".pyc"))
         home = str(getattr(value, "__module__", "")).partition(".")[0].lstrip("_")
         return is_compiled or home == self._package.lstrip("_") or is_a_c_library(value)
+
+
+def _is_a_foreign_setter(module: str, name: str, value: object) -> bool:
+    """A package's compiled half may be a package of its own, under another name."""
+    if module.partition(".")[0] in sys.stdlib_module_names or call_settings.is_carried(module, name):
+        return False
+    return looks_like_a_setting(name) and is_native_callable(value)
 
 
 def is_a_c_library(value: object) -> bool:

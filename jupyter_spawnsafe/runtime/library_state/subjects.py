@@ -48,11 +48,13 @@ class Packages:
             return False
         return any(map(user_modules.is_installed, self.modules.get(package, ())))
 
+    def is_unknown(self, package: str) -> bool:
+        """Whether neither our rows for the standard library nor an adapter's speak for it."""
+        return not is_standard(package) and package not in self._slow and self.may_be_compared(package)
+
     def is_small(self, package: str) -> bool:
         """Whether it is compared whole."""
-        if is_standard(package) or package in self._slow or len(self.modules.get(package, ())) > _MOST_MODULES:
-            return False
-        return self.may_be_compared(package)
+        return len(self.modules.get(package, ())) <= _MOST_MODULES and self.is_unknown(package)
 
     def dependencies(self, package: str) -> set[str]:
         """The other packages, outside the standard library, that its modules hold parts of."""

@@ -63,6 +63,7 @@ class FrozenEntry:
                 if attempt == _ATTEMPTS:
                     raise
         self.needs = self.freezer.needs
+        self.modules = self.freezer.modules
         self.references = self.freezer.references
         self.reachable = self.freezer.reachable
         self.unsendables = self.freezer.replaced

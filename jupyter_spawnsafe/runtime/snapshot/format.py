@@ -58,7 +58,9 @@ class _Record:
 
 
 class Entry(_Record):
-    def __init__(self, key: str, group: int, pickles: int, needs: set[str], tokens: list[str]) -> None:
+    def __init__(
+        self, key: str, group: int, pickles: int, needs: set[str], tokens: list[str], modules: list[str]
+    ) -> None:
         self.key = key
         self.group = group
         self.pickles = pickles
@@ -67,6 +69,8 @@ class Entry(_Record):
         """The globals that its code names."""
         self.tokens = tokens
         """The tokens of the definitions that are written in it, and not in an earlier entry of its group."""
+        self.modules = modules
+        """Those to import before it is read, since rebuilding their objects may depend on state that was set there."""
 
 
 class ChangeEntry(_Record):

@@ -14,7 +14,7 @@ from types import FunctionType
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.contents import instance_dict, is_class, loaded_class
 from jupyter_spawnsafe.objects.ownership import is_ipython_builtin, is_notebook_function
-from jupyter_spawnsafe.runtime.pickling import changes, wholes
+from jupyter_spawnsafe.runtime.pickling import changes, set_attributes, wholes
 from jupyter_spawnsafe.runtime.pickling.base import Call, TooLargeError, identity
 from jupyter_spawnsafe.runtime.pickling.pickler import Pickler
 from jupyter_spawnsafe.runtime.pickling.reducers import functions, held_files, instances
@@ -119,6 +119,8 @@ class Freezer(Pickler):
         cpython_layout.seed_memo(self, own_dictionaries())
         self.needs: set[str] = set()
         """The globals that the frozen code names."""
+        self.modules: set[str] = set()
+        """Those that loading its pickles imports."""
         self.tokens: dict[str, object] = {}
         """The definitions that went by value."""
         self.replaced: dict[int, Unsendable] = {}
@@ -232,11 +234,17 @@ class Freezer(Pickler):
     def reduce_fully(self, obj: Any) -> Any:
         reduced = super().reduce_fully(obj)
         if type(reduced) is tuple and type(obj) in self.context.library_types:
+            if self.context.libraries.set_on_objects and not self._is_taken_care_of(obj):
+                reduced = set_attributes.add(obj, reduced, self.context.libraries.set_on_objects)
             self._library_objects.append((obj, reduced))
         has_state = type(reduced) is tuple and len(reduced) > 2 and type(reduced[2]) is dict
         if has_state and self._is_the_users(type(obj)):
             self._note_dropped(obj, reduced[2])
         return reduced
+
+    def _is_taken_care_of(self, obj: object) -> bool:
+        """Whether a reducer of ours has said all about it, or the worker has its own."""
+        return id(obj) in self.context.interned or self.context.reducers.get(type(obj)) is not Pickler.reduce
 
     def _note_dropped(self, obj: object, state: dict[str, Any]) -> None:
         for name, value in (instance_dict(obj) or {}).items():
@@ -300,9 +308,10 @@ class Freezer(Pickler):
             if made_on_demand is not None:
                 return made_on_demand
         if self.can_name(module, ""):
-            if main_namespace.find(module, qualname) is cls:
+            is_made_later = (module, qualname) in self.context.libraries.made_later
+            if main_namespace.find(module, qualname) is cls and not is_made_later:
                 return self._by_name(cls, module)
-            if (module, qualname) in self.context.libraries.assigned and not _is_reloaded(cls):
+            if (module, qualname) in self.context.libraries.assigned and not (is_made_later or _is_reloaded(cls)):
                 return self._interned(cls, (changes.original, (module, tuple(qualname.split(".")))))
             alias = self.context.libraries.alias(module, cls)
             if alias:
@@ -316,6 +325,7 @@ class Freezer(Pickler):
 
     def _by_name(self, definition: object, module: str) -> Any:
         self.context.modules.add(module)
+        self.modules.add(module)
         return self._interned(definition, NotImplemented)
 
     def carry_globals(self, packed: PackedCode, names: frozenset[str]) -> object:
@@ -332,6 +342,7 @@ class Freezer(Pickler):
 
     def note_module(self, name: str) -> None:
         self.context.modules.add(name)
+        self.modules.add(name)
         self.context.interned[id(sys.modules[name])] = sys.modules[name]
         if name == "__main__":
             self.needs.add(EVERY_NAME)

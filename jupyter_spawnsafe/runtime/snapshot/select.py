@@ -251,11 +251,16 @@ class Snapshot:
             data = entries.freeze_together(context, self._own, members)
             spans.append((store.add(data), len(data)))
             group_of.update({entry.key: number for entry in members})
-        listed = [Entry(each.key, group_of[each.key], each.pickles, each.needs, list(each.tokens)) for each in ordered]
+        listed = [self._describe_entry(entry, group_of[entry.key]) for entry in ordered]
         index = pickle.dumps(self._make_index(listed, spans), 5)
         offset = store.add(index)
         store.finish()
         return offset, len(index)
+
+    def _describe_entry(self, entry: FrozenEntry, group: int) -> Entry:
+        changed = self.context.libraries.changed_packages
+        first = sorted(module for module in entry.modules if module.partition(".")[0] in changed)
+        return Entry(entry.key, group, entry.pickles, entry.needs, list(entry.tokens), first)
 
     def _make_index(self, listed: list[Entry], groups: list[Span]) -> Index:
         sent_changes = {key: change for key, change in self._changes.items() if key in self._entries}

@@ -198,6 +198,7 @@ class Thaw:
         with self._lock:
             wanted, whole_modules = self._with_needs(names)
             for position in sorted(wanted):
+                self._import_ahead(position)
                 self._load(position)
             if not wanted <= self._loaded or self._busy:
                 self._postponed += names
@@ -209,6 +210,14 @@ class Thaw:
                 postponed, self._postponed = self._postponed, []
                 self._provide_at_once(postponed)
             return True
+
+    def _import_ahead(self, position: int) -> None:
+        """Changes wait while an entry is read. So a package that it imported would rebuild its objects without them."""
+        if position in self._loaded or self._busy:
+            return
+        for module in self._index.entries[position].modules:
+            with suppress(Exception, SystemExit):  # Reading the entry reports it.
+                import_module(module)
 
     def definition(self, key: str) -> object:
         """The function or class that an entry holds. The entry that refers to it lies in another group."""
