@@ -5,7 +5,8 @@ import warnings
 
 import pytest
 
-from jupyter_spawnsafe.runtime.errors import SpawnSafeWarning, UnsupportedPythonError
+from jupyter_spawnsafe.runtime.channels import messages
+from jupyter_spawnsafe.runtime.errors import LargeGlobalWarning, SpawnSafeWarning, UnsupportedPythonError, warn
 from jupyter_spawnsafe.runtime.process import cpython_layout
 from tests.runtime.programs import printed, run
 
@@ -95,3 +96,25 @@ def test_a_changed_layout_is_said_in_the_parent_and_in_the_worker(tmp_path):
     assert "UnsentError: double" in result.ok()
     assert "cannot copy an lru_cache" in result.out
     assert "SpawnSafeWarning: the reducers cannot copy an lru_cache" in result.err
+
+
+@pytest.mark.parametrize("by_name", [None, {"module": "jupyter_spawnsafe"}, {"message": "lost"}])
+def test_only_a_filter_that_names_it_hides_a_difference(by_name):
+    with warnings.catch_warnings(record=True) as shown:
+        warnings.resetwarnings()
+        if by_name:
+            warnings.filterwarnings("ignore", **by_name)
+        warnings.filterwarnings("ignore")
+        for _ in range(2):
+            warn(f"lost with {by_name}")
+        warn("only slow", LargeGlobalWarning)
+    assert [str(each.message) for each in shown] == ([] if by_name else ["lost with None"])
+
+
+def test_a_global_that_each_task_carries_is_warned_of_once(monkeypatch):
+    monkeypatch.setattr(sys.modules["__main__"], "carried_rows", bytes(11_000_000), raising=False)
+    task = eval("lambda: carried_rows", vars(sys.modules["__main__"]))
+    with pytest.warns(LargeGlobalWarning, match="carried_rows") as shown:
+        messages.dumps(task)
+        messages.dumps((task, bytes(1_000_000)))
+    assert len(shown) == 1

@@ -221,3 +221,20 @@ def test_calls_that_end_in_c_out_of_sight_are_named(tmp_path):
 @pytest.mark.parametrize("name", ["setdiff1d", "from_config", "is_enable", "setdefault"])
 def test_a_name_that_only_resembles_a_setters(name):
     assert not looks_like_a_setting(name)
+
+
+def test_a_handler_that_joins_a_librarys_own(tmp_path):
+    package = """
+import logging
+class Loud(logging.Handler):
+    def emit(self, record): print(record.msg.upper())
+log = logging.getLogger("lib")
+log.addHandler(Loud())
+"""
+    program = """
+        import lib, logging
+        logging.getLogger("lib").addHandler(logging.StreamHandler(sys.stdout))
+        give(lambda: lib.log.error("both"))
+    """
+    result = run_with(tmp_path, program, {"lib.py": package})
+    assert (result.ok(), result.err) == ("BOTH\nboth\n", "")

@@ -10,7 +10,7 @@ from types import FunctionType
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.contents import is_module
 from jupyter_spawnsafe.objects.ownership import is_ipython_builtin
-from jupyter_spawnsafe.runtime.errors import LargeGlobalWarning, warn
+from jupyter_spawnsafe.runtime.errors import LargeGlobalWarning, warn_once
 from jupyter_spawnsafe.runtime.pickling.base import Call
 from jupyter_spawnsafe.runtime.pickling.pickler import Pickler
 from jupyter_spawnsafe.runtime.pickling.reducers import modules
@@ -207,4 +207,4 @@ def _warn_of_size(names: frozenset[str], size: int) -> None:
         f"each task carries the globals {', '.join(sorted(names))} and weighs {size / 1e6:.0f} MB. To send them "
         "only once, read them in a top-level function that is defined before the workers start."
     )
-    warn(text, LargeGlobalWarning)
+    warn_once(text, f"tasks carry {sorted(names)}", LargeGlobalWarning)

@@ -6,6 +6,7 @@ import sys
 
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.ownership import HOST_PACKAGES, package_of
+from jupyter_spawnsafe.runtime.errors import warn
 from jupyter_spawnsafe.runtime.pickling import changes
 from jupyter_spawnsafe.runtime.process.user_modules import is_own
 
@@ -47,14 +48,18 @@ def _is_configured(logger: Any) -> bool:
 
 
 def _attributes(logger: Any, *, belongs_to_a_library: bool) -> dict[str, object]:
-    attributes = {"propagate": logger.propagate, "disabled": logger.disabled, "filters": logger.filters}
-    packages = {package for handler in logger.handlers for package in _packages(handler)}
-    is_stock = all(package in ("logging", "__main__", "builtins") or is_own(package) for package in packages)
-    if is_stock or not belongs_to_a_library:  # A library's own kind of handler is made again by its import.
-        attributes["handlers"] = [
-            handler for handler in logger.handlers if _packages(handler).isdisjoint(HOST_PACKAGES)
-        ]
-    return attributes
+    handlers = [handler for handler in logger.handlers if _packages(handler).isdisjoint(HOST_PACKAGES)]
+    if belongs_to_a_library:  # Its own kind of handler is made again by its import.
+        handlers = [handler if _is_stock(handler) else _describe(handler) for handler in handlers]
+    return {"propagate": logger.propagate, "disabled": logger.disabled, "filters": logger.filters, "handlers": handlers}
+
+
+def _is_stock(handler: Any) -> bool:
+    return all(package in ("logging", "__main__", "builtins") or is_own(package) for package in _packages(handler))
+
+
+def _describe(handler: Any) -> tuple[str, set[str], int]:
+    return type(handler).__name__, _packages(handler), handler.level
 
 
 def _packages(handler: Any) -> set[str]:
@@ -75,5 +80,25 @@ def _set_loggers(package: object, loggers: list[LoggerState]) -> None:
 
     for name, level, attributes in loggers:
         logger = logging.getLogger(name)
-        vars(logger).update(attributes)
+        handlers = _with_own_handlers(logger, attributes["handlers"])
+        vars(logger).update(attributes, handlers=handlers)
         logger.setLevel(level)
+
+
+def _with_own_handlers(logger: Any, sent: Any) -> list[Any]:
+    """The parent's handlers, with this worker's own for each that came as only a description."""
+    unused = [handler for handler in logger.handlers if not _is_stock(handler)]
+    handlers = []
+    for handler in sent:
+        if type(handler) is not tuple:
+            handlers.append(handler)
+            continue
+        kind, packages, level = handler
+        own = next((each for each in unused if type(each).__name__ == kind), None)
+        if own is not None:
+            unused.remove(own)
+            own.setLevel(level)
+            handlers.append(own)
+        elif logger.name.partition(".")[0] not in packages:  # Otherwise a module that is yet to be imported adds it.
+            warn(f"this worker's logger {logger.name!r} lacks the parent's {kind}. Add it in an initializer.")
+    return handlers

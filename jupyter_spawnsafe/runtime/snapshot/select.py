@@ -11,7 +11,7 @@ from types import FunctionType
 from jupyter_spawnsafe.objects import private, route
 from jupyter_spawnsafe.objects.contents import ATOMS, CONTAINERS, instance_dict, is_class, is_module
 from jupyter_spawnsafe.objects.ownership import is_history_name, is_ipython_builtin, is_notebook_function
-from jupyter_spawnsafe.runtime.errors import LargeGlobalWarning, describe, warn, warn_once
+from jupyter_spawnsafe.runtime.errors import LargeGlobalWarning, describe, warn_once
 from jupyter_spawnsafe.runtime.library_state.collect import LibraryState
 from jupyter_spawnsafe.runtime.library_state.package_state import REPAIR
 from jupyter_spawnsafe.runtime.pickling import changes, explain
@@ -52,8 +52,6 @@ _PLAIN = (*ATOMS, *CONTAINERS)
 _HASH_SEED_IS_SET = os.environ.get("PYTHONHASHSEED", "").isdigit()
 _COPIED_FROM_MAIN = ("__doc__", "__file__", "__package__")
 _NEVER_SENT = ("__name__", "__builtins__", "__spec__", "__loader__")
-
-_known_to_be_large: set[str] = set()
 
 
 class Snapshot:
@@ -300,9 +298,8 @@ class Snapshot:
         for name in sorted(context.lost):
             warn_once(f"__getstate__ leaves out {name}, which forked workers would have. Restore it in __setstate__.")
         for key, size in self.sizes.items():
-            if size >= _LARGE and key not in _known_to_be_large:
-                _known_to_be_large.add(key)
-                warn(self._describe_large(key, size), LargeGlobalWarning)
+            if size >= _LARGE:
+                warn_once(self._describe_large(key, size), f"{key} is large", LargeGlobalWarning)
 
     def _describe_large(self, key: str, size: int) -> str:
         """It never advises `--exclude`: a global is sent only because code that a worker may run reads it."""
