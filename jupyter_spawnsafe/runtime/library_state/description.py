@@ -190,6 +190,8 @@ def children_of(value: Any, kind: str) -> dict[Step, Any]:
 def _parts_of_function(function: FunctionType) -> dict[Step, Any]:
     found: dict[Step, Any] = {}
     for index, cell in enumerate(function.__closure__ or ()):
+        if function.__code__.co_freevars[index] == "cache_token":  # `singledispatch` counts this process's ABCs there.
+            continue
         with suppress(ValueError):  # It is empty.
             found[CELL, index] = cell.cell_contents
     if any(type(default) in (dict, list, set) for default in function.__defaults__ or ()):

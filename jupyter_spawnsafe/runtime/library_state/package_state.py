@@ -208,9 +208,8 @@ class PackageState:
 
     def _has_native_parts(self, package: str) -> bool:
         modules = self._packages.modules[package]
-        files = [file_of(sys.modules.get(name)) or ".py" for name in modules]
         uses_ctypes = any(not packages_named_by(name).isdisjoint(("ctypes", "cffi")) for name in modules)
-        return uses_ctypes or not all(file.endswith((".py", ".pyc")) for file in files)
+        return uses_ctypes or any(map(_is_compiled, modules))
 
 
 def _imports(package: str, names: list[str], once_imported: Collection[str] = ()) -> Change:
@@ -228,6 +227,10 @@ def _shows_a_setting(difference: Difference) -> bool:
     return not (is_a_c_library(difference.value) or difference.is_only_order)
 
 
+def _is_compiled(module: str) -> bool:
+    return not (file_of(sys.modules.get(module)) or ".py").endswith((".py", ".pyc"))
+
+
 def _is_flag(difference: Difference) -> bool:
     return difference.value is True and len(difference.path) <= 2
 
@@ -236,5 +239,7 @@ def _stands_for_native_state(difference: Difference) -> bool:
     """Whether a global says that a function has set up its package's C code, which a worker must do for itself."""
     if not _is_flag(difference) or len(difference.path) > 1:
         return False
+    if _is_compiled(difference.module):  # Its functions cannot be read.
+        return True
     functions = assigners(difference.module).get(str(difference.path[0]), [])
     return any(reach_of(function).natives and not function.__code__.co_argcount for function in functions)
