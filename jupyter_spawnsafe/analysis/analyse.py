@@ -7,20 +7,24 @@ from bisect import bisect_right
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from jupyter_spawnsafe.analysis.facts import Facts, GlobalRead, Remark
+from jupyter_spawnsafe.analysis.facts import Facts, GlobalRead, Launch, Remark
 from jupyter_spawnsafe.analysis.facts.queries import values_ever
 from jupyter_spawnsafe.analysis.finder import ModuleFinder
+from jupyter_spawnsafe.analysis.interpreter.attributes import origin_of
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 from jupyter_spawnsafe.analysis.models.library_functions import LibraryCalls
 from jupyter_spawnsafe.analysis.models.side_effects import HELPERS
 from jupyter_spawnsafe.analysis.values.abstract import (
     Arguments,
     Class,
+    External,
     Function,
     Instance,
+    Module,
     Obj,
     Site,
     Values,
+    class_of,
     present,
     union,
 )
@@ -33,7 +37,7 @@ from jupyter_spawnsafe.analysis.workers.hazards import find_hazards
 from jupyter_spawnsafe.analysis.workers.launches import Launches
 from jupyter_spawnsafe.analysis.workers.loaders import Loaders
 from jupyter_spawnsafe.analysis.workers.pickled import is_importable
-from jupyter_spawnsafe.analysis.workers.processes import Processes
+from jupyter_spawnsafe.analysis.workers.processes import Processes, roots_of
 from jupyter_spawnsafe.documents.document import Cell
 from jupyter_spawnsafe.libraries.distributions import is_installed
 from jupyter_spawnsafe.libraries.dotted import package_of
@@ -95,7 +99,7 @@ def _analyse(
     spread_escapes(run.escaped)
     _record_later_values(run)
     _record_class_attributes(run)
-    _report_unread_imports(run.facts)
+    _report_unread_imports(run.facts, finder)
     _report_assignments_by_name(run.facts, library_calls.builtins.global_views)
     find_hazards(run.facts, activity)
     return run.facts
@@ -139,13 +143,15 @@ def _run_cells(run: Interpreter) -> None:
 
 
 def _import_modules(run: Interpreter, names: Sequence[str]) -> list[Obj]:
+    """Import modules, and give those whose functions are worth trying."""
     site = run.site(ast.Pass(lineno=1, col_offset=0, end_lineno=1, end_col_offset=0))
     modules: list[Obj] = []
     for name in names:
         run.guarded = True
         run.renew_budget()
         modules += run.imports.module(name, site)
-    return modules
+    codes = {module: module.cell for module in modules if isinstance(module, Module)}
+    return [module for module, code in codes.items() if code and run.imports.finder.leads_to_workers(code)]
 
 
 def _count_as_called(facts: Facts, called: Collection[Position]) -> None:
@@ -258,15 +264,28 @@ def _record_class_attributes(run: Interpreter) -> None:
                 run.facts.class_attributes.setdefault(cls, {})[name] = read
 
 
-def _report_unread_imports(facts: Facts) -> None:
-    """Report the modules that were neither found nor are known, and whose code or objects reach workers."""
-    used = {package for launch in facts.launches if launch.differs_from_fork for package in launch.packages}
+def _report_unread_imports(facts: Facts, finder: ModuleFinder) -> None:
+    """Report the modules that were neither found nor are known, and whose code or objects reach workers.
+
+    All of a project's files are known, so there such a module is an installed one. It matters only if it supplies the
+    very dataset or function that workers are given.
+    """
+    launches = [launch for launch in facts.launches if launch.differs_from_fork]
+    used = {package for launch in launches for package in launch.packages}
+    if finder.knows_all_files():
+        used &= {package_of(origin_of((obj,))) for obj in _given_to_workers(facts, launches)}
     for module, event, _ in facts.library_imports:
         package = package_of(module)
         if package in used and not is_installed(package):
             used.remove(package)
             message = f"workers use `{package}`, which is neither a library that is known nor a module that was found"
             facts.remark(Remark("unread-import", event.site, message))
+
+
+def _given_to_workers(facts: Facts, launches: list[Launch]) -> Values:
+    roots = (values for launch in launches for _, values in roots_of(launch))
+    functions = tuple(obj for obj in facts.in_messages if isinstance(obj, External))
+    return tuple(obj for obj in union(functions, *roots) if not class_of(obj))
 
 
 def _report_assignments_by_name(facts: Facts, global_views: list[Instance]) -> None:

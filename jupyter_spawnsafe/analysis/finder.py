@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from jupyter_spawnsafe.syntax.scopes import Scopes
 from jupyter_spawnsafe.translate.result import PlainCell
 from jupyter_spawnsafe.translate.translator import parse_module
 
+_NAME_PATTERN = re.compile(r"[\w*]+(\.[\w*]+)*")
+
 
 class Found(NamedTuple):
     code: PlainCell | None
@@ -21,6 +24,13 @@ class Found(NamedTuple):
 
 class ModuleFinder:
     """Looks in a list of folders, as Python does in `sys.path`. A project's finder also knows the project's roots."""
+
+    in_project = False
+    """Whether the program is made of a project's Python files. It is no notebook, and will not be exported."""
+    only_checks = False
+    """Whether, on top of that, no repair will rest on the analysis. It then takes all of `interpreter/shortcuts.py`."""
+    may_start_workers = True
+    """False if no file that the program may import names a worker API."""
 
     def __init__(self, folders: Iterable[Path], scopes: Scopes | None = None) -> None:
         self.folders = list(folders)
@@ -58,6 +68,29 @@ class ModuleFinder:
 
     def read(self, file: Path) -> PlainCell:
         return parse_module(file)
+
+    def names_like(self, pattern: str, importer: Path) -> list[str]:
+        """The program's own modules whose dotted names match, where `*` stands for any part of a name."""
+        fixed = pattern.partition("*")[0].rpartition(".")[0] if "*" in pattern else pattern
+        if not _NAME_PATTERN.fullmatch(pattern) or not pattern.strip("*."):
+            return []
+        if fixed:
+            self.expect(fixed, importer)
+        stem = re.sub(r"\*+", "*", pattern).replace(".", "/")
+        names: list[str] = []
+        for folder in self.folders:
+            stems = [file.with_suffix("") for file in folder.glob(f"{stem}.py")]
+            stems += [file.parent for file in folder.glob(f"{stem}/__init__.py")]
+            names += sorted(".".join(each.relative_to(folder).parts) for each in stems if each.name[:2] != "__")
+        return list(dict.fromkeys(names))
+
+    def leads_to_workers(self, code: PlainCell) -> bool:
+        """Whether a module, or one that it may import, may name a worker API."""
+        return True
+
+    def knows_all_files(self) -> bool:
+        """Whether a module that it does not find must be an installed one."""
+        return False
 
     def is_missing(self, name: str) -> bool:
         """Whether an import that was not found is of the program's own Python code. Only a project can tell."""

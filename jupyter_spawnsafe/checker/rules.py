@@ -234,6 +234,16 @@ _ALL = (
         Help("run `%spawncheck` in the kernel, which looks at the live objects"),
     ),
     Rule(
+        "unresolved-import",
+        "source",
+        "An import of the project's own code was not found.",
+        "The import is relative, or its package is in the project, and no file answers to it. The module may be "
+        "generated, downloaded later, or on a search path that is computed. What it sends to workers is not checked. "
+        "An extension module, and an import in a `try`, are not reported.",
+        "from .generated import make_loader",
+        Help("add the module, or put its folder on `sys.path` by a literal path or by one from `__file__`"),
+    ),
+    Rule(
         "fails-on-load",
         "load",
         "An object pickles, but a spawned interpreter cannot rebuild it.",

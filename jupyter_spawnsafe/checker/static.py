@@ -28,6 +28,7 @@ _REMARK_RULES: dict[RemarkKind, str] = {
     "assigned-by-name": "incomplete-analysis",
     "unseen-workers": "incomplete-analysis",
     "unread-import": "incomplete-analysis",
+    "unresolved-import": "unresolved-import",
     "unread-text": "incomplete-analysis",
     "released": "released-lock",
     "asks-for-fork": "unusable-launcher",

@@ -245,6 +245,7 @@ def may_write_modules(name: str) -> bool:
     return name in _WRITES_MODULES or last_of(name) in any_library.FILE_WRITERS
 
 
+@lru_cache(maxsize=4096)
 def makes_model(name: str) -> bool:
     if name.endswith(any_library.WEIGHT):
         return False

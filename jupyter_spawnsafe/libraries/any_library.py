@@ -141,7 +141,7 @@ WORKER_COUNT_KEYWORDS = (
     "n_processes",
     "n_process",
 )
-PARALLEL_KEYWORD = re.compile(r"worker|proc(s|ess|esses|essing)?$|jobs$|cores?$|cpus?$|parallel|pool$|executor$")
+PARALLEL_KEYWORD = re.compile(r"worker|proc(s|ess|esses|essing)?$|jobs$|(?<!s)cores?$|cpus?$|parallel|pool$|executor$")
 """A keyword with which a library that we do not know may be asked for processes."""
 SUGGESTS_WORKERS = re.compile(r"pool(?!ing|\d)|parallel|executor|worker|multiproc|\.process$|p(ar)?_?map\b|pqdm", re.I)
 """A name with which a library that we do not know lets us suspect workers. The check then says what it did not see."""

@@ -41,6 +41,7 @@ class NameSet:
         self._short_names: set[str] = set()
         self._packages: set[str] = set()
         self._families: dict[str, list[str]] = {}
+        self._answers: dict[str, bool] = {}
         for pattern in " ".join(texts).split():
             package = package_of(pattern)
             if "*" not in pattern:
@@ -51,6 +52,12 @@ class NameSet:
                 self._families.setdefault(package, []).append(pattern)
 
     def __contains__(self, name: str) -> bool:
+        answer = self._answers.get(name)
+        if answer is None:
+            answer = self._answers[name] = self._has(name)
+        return answer
+
+    def _has(self, name: str) -> bool:
         package = package_of(name)
         if package in self._packages or short(name) in self._short_names:
             return True

@@ -6,7 +6,7 @@ from jupyter_spawnsafe.checker.rules import RULES
 from tests.analysis.marked import assert_marked, findings
 from tests.export.scripts import export
 
-NOT_STATIC = {"fails-on-load", "misspelt-ignore"}
+NOT_STATIC = {"fails-on-load", "misspelt-ignore", "unresolved-import"}
 SCRIPTS = {
     "clean": """
 from multiprocessing import Pool

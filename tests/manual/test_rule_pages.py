@@ -20,7 +20,7 @@ def test_every_message_leads_to_a_cure():
     assert [error for rule in RULES.values() for error in rule.errors if error not in page] == []
 
 
-@pytest.mark.parametrize("name", sorted(RULES.keys() - {"fails-on-load"}))
+@pytest.mark.parametrize("name", sorted(RULES.keys() - {"fails-on-load", "unresolved-import"}))
 def test_each_example_has_its_fault(name):
     document = read_notebook(harness.notebook([RULES[name].example]), "example.ipynb")
     assert name in {finding.rule for finding in unsuppressed(check_document(document), document)}

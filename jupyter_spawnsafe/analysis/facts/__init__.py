@@ -35,6 +35,7 @@ RemarkKind = Literal[
     "shared-tensor",
     "unseen-workers",
     "unread-import",
+    "unresolved-import",
     "unread-text",
     "handed-over",
 ]

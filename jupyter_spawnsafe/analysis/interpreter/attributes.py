@@ -113,6 +113,7 @@ class Attributes:
         return ()
 
     def _lookup(self, obj: Obj, name: str, site: Site) -> Values:
+        self.run.shortcuts.complete_for(obj, name)
         own = obj.attrs.get(name, UNSET)
         if isinstance(obj, Definition):
             self._note_look(obj, name, site)
@@ -210,6 +211,7 @@ class Attributes:
         values = tuple(self._stored(obj, site) for obj in values)
         write = run.heap.write if len(targets) == 1 and name else run.heap.add
         for target in targets:
+            run.shortcuts.complete_for(target, name)
             if isinstance(target, External):
                 run.libraries.change_state(f"{target.name}.{name or '*'}", "attribute", site)
                 run.heap.add(target.attrs, name or ANY_KEY, values)

@@ -23,6 +23,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Function,
     Instance,
     Obj,
+    References,
     Site,
     Values,
     instances,
@@ -53,10 +54,13 @@ class Calls:
         """The calls under way: each function's node, with the node that called it."""
         self._counts: Counter[object] = Counter()
         self._memory: dict[object, Values] = {}
+        self._initialized: dict[object, list[References]] = {}
 
     def forget(self) -> None:
         self._counts.clear()
         self._memory.clear()
+        self._initialized.clear()
+        self.run.shortcuts.forget()
 
     def call(self, callees: Values, arguments: Arguments, site: Site) -> Values:
         callees = tuple(callee for callee in callees if not isinstance(callee, Const))
@@ -83,9 +87,11 @@ class Calls:
             return (self.instantiate(callee, arguments, site),)
         if isinstance(callee, External):
             return run.libraries.function(callee.name, arguments, site)
-        method = run.attributes.special(callee, "__call__", site) or run.attributes.special(callee, FORWARD, site)
-        if method:
+        if method := run.attributes.special(callee, "__call__", site):
             return self.call(method, arguments, site)
+        forward = run.attributes.special(callee, FORWARD, site)
+        if forward and not run.shortcuts.skips(callee, arguments, site):
+            return self.call(forward, arguments, site)
         return run.libraries.call_object(callee, arguments, site)
 
     def instantiate(self, cls: Class, arguments: Arguments, site: Site) -> Instance:
@@ -97,13 +103,34 @@ class Calls:
             self.allocating.append(made)
             self.call(allocator, arguments.prepend((cls,)), site)
             self.allocating.pop()
-        if initializer := run.attributes.special(made, "__init__", site):
-            self.call(initializer, arguments, site)
+        if run.shortcuts.defers(made, arguments, site):
+            return made
+        if run.attributes.special(made, "__init__", site):
+            self.initialize(made, arguments, site)
         elif cls.fields:
             self._fill_fields(made, cls, arguments, site)
         else:
             run.libraries.initialize(made, arguments, site)
         return made
+
+    def initialize(self, made: Instance, arguments: Arguments, site: Site) -> None:
+        """Run an `__init__` that was read, or copy what it made of a like instance."""
+        run = self.run
+        initializer = run.attributes.special(made, "__init__", site)
+        if not run.shortcuts.is_familiar(made.cls):
+            self.call(initializer, arguments, site)
+            return
+        key = made.cls, run.worker, _constants_among(arguments), _fingerprint(run, arguments.everything())
+        slots = made.attrs, made.items, made.retained
+        if key in self._initialized:
+            run.escape(arguments.everything(), site)
+            for each, contents in zip(slots, self._initialized[key], strict=True):
+                run.heap.write_all(each, contents)
+            return
+        launches_before = len(run.facts.launches)
+        self.call(initializer, arguments, site)
+        if len(run.facts.launches) == launches_before and not made.refused:
+            self._initialized[key] = [dict(each) for each in slots]
 
     def _fill_fields(self, made: Instance, cls: Class, arguments: Arguments, site: Site) -> None:
         """What the generated `__init__` of a dataclass or a named tuple does."""
@@ -135,7 +162,7 @@ class Calls:
         too_deep = len(self._stack) > DEEPEST_CALL
         if too_deep:
             run.give_up(run.statement or site, f"calls nest more than {DEEPEST_CALL} deep from here")
-        if too_deep or run.exhausted(site):
+        if too_deep or run.shortcuts.skips_calls or run.exhausted(site):
             run.impure(site)
             run.escape(arguments.everything(), site)
             return UNKNOWN
@@ -150,11 +177,19 @@ class Calls:
         outer_call = self._stack[-1][1] if self._stack else None
         context = node, site.node, outer_call, run.worker
         self._counts[context] += 1
-        if self._counts[context] <= FRESH_CALLS:
-            return self._execute(function, arguments, site, recursive)
-        key = context, _fingerprint((function, *arguments.everything()))
+        is_familiar = not function.qualname.endswith(".__init__") and run.shortcuts.is_familiar(function)
+        if self._counts[context] > FRESH_CALLS:
+            return self._recall(context, function, _without_numbers(arguments), site)
+        if is_familiar:
+            return self._recall((node, run.worker, _constants_among(arguments)), function, arguments, site)
+        return self._execute(function, arguments, site, recursive)
+
+    def _recall(self, context: object, function: Function, arguments: Arguments, site: Site) -> Values:
+        """Answer as an earlier call with this context and like arguments did, if there was one."""
+        run = self.run
+        key = context, _fingerprint(run, (function, *arguments.everything()))
         if key not in self._memory:
-            self._memory[key] = self._execute(function, _without_numbers(arguments), site, recursive=True)
+            self._memory[key] = self._execute(function, arguments, site, recursive=True)
         else:
             run.escape(arguments.everything(), site)
         return self._memory[key]
@@ -233,7 +268,13 @@ def _without_numbers(arguments: Arguments) -> Arguments:
     return Arguments(list(map(blur, arguments.positional)), keywords, arguments.star_args, arguments.star_kwargs)
 
 
-def _fingerprint(roots: Values) -> frozenset[object]:
+def _constants_among(arguments: Arguments) -> tuple[tuple[int | str, Obj], ...]:
+    """The constant arguments, on which a function may branch, each with its position or keyword."""
+    each: list[tuple[int | str, Values]] = [*enumerate(arguments.positional), *arguments.keywords.items()]
+    return tuple((key, obj) for key, values in each for obj in values if isinstance(obj, Const))
+
+
+def _fingerprint(run: Interpreter, roots: Values) -> frozenset[object]:
     """What tells calls apart for our purpose: the code and the refused objects within reach of the arguments."""
     marks: set[object] = set()
     level, seen = list(roots), set(roots)
@@ -250,7 +291,8 @@ def _fingerprint(roots: Values) -> frozenset[object]:
                 inner.append(obj.targets("capture"))
             elif isinstance(obj, Instance):
                 marks.add(_mark_of(obj))
-                inner.append(obj.targets(*STORED))
+                if not run.shortcuts.is_sealed(obj):
+                    inner.append(obj.targets(*STORED))
         level = [obj for obj in union(*inner) if obj not in seen]
         seen.update(level)
     return frozenset(marks)

@@ -74,6 +74,7 @@ class Containers:
         """Make a shallow copy. One that pickle refuses is still blamed on the original's allocation site."""
         made = self.run.new(source.site if source.refused else site, source.origin, source.kind)
         made.cls = source.cls
+        self.run.shortcuts.copy(source, made)
         made.refused = source.refused
         made.device = source.device
         made.faithful, made.held = source.faithful, source.held
@@ -253,6 +254,8 @@ class Containers:
         for target in targets:
             if method := run.attributes.special(target, "__delitem__" if values == UNSET else "__setitem__", site):
                 run.calls.call(method, Arguments([keys, values]), site)
+            elif isinstance(target, External) and run.imports.finder.in_project and instances(targets):
+                run.libraries.touch(target.name, (), site)  # Mostly an element, such as `inf`, of the array beside it.
             elif isinstance(target, External):
                 run.libraries.change_state(target.name, "attribute", site)
             elif isinstance(target, Instance):

@@ -7,9 +7,20 @@ import sys
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from jupyter_spawnsafe.analysis.facts import LibraryImport
+from jupyter_spawnsafe.analysis.facts import LibraryImport, Remark
 from jupyter_spawnsafe.analysis.finder import Found, ModuleFinder, is_file
-from jupyter_spawnsafe.analysis.values.abstract import UNKNOWN, Arguments, Module, Site, Values, present, strings, union
+from jupyter_spawnsafe.analysis.values.abstract import (
+    ANY_KEY,
+    UNKNOWN,
+    Arguments,
+    Module,
+    Obj,
+    Site,
+    Values,
+    present,
+    strings,
+    union,
+)
 from jupyter_spawnsafe.documents.document import SourceError
 from jupyter_spawnsafe.libraries import STAR_EXPORTS
 from jupyter_spawnsafe.libraries.distributions import is_installed
@@ -29,6 +40,7 @@ class Imports:
         """The files that cells have written so far."""
         self.loading: list[Module] = []
         self.modules: dict[str, Module | None] = {}
+        self._reported: set[str] = set()
 
     def write(self, path: str, code: PlainCell, site: Site) -> None:
         """Note a file that a cell writes. If it was imported before, only a spawned worker gets the new code."""
@@ -50,12 +62,14 @@ class Imports:
         if node.module == "__future__":
             run.definitions.lazy_annotations |= here is run.main and "annotations" in [a.name for a in node.names]
             return
-        name = _absolute_name(node, self._package_of(here))
+        name = _absolute_name(node, self.package_of(here))
         source = self.module(name, site) if name else ()
         for alias in node.names:
             if alias.name != "*":
                 values = run.attributes.get(source, alias.name, site) if name else self.module(alias.name, site)
                 run.store(imported_name(node, alias), values, site)
+                if source and _lacks(source[0], alias.name):
+                    self._note_if_missing(f"{name}.{alias.name}", site)
             elif source and isinstance(module := source[0], Module):
                 here.stars += module.stars
                 for key, values in list(module.attrs.items()):
@@ -64,7 +78,7 @@ class Imports:
             else:
                 here.stars.append(name)
 
-    def _package_of(self, module: Module) -> str:
+    def package_of(self, module: Module) -> str:
         if module is self.run.main:
             return self.finder.package
         return module.name if module.is_package else module.name.rpartition(".")[0]
@@ -91,9 +105,22 @@ class Imports:
             self.run.effects.may_fail = self.run.effects.may_fail or site
         if module:
             return (module,)
+        self._note_if_missing(name, site)
         if not self.run.worker:
             self.run.facts.library_imports.append(LibraryImport(name, self.run.event(site), bool(self.loading)))
         return self.run.external(name)
+
+    def _note_if_missing(self, name: str, site: Site) -> None:
+        """Report, once, an import that was not found though it is of the project's own code."""
+        if name not in self._reported and self.finder.is_missing(name) and not self._is_optional(site):
+            self._reported.add(name)
+            message = f"`{name}` seems to be this project's own module, but it was not found, and so is not checked"
+            self.run.facts.remark(Remark("unresolved-import", site, message))
+
+    def _is_optional(self, site: Site) -> bool:
+        """Whether an import stands in a `try` that has a handler."""
+        attempts = (node for node in ast.walk(site.cell.tree) if isinstance(node, ast.Try) and node.handlers)
+        return any(site.node in own_nodes(attempt.body) for attempt in attempts)
 
     def run_file(self, arguments: Arguments, site: Site) -> Values:
         """`%run`: a dict of the names that the file defines. Nothing, if it cannot be read."""
@@ -123,6 +150,7 @@ class Imports:
                 found = self._find(name)
             except SourceError as error:
                 run.give_up(site, f"the module `{name}` is not read: {error}")
+                self._reported.add(name)
                 return None
             if found:
                 module = self.modules[name] = Module(run.heap.tick(), name)
@@ -166,6 +194,9 @@ class Imports:
         module.attrs.allocated = sys.maxsize
         if cell:
             run.extend_budget(cell)
+            if self.finder.in_project:
+                for statement in cell.tree.body:
+                    run.facts.mentioned.update(run.scopes.of_statement(statement).attributes)
             self.loading.append(module)
             with run.entering(run.module_frame(module, cell)):
                 for statement in cell.tree.body:
@@ -181,6 +212,14 @@ class Imports:
             module.reads_environment = any(part.attr in ("environ", "getenv") for part in top_level)
         module.attrs.allocated = module.loaded = run.heap.tick()
         return module
+
+
+def _lacks(package: Obj, name: str) -> bool:
+    """Whether an own package, whose members are all known, has neither a member nor a module of this name."""
+    if not isinstance(package, Module) or not package.is_package or not package.loaded or package.stars:
+        return False
+    is_open_ended = package.cell and any(word in package.cell.code for word in ("globals()", "sys.modules", "exec("))
+    return not is_open_ended and package.attrs.keys().isdisjoint((name, "__getattr__", ANY_KEY)) and name[:2] != "__"
 
 
 def _absolute_name(node: ast.ImportFrom, package: str) -> str:

@@ -20,6 +20,7 @@ from jupyter_spawnsafe.analysis.interpreter.expressions import Expressions
 from jupyter_spawnsafe.analysis.interpreter.imports import Imports
 from jupyter_spawnsafe.analysis.interpreter.inspection import note_printed
 from jupyter_spawnsafe.analysis.interpreter.outside import Libraries, Observer
+from jupyter_spawnsafe.analysis.interpreter.shortcuts import Shortcuts
 from jupyter_spawnsafe.analysis.interpreter.statements import Statements
 from jupyter_spawnsafe.analysis.values.abstract import (
     ABSENT,
@@ -74,6 +75,8 @@ class Interpreter:
         self.worker: Launch | None = None
         """The launch whose worker is being played out; None in the parent."""
         self.guarded = False
+        self.backdated: Event | None = None
+        """While code is run that a shortcut had put off: the moment at which it should have run."""
         self.unseen_since: int | None = None
         """While code is tried that we saw no call of: from when on it may have run all the same. None if never."""
         self.escaped: dict[Obj, Event] = {}
@@ -83,6 +86,7 @@ class Interpreter:
         """Above 0 in a loop or a recursion, where a computed constant would hold for the first rounds only."""
         self.steps = 0
         self._limit = 0
+        self._statement_budget = STEPS_PER_STATEMENT
         self._budget = STEPS_PER_DOCUMENT + STEPS_PER_LINE * sum(len(cell.lines) for cell in translation.cells)
         self._effects: list[Effects] = []
         self._constants: dict[tuple[type, object], Values] = {}
@@ -95,17 +99,21 @@ class Interpreter:
         self.containers = Containers(self)
         self.calls = Calls(self)
         self.imports = Imports(self, finder)
+        self.shortcuts = Shortcuts(self)
 
     def module_frame(self, module: Module, cell: PlainCell) -> Frame:
         return Frame(self.heap.tick(), "module", Scope(), module, cell)
 
     def renew_budget(self) -> None:
-        self._limit = min(self.steps + STEPS_PER_STATEMENT, self._budget)
+        self._limit = min(self.steps + self._statement_budget, self._budget)
         self.calls.forget()
 
     def extend_budget(self, module: PlainCell) -> None:
-        """Allow for a module that is read."""
-        self._budget += STEPS_PER_LINE * len(module.lines)
+        """Allow for a module that is read. One statement, the call of `main`, may run all of them."""
+        steps = STEPS_PER_LINE * len(module.lines)
+        self._budget += steps
+        self._limit += steps
+        self._statement_budget += steps
 
     def exhausted(self, site: Site) -> bool:
         """Whether the budget of steps is spent. If so, that is reported."""
@@ -122,6 +130,8 @@ class Interpreter:
         return Site(self.frame.cell, node)
 
     def event(self, site: Site) -> Event:
+        if self.backdated:
+            return self.backdated._replace(site=site)
         return Event(self.heap.tick(), site, self.statement, self.worker is not None, self.guarded)
 
     def const(self, value: object) -> Values:

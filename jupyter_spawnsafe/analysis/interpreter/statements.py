@@ -8,6 +8,7 @@ from enum import Enum, auto
 from functools import partial
 from typing import TYPE_CHECKING
 
+from jupyter_spawnsafe.analysis.interpreter.narrowing import narrow
 from jupyter_spawnsafe.analysis.values.abstract import (
     UNKNOWN,
     Arguments,
@@ -93,7 +94,8 @@ class Statements:
             for element in rounds:
                 body(element)
         else:
-            for _ in range(2 if run.repeating <= DEEPEST_REPEATED_LOOP else 1):
+            deepest = 1 if run.shortcuts.runs_inner_loops_once else DEEPEST_REPEATED_LOOP
+            for _ in range(2 if run.repeating <= deepest else 1):
                 run.heap.perhaps(partial(body, rounds))
         run.repeating -= 1
 
@@ -163,7 +165,7 @@ class Statements:
     def _If(self, node: ast.If) -> Flow:
         guard = main_guard(node)
         guarded_branch = guard.branch if guard else None
-        body = partial(self._branch, node.body, guarded=guarded_branch == "body")
+        body = partial(self._branch, node.body, guarded=guarded_branch == "body", passed=node.test)
         orelse = partial(self._branch, node.orelse, guarded=guarded_branch == "orelse")
         outcome = truth(self._value(node.test))
         if outcome is None:
@@ -172,7 +174,9 @@ class Statements:
             return body()
         return orelse()
 
-    def _branch(self, body: list[ast.stmt], *, guarded: bool) -> Flow:
+    def _branch(self, body: list[ast.stmt], *, guarded: bool, passed: ast.expr | None = None) -> Flow:
+        if passed:
+            narrow(self.run, passed)
         outer = self.run.guarded
         self.run.guarded = outer or guarded
         flow = self.block(body)

@@ -10,6 +10,7 @@ from typing import Protocol
 from jupyter_spawnsafe import libraries
 from jupyter_spawnsafe.analysis.facts import Remark, StateKind
 from jupyter_spawnsafe.analysis.interpreter import container_methods
+from jupyter_spawnsafe.analysis.interpreter.computed_imports import IMPORTERS, import_by_call
 from jupyter_spawnsafe.analysis.interpreter.definitions import CACHES
 from jupyter_spawnsafe.analysis.interpreter.inspection import note_inspected
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
@@ -88,6 +89,8 @@ class LibraryCalls:
             if defined := run.imports.run_file(arguments, site):
                 return defined
             run.give_up(site, "the file that `%run` runs is not read")
+        if name in IMPORTERS:
+            return import_by_call(run, name, arguments, site)
         if name in libraries.RUNS_TEXT:
             note_text(run, name, arguments, self.builtins.global_views, site)
         if name in libraries.ASSIGNS_GLOBALS:
@@ -277,7 +280,7 @@ class LibraryCalls:
 
     def _delegate(self, keeper: Instance, arguments: Arguments | None, site: Site) -> Values:
         """Call what a library's object keeps, as calling that object may. With no arguments, index it as a dataset."""
-        if keeper in self._delegating or not (keeper.attrs or keeper.retained):
+        if keeper in self._delegating or not (keeper.attrs or keeper.retained) or self.run.shortcuts.is_inert(keeper):
             return ()
         self.run.steps += 1
         is_outermost = not self._delegating

@@ -8,13 +8,16 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from jupyter_spawnsafe.analysis.project.vocabulary import speaks_of_workers
+
 _START = r"(?:^|[;:])[ \t]*(?:lazy[ \t]+)?"
 _FROM = re.compile(_START + r"from[ \t]*(\.*)[ \t]*([\w.]*)[ \t]+import\b[ \t]*(\([^)]*\)|[^\n;#]*)", re.M)
 _PLAIN = re.compile(_START + r"import[ \t]+([^\n;#]*)", re.M)
 _COMMENT_OR_ALIAS = re.compile(r"#.*|\bas\s+\w+")
 _DOTTED = re.compile(r"[\w.]+")
 _GUARD = re.compile(r"^if\b.*\b__name__\b.*__main__|^if\b.*__main__.*\b__name__\b", re.M)
-_COMPUTED = re.compile(r"\b(?:import_module|__import__)\s*\(")
+_WORD = re.compile(r"\w+")
+_IMPORTERS = ("import_module", "__import__")
 
 
 class Import(NamedTuple):
@@ -29,6 +32,7 @@ class Outline(NamedTuple):
     has_guard: bool = False
     computes_imports: bool = False
     """Whether it imports modules by names that it computes, and so may import any."""
+    speaks_of_workers: bool = False
 
 
 def outline_of(text: str) -> Outline:
@@ -37,7 +41,10 @@ def outline_of(text: str) -> Outline:
     for dots, module, listed in _FROM.findall(text):
         for name in _names(listed) or [""]:
             imports.append(Import(len(dots), _parts(f"{module}.{name}")))
-    return Outline(tuple(dict.fromkeys(imports)), bool(_GUARD.search(text)), bool(_COMPUTED.search(text)))
+    words = set(_WORD.findall(text))
+    has_guard = "__main__" in words and bool(_GUARD.search(text))
+    computes_imports = not words.isdisjoint(_IMPORTERS)
+    return Outline(tuple(dict.fromkeys(imports)), has_guard, computes_imports, speaks_of_workers(text, words))
 
 
 def _names(listed: str) -> list[str]:

@@ -6,7 +6,9 @@ What no entry point calls is tried afterwards, once, so that time grows with the
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +23,8 @@ from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode
 from jupyter_spawnsafe.translate.result import Translation
 from jupyter_spawnsafe.translate.translator import translate
+
+_IPYTHON_SYNTAX = re.compile(r"(^[ \t#]*|=[ \t]*)[%!]+[A-Za-z]", re.M)
 
 
 class Plan(NamedTuple):
@@ -97,7 +101,11 @@ def analyse_entry_point(project: Project, document: Document) -> Program:
     else:
         finder = ProjectFinder(project, file.parent, is_notebook=True)
     translation = translate(document)
-    finder.add_paths_of_cells(translation.cells)
+    if _is_plain_script(translation):
+        translation = replace(
+            translation, notes=tuple(each for each in translation.notes if each.kind != "untranslated")
+        )
+    finder.take_in_cells(translation.cells)
     return Program(translation, analyse(translation, finder))
 
 
@@ -109,17 +117,21 @@ def analyse_group(project: Project, files: list[Path], called: Collection[Positi
     return Program(translation, analyse_modules(translation, ProjectFinder(project, root), names, called))
 
 
+def _is_plain_script(translation: Translation) -> bool:
+    """Whether all that was left untranslated is a use of IPython as a library, such as `embed()`."""
+    document = translation.document
+    if document.kind != "script" or not translation.notes:
+        return False
+    text = "\n".join(cell.text for cell in document.cells if cell.kind == "code")
+    return "get_ipython" not in text and not _IPYTHON_SYNTAX.search(text)
+
+
 def _with_importers(project: Project) -> list[Path]:
     found = list(project.named)
     if all(file.suffix != ".py" for file in found):
         return found
     found += [file for file in project.files if file not in project.named and project.outline(file).computes_imports]
-    seen = set(found)
-    for file in found:
-        importers = [each for each in project.importers.get(file, ()) if each not in seen]
-        seen.update(importers)
-        found += importers
-    return found
+    return project.with_importers(found)
 
 
 def _is_entry_point(project: Project, file: Path) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from jupyter_spawnsafe.analysis.finder import ModuleFinder, module_file
 from jupyter_spawnsafe.analysis.project.added_paths import added_paths
 from jupyter_spawnsafe.analysis.project.layout import absolute, is_package, package_root
+from jupyter_spawnsafe.analysis.project.outline import outline_of
 from jupyter_spawnsafe.analysis.project.sources import Project, root_for
 from jupyter_spawnsafe.libraries.distributions import is_installed
 from jupyter_spawnsafe.libraries.dotted import package_of
@@ -33,6 +34,9 @@ class ProjectFinder(ModuleFinder):
         self._project = project
         self._start = start
         self._is_notebook = is_notebook
+        self.in_project = not is_notebook
+        self.only_checks = self.in_project and project.only_checks
+        self.may_start_workers = is_notebook
         self._expected: set[str] = set()
         self._found: set[str] = set()
         """The top-level names from which a module was found."""
@@ -47,23 +51,32 @@ class ProjectFinder(ModuleFinder):
         finder.package = ".".join(file.parent.relative_to(root).parts)
         return finder
 
-    def add_paths_of(self, code: PlainCell) -> None:
-        """Take in what a file adds to `sys.path`."""
+    def take_in(self, code: PlainCell) -> None:
+        """Note whether a file of the program leads to workers, and what it adds to `sys.path`."""
+        self.may_start_workers = self.may_start_workers or self.leads_to_workers(code)
         if "sys.path" in code.code or "addsitedir" in code.code or "from sys " in code.code:
             working_folders = [self._start] if self._is_notebook else [self._start, self._project.root]
             added = added_paths(code.tree, absolute(code.path), working_folders)
             self.folders += [folder for folder in added if folder not in self.folders]
 
-    def add_paths_of_cells(self, cells: tuple[PlainCell, ...]) -> None:
+    def take_in_cells(self, cells: tuple[PlainCell, ...]) -> None:
         if cells:
             tree = ast.Module([statement for cell in cells for statement in cell.tree.body], [])
             code = "\n".join(cell.code for cell in cells)
-            self.add_paths_of(PlainCell(cells[0].path, cells[0].cell, code, tree, ()))
+            self.take_in(PlainCell(cells[0].path, cells[0].cell, code, tree, ()))
+            # The text on disk may be another, or none.
+            self.may_start_workers = self.may_start_workers or outline_of(code).speaks_of_workers
 
     def read(self, file: Path) -> PlainCell:
         code = self._project.module(absolute(file))
-        self.add_paths_of(code)
+        self.take_in(code)
         return code
+
+    def leads_to_workers(self, code: PlainCell) -> bool:
+        file = absolute(code.path)
+        return (
+            not self.only_checks or self._project.outline(file).speaks_of_workers or file in self._project.near_workers
+        )
 
     def expect(self, name: str, importer: Path) -> None:
         if name in self._expected or package_of(name) in sys.stdlib_module_names:
@@ -98,6 +111,9 @@ class ProjectFinder(ModuleFinder):
         }
         nearest = [root for root in nearness if nearness[root] == max(nearness.values())]
         return nearest[0] if len(nearest) == 1 else None
+
+    def knows_all_files(self) -> bool:
+        return self.in_project and len(self._project.files) > 1
 
     def is_missing(self, name: str) -> bool:
         if self._is_built(name):

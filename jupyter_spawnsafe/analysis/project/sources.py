@@ -24,7 +24,7 @@ MOST_UNNAMED_FILES = 20_000
 """How many files are looked at for the sake of those that were named."""
 
 
-def projects_of(files: Iterable[Path], named_folders: Iterable[Path] = ()) -> list[Project]:
+def projects_of(files: Iterable[Path], named_folders: Iterable[Path] = (), only_checks: bool = False) -> list[Project]:
     """Sort files into their projects. `named_folders` are those in which the user had them looked for."""
     folders = [absolute(folder) for folder in named_folders]
     roots: dict[Path, Path] = {}
@@ -34,23 +34,26 @@ def projects_of(files: Iterable[Path], named_folders: Iterable[Path] = ()) -> li
         if folder not in roots:
             roots[folder] = project_root(folder, folders)
         members[roots[folder]].append(file)
-    return [Project(root, named) for root, named in members.items()]
+    return [Project(root, named, only_checks) for root, named in members.items()]
 
 
 class Project:
     """The files below one root. Its methods take and give absolute paths."""
 
-    def __init__(self, root: Path, named: Iterable[Path]) -> None:
+    def __init__(self, root: Path, named: Iterable[Path], only_checks: bool = False) -> None:
         self.root = root
+        self.only_checks = only_checks
+        """Whether its analyses serve only findings, and no repair."""
         self.named = {absolute(file): str(file) for file in named}
         """The files that the user asked about, each with the user's spelling."""
         self.scopes = Scopes()
         self._modules: dict[Path, PlainCell | str] = {}
         self._outlines: dict[Path, Outline] = {}
+        self._imported: dict[Path, list[Path]] = {}
 
-    def __reduce__(self) -> tuple[type[Project], tuple[Path, list[Path]]]:
+    def __reduce__(self) -> tuple[type[Project], tuple[Path, list[Path], bool]]:
         """Another process reads the files for itself."""
-        return Project, (self.root, [Path(name) for name in self.named.values()])
+        return Project, (self.root, [Path(name) for name in self.named.values()], self.only_checks)
 
     def shown(self, file: Path) -> str:
         """What reports call a file: as the user named it, or else by its path from the working folder."""
@@ -112,8 +115,29 @@ class Project:
 
     def imported_by(self, file: Path) -> list[Path]:
         """The other files that a file may import by name."""
-        found = (target for each in self.outline(file).imports for target in self._targets(each, file))
-        return [target for target in dict.fromkeys(found) if target != file]
+        if file not in self._imported:
+            found = (target for each in self.outline(file).imports for target in self._targets(each, file))
+            self._imported[file] = [target for target in dict.fromkeys(found) if target != file]
+        return self._imported[file]
+
+    def with_importers(self, files: Iterable[Path]) -> list[Path]:
+        """The files, and all that may import them by name, directly or through others."""
+        found = list(dict.fromkeys(files))
+        seen = set(found)
+        for file in found:
+            importers = [each for each in self.importers.get(file, ()) if each not in seen]
+            seen.update(importers)
+            found += importers
+        return found
+
+    @cached_property
+    def near_workers(self) -> set[Path]:
+        """The Python files that name a worker API, or may import one that does."""
+        outlines = {file: self.outline(file) for file in self.files if file.suffix == ".py"}
+        near = [file for file, outline in outlines.items() if outline.speaks_of_workers]
+        if near:
+            near += [file for file, outline in outlines.items() if outline.computes_imports]
+        return set(self.with_importers(near))
 
     def _targets(self, imported: Import, importer: Path) -> Iterator[Path]:
         parts = imported.parts

@@ -117,6 +117,7 @@ class WorkerCode:
         elif isinstance(obj, Bound):
             self._todo += (obj.function, *obj.receiver)
         elif isinstance(obj, Instance):
+            self.run.shortcuts.complete(obj)
             launch.packages.add(package_of(obj.origin))
             launch.origins.add(obj.origin)
             launch.names_used.add(last_of(obj.origin))

@@ -174,6 +174,7 @@ class PickleWalk:
 
     def _follow_state(self, obj: Instance, trail: Trail) -> None:
         queue = self._queue
+        self.run.shortcuts.complete(obj)
         if obj.cls:
             if reduced := self._call_hook(obj, "__reduce_ex__") or self._call_hook(obj, "__reduce__"):
                 queue.append((trail.then(".__reduce__()"), reduced))
