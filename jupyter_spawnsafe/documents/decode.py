@@ -6,7 +6,6 @@ Nothing is guessed. The rest of this module only names the cause when a file is 
 from __future__ import annotations
 
 import codecs
-import io
 import json
 import re
 import tokenize
@@ -47,17 +46,22 @@ def decode_script(data: bytes, name: str) -> str:
     if as_json.startswith(("utf-16", "utf-32")):
         raise SourceError.about(name, f"is {as_json[:6].upper()}, which Python does not run; save the file as UTF-8")
     data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    lines = io.BytesIO(data)
-    try:
-        # `tokenize` wants UTF-8 in the lines that it looks at, though Python accepts `# coding: latin-1, by José`.
-        encoding, _ = tokenize.detect_encoding(lambda: lines.readline().decode(errors="replace").encode())
-    except SyntaxError as error:
-        cause = "after a byte order mark it must say utf-8" if data.startswith(codecs.BOM_UTF8) else error.msg
-        raise SourceError.about(name, f"Python refuses its coding line ({cause})") from None
-    text = _decode(data, encoding, name)
+    text = _decode(data, script_encoding(data, name), name)
     if "\0" in text:
         raise SourceError.about(name, _BINARY)
     return text
+
+
+def script_encoding(data: bytes, name: str) -> str:
+    """The encoding by which Python reads a file. With a byte order mark it is `utf-8-sig`."""
+    lines = iter(data.splitlines(keepends=True)[:2])
+    try:
+        # `tokenize` wants UTF-8 in the lines that it looks at, though Python accepts `# coding: latin-1, by José`.
+        encoding, _ = tokenize.detect_encoding(lambda: next(lines, b"").decode(errors="replace").encode())
+    except SyntaxError as error:
+        cause = "after a byte order mark it must say utf-8" if data.startswith(codecs.BOM_UTF8) else error.msg
+        raise SourceError.about(name, f"Python refuses its coding line ({cause})") from None
+    return encoding
 
 
 def refuse_other_formats(data: bytes, name: str) -> None:

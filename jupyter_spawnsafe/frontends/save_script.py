@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 import shutil
+import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 
@@ -39,22 +41,37 @@ def write_bundle(target: Path, *, force: bool) -> None:
 
 def write_whole(content: bytes, target: Path) -> None:
     """Replace a file in one step, so that a failure leaves it as it was."""
-    real = Path(os.path.realpath(target))  # A link stays a link.
-    draft = real.with_name(f".spawnsafe-{os.urandom(6).hex()}.tmp")
+    write_together({target: content})
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """Replace each file in one step, and none before the new content of all is on the disk."""
+    real_paths = {target: Path(os.path.realpath(target)) for target in contents}  # A link stays a link.
+    drafts = {target: real.with_name(f".spawnsafe-{os.urandom(6).hex()}.tmp") for target, real in real_paths.items()}
     try:
-        with open(draft, "xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())  # Some file systems report a full disk only now.
-        if real.exists():
-            shutil.copymode(real, draft)
-        os.replace(draft, real)
+        for target, content in contents.items():
+            _write_draft(content, drafts[target], real_paths[target])
+        for target, real in real_paths.items():
+            os.replace(drafts[target], real)
     except OSError as error:
-        cause = error.strerror if os.path.isdir(real.parent) else f"there is no folder {target.parent}"
+        cause = error.strerror if os.path.isdir(real_paths[target].parent) else f"there is no folder {target.parent}"
         raise WriteError(f"{target}: cannot be written: {cause}") from None
     finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+        for draft in drafts.values():
+            with contextlib.suppress(OSError):
+                draft.unlink()
+
+
+def _write_draft(content: bytes, draft: Path, real: Path) -> None:
+    with open(draft, "xb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())  # Some file systems report a full disk only now.
+    if real.exists():
+        if sys.platform != "win32":
+            with contextlib.suppress(OSError):  # Root, as in a container, would take the file from its owner.
+                os.chown(draft, real.stat().st_uid, real.stat().st_gid)
+        shutil.copymode(real, draft)
 
 
 def existing_script(target: Path, *, source: Path | None) -> str | None:

@@ -94,6 +94,12 @@ def parse_module(path: Path) -> PlainCell:
     return _as_it_is(str(path), Cell(None, "code", read_module(path)))
 
 
+@deep_stack
+def parse_text(text: str, name: str) -> PlainCell:
+    """The same, for a module's text. Raises SourceError."""
+    return _as_it_is(name, Cell(None, "code", text))
+
+
 def _as_it_is(name: str, cell: Cell) -> PlainCell:
     try:
         return PlainCell(name, cell, cell.text, parse(cell.text), tuple(range(1, cell.text.count("\n") + 2)))

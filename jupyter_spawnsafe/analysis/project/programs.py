@@ -18,7 +18,6 @@ from jupyter_spawnsafe.analysis.project.layout import absolute
 from jupyter_spawnsafe.analysis.project.search import ProjectFinder, import_root
 from jupyter_spawnsafe.analysis.project.sources import Project, module_stem
 from jupyter_spawnsafe.documents.document import Document, SourceError
-from jupyter_spawnsafe.documents.read import read_path
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode
 from jupyter_spawnsafe.translate.result import Translation
@@ -61,7 +60,7 @@ def programs(project: Project, skips: Callable[[Path], bool] = lambda file: Fals
     def from_each(files: Iterable[Path]) -> Iterator[Program]:
         for file in files:
             try:
-                yield analyse_entry_point(project, read_path(project.shown(file)))
+                yield analyse_entry_point(project, project.document(file))
             except SourceError:
                 continue
 

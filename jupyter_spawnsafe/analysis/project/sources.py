@@ -12,7 +12,7 @@ from pathlib import Path
 
 from jupyter_spawnsafe.analysis.project.layout import absolute, is_package, project_root
 from jupyter_spawnsafe.analysis.project.outline import Import, Outline, outline_of
-from jupyter_spawnsafe.documents.document import SourceError
+from jupyter_spawnsafe.documents.document import Document, SourceError
 from jupyter_spawnsafe.documents.folders import files_under
 from jupyter_spawnsafe.documents.read import read_module, read_path
 from jupyter_spawnsafe.libraries.distributions import is_installed
@@ -70,13 +70,20 @@ class Project:
         """A Python file, untranslated. Raises SourceError."""
         if file not in self._modules:
             try:
-                self._modules[file] = replace(parse_module(Path(self.shown(file))), path=self.shown(file))
+                self._modules[file] = self.parse(file)
             except SourceError as error:
                 self._modules[file] = str(error)
         module = self._modules[file]
         if isinstance(module, str):
             raise SourceError(module)
         return module
+
+    def parse(self, file: Path) -> PlainCell:
+        return replace(parse_module(Path(self.shown(file))), path=self.shown(file))
+
+    def document(self, file: Path) -> Document:
+        """A file as an entry point. Raises SourceError."""
+        return read_path(self.shown(file))
 
     def outline(self, file: Path) -> Outline:
         if file not in self._outlines:
