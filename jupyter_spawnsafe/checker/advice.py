@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 from typing import Literal, NamedTuple
 
-Cure = Literal["reducers", "export", "saves", "reducers are on", "run", "run saves"]
-"""The last three stand for the first three in a kernel that has the reducers on, and in a `.py` file."""
+Cure = Literal["fix", "reducers", "export", "saves", "reducers are on", "run", "run saves"]
+"""The last three stand for the three before them in a kernel that has the reducers on, and in a `.py` file."""
 
 _EXPORT = "export with `jupyter nbconvert --to spawnsafe`"
 
@@ -19,6 +19,7 @@ class _Wording(NamedTuple):
 
 
 WORDING: dict[Cure, _Wording] = {
+    "fix": _Wording(("run `jupyter spawnsafe fix`",), "`jupyter spawnsafe fix` can fix"),
     "reducers": _Wording((_EXPORT, "run `%spawnsafe on`"), "`%spawnsafe on` or an export cures"),
     "reducers are on": _Wording((_EXPORT,), "the reducers, which are on, cure"),
     "export": _Wording((_EXPORT,), "an export cures"),

@@ -19,6 +19,7 @@ from jupyter_spawnsafe.options import FORMATS, STRATEGIES, ReducerOptions, unkno
 
 _COMMANDS = {
     "check": "report what will fail or differ under spawn, running nothing",
+    "fix": "repair Python files in place, so that they work under spawn",
     "export": "write a notebook or script as a script that works under spawn",
     "run": "run an unchanged notebook, script or module with the reducers on",
     "verify": "run a notebook, script or module under fork and under spawn, and compare the results",
@@ -32,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 no error, 1 errors found, 2 could not do the job."""
     never_fail_to_encode()
     options = _parse(list(sys.argv[1:] if argv is None else argv))
-    if options.command in ("check", "export"):
+    if options.command in ("check", "fix", "export"):
         gc.set_threshold(50_000)  # Their objects all live to the end; looking for garbage took 30% of a long export.
         atexit.register(gc.freeze)  # Python would look once more as it exits.
     try:
@@ -64,6 +65,8 @@ def _command(name: str) -> Callable[[argparse.Namespace], int]:
     match name:
         case "check":
             from jupyter_spawnsafe.frontends.commands.check import main
+        case "fix":
+            from jupyter_spawnsafe.frontends.commands.fix import main
         case "export":
             from jupyter_spawnsafe.frontends.commands.export import main
         case "run":
@@ -133,13 +136,26 @@ def _check(parser: _Parser) -> None:
     add = parser.add_argument
     add("paths", nargs="*", metavar="PATH", help="notebooks, scripts and folders (default: .), or - for standard input")
     parser.add_choice("--format", "--output-format", among=FORMATS, help="the report's format (default: text)")
+    _add_selection(parser)
+    _add_stdin_name(parser)
+    _add_config(parser)
+
+
+def _fix(parser: _Parser) -> None:
+    parser.set_defaults(stdin_filename=None)
+    parser.add_argument("paths", nargs="+", metavar="PATH", help="Python files and folders; no other file is changed")
+    parser.add_argument("--diff", action="store_true", help="write nothing; print a patch that `git apply` takes")
+    _add_selection(parser)
+    _add_config(parser)
+
+
+def _add_selection(parser: _Parser) -> None:
+    add = parser.add_argument
     add("--select", action="append", metavar="RULES", help="report only these rules, separated by commas")
     add("--ignore", action="append", default=[], metavar="RULES", help="leave these rules out")
     add("--exclude", action="append", default=[], metavar="PATTERN", help="skip the files and folders that match")
     add("--force-exclude", action="store_true", help="apply the exclusions to files that are named, too")
     add("-j", "--jobs", type=_count, metavar="N", help="processes to use (default: one for each core)")
-    _add_stdin_name(parser)
-    _add_config(parser)
 
 
 def _export(parser: _Parser) -> None:
@@ -202,6 +218,7 @@ def _install(parser: _Parser) -> None:
 
 _OPTIONS = {
     "check": _check,
+    "fix": _fix,
     "export": _export,
     "run": _run,
     "verify": _verify,

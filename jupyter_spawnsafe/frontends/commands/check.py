@@ -8,7 +8,9 @@ from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
+from jupyter_spawnsafe.checker.advice import as_help
 from jupyter_spawnsafe.checker.batch import check_files, check_source
 from jupyter_spawnsafe.checker.finding import Finding, distinct
 from jupyter_spawnsafe.checker.jobs import FileResult
@@ -16,6 +18,7 @@ from jupyter_spawnsafe.checker.render import render_github, render_json
 from jupyter_spawnsafe.checker.report import Report, counted
 from jupyter_spawnsafe.checker.rules import UnknownRuleError, rules_named
 from jupyter_spawnsafe.documents.folders import files_under
+from jupyter_spawnsafe.fixer.scope import Scope
 from jupyter_spawnsafe.frontends import inputs
 from jupyter_spawnsafe.frontends.settings import Settings, SettingsError, SettingsFinder
 from jupyter_spawnsafe.frontends.terminal import CommandError, Progress, say, wants_colour
@@ -62,9 +65,36 @@ class _Selection:
         return settings.rules_for(path) - self._ignore
 
 
+class Survey(NamedTuple):
+    """The result of checking what the options name."""
+
+    report: Report
+    files_read: int
+    problems: list[str]
+    scope: Scope
+
+    @property
+    def status(self) -> int:
+        if self.problems:
+            return 2
+        return 0 if self.report.ok else 1
+
+    def say_problems(self) -> None:
+        for problem in self.problems:
+            say(problem, "error")
+        if not self.files_read and not self.problems:
+            say("there is no notebook or script to check", "warning")
+
+
 def main(options: Namespace) -> int:
     finder = SettingsFinder(options.config)
     style = options.format or finder.for_folder(Path()).format
+    found = survey(options, finder)
+    _show(found, style)
+    return found.status
+
+
+def survey(options: Namespace, finder: SettingsFinder) -> Survey:
     selection = _Selection(options, finder)
     arguments = inputs.expand(options.paths)
     if not arguments:
@@ -84,10 +114,7 @@ def main(options: Namespace) -> int:
     files_read = len({result.path for result in results if result.is_named and not result.problem})
     # A module is read with each entry point that imports it, and its faults are reported once.
     report = Report(tuple(_file_by_file(distinct(findings), paths)), counted(files_read, "file"))
-    _show(report, files_read, problems, style)
-    if problems:
-        return 2
-    return 0 if report.ok else 1
+    return Survey(report, files_read, problems, Scope(paths, folders, selection.excludes, selection.reports))
 
 
 def _file_by_file(findings: list[Finding], paths: list[Path]) -> list[Finding]:
@@ -140,18 +167,30 @@ def _with_progress(coming: Iterator[FileResult], total: int) -> list[FileResult]
     return results
 
 
-def _show(report: Report, files_read: int, problems: list[str], style: Format) -> None:
+def _show(found: Survey, style: Format) -> None:
+    report, files_read, problems, scope = found
     if style == "json":
         print(render_json(report, problems))
     elif style == "github" and report:
         print(render_github(report))
     elif style == "text" and files_read:
-        text = report.text(colour=wants_colour(sys.stdout))
+        text = _with_fixes(report, scope).text(colour=wants_colour(sys.stdout))
         if problems:
             text += f" {counted(len(problems), 'other')} could not be read."
         print(text)
     sys.stdout.flush()
-    for problem in problems:
-        say(problem, "error")
-    if not files_read and not problems:
-        say("there is no notebook or script to check", "warning")
+    found.say_problems()
+
+
+def _with_fixes(report: Report, scope: Scope) -> Report:
+    """The same report, in which `fix` is the advice for each finding that it would repair."""
+    if not any(map(scope.may_fix, report)):
+        return report
+    from jupyter_spawnsafe.fixer.project import fixable
+
+    try:
+        repaired = fixable(report.findings, scope)
+    except Exception:  # The report stands without this advice, and `fix` itself shows what is wrong.
+        return report
+    advised = {finding: replace(finding, help=as_help(finding.help).cured_by("fix")) for finding in repaired}
+    return replace(report, findings=tuple(advised.get(finding, finding) for finding in report))

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from jupyter_spawnsafe import libraries
 from jupyter_spawnsafe.analysis.facts import Facts
-from jupyter_spawnsafe.analysis.values.abstract import Class, Function, Site, Values, instances, present
+from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Function, Site, Values, instances, present
 from jupyter_spawnsafe.analysis.values.graph import changes_to, parts_of
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.placement import evaluated_names
@@ -77,7 +77,7 @@ def _unsteady_inputs(cls: Class, captured: list[str]) -> Iterator[str]:
             yield f"`{name}` holds an instance of it"
 
 
-def values_of(definition: Class | Function, name: str) -> Values:
+def values_of(definition: Definition, name: str) -> Values:
     """What a name that a definition takes from outside may be."""
     owner = definition.frame.owner_of(name) or definition.frame.module
     return present(owner.attrs.get(name, ()))

@@ -1,0 +1,3 @@
+from tests.frontends.conftest import cli
+
+__all__ = ["cli"]
