@@ -37,7 +37,7 @@ class Cell:
     printed: str | None = None
     """The standard output that was saved with it, if that was asked for and the cell was run."""
     shown: str | None = None
-    """The text of the last value that was saved with it, if outputs were asked for."""
+    """The text of the last value that was saved with it."""
     shows_html: bool = False
     """Whether it displayed HTML or a widget when it was saved, if outputs were asked for."""
     fails_on_purpose: bool = False

@@ -25,7 +25,7 @@ _PYTHON = regex(r"python|pyspark|pypy", re.I)
 def read_notebook(
     notebook: Mapping[str, Any], name: str, folder: Path | None = None, *, outputs: bool = False
 ) -> Document:
-    """With `outputs`, cells carry what was saved of their standard output and last values."""
+    """With `outputs`, cells carry what was saved of their standard output."""
     metadata = _mapping(notebook.get("metadata"))
     entries = _cell_entries(notebook, name)
     language = _language(metadata)
@@ -38,7 +38,7 @@ def read_notebook(
 
 
 def repair_notebook(notebook: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy that fits the 4.5 schema, for nbconvert's preprocessors. It has no outputs, and only tags as metadata."""
+    """A copy that fits the 4.5 schema, for nbconvert's preprocessors. It keeps only last values and tags."""
     document = read_notebook(notebook, "notebook")
     entries = _cell_entries(notebook, "notebook")
     cells = [_repaired_cell(cell, entry) for cell, entry in zip(document.cells, entries, strict=True)]
@@ -62,6 +62,9 @@ def _repaired_cell(cell: Cell, entry: Mapping[str, Any]) -> dict[str, Any]:
     if cell.kind == "code":
         repaired["execution_count"] = cell.execution_count
         repaired["outputs"] = []
+    if cell.shown is not None:
+        result = {"data": {"text/plain": cell.shown}, "metadata": {}, "execution_count": cell.execution_count}
+        repaired["outputs"].append({"output_type": "execute_result", **result})
     return repaired
 
 
@@ -137,16 +140,20 @@ def _code_cell(entry: Mapping[str, Any], number: int, text: str, outputs: bool) 
     count = entry.get("execution_count", entry.get("prompt_number"))
     if type(count) is not int or count < 0:
         count = None
-    cell = Cell(number, "code", text, execution_count=count, fails_on_purpose=RAISES_TAG in _tags(entry))
+    on_purpose = RAISES_TAG in _tags(entry)
+    cell = Cell(number, "code", text, execution_count=count, shown=_shown(entry), fails_on_purpose=on_purpose)
     was_run = count is not None or bool(entry.get("outputs"))
     if not (outputs and was_run):
         return cell
-    results = [_mapping(output.get("data")).get("text/plain") for output in _outputs(entry, "execute_result")]
     forms = {form for output in _outputs(entry, "display_data") for form in _mapping(output.get("data"))}
-    shown = _text(results[-1]) if results else None
-    return replace(
-        cell, printed=_printed(entry.get("outputs")), shown=shown, shows_html=not forms.isdisjoint(_HTML_TYPES)
-    )
+    return replace(cell, printed=_printed(entry.get("outputs")), shows_html=not forms.isdisjoint(_HTML_TYPES))
+
+
+def _shown(entry: Mapping[str, Any]) -> str | None:
+    """The text of a cell's saved last value. Format 3 calls it `pyout`."""
+    for output in reversed(_outputs(entry, "execute_result", "pyout")):
+        return _text(_mapping(output.get("data")).get("text/plain", output.get("text")))
+    return None
 
 
 def _mark_errors_gone_past(cells: list[Cell], entries: list[Mapping[str, Any]]) -> None:

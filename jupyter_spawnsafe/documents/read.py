@@ -28,7 +28,7 @@ _NO_MEMORY = "is too large for the memory that is free"
 
 
 def read_path(path: str | os.PathLike[str], *, outputs: bool = False) -> Document:
-    """Read a file. With `outputs`, cells carry what was saved of their standard output and last values."""
+    """Read a file. With `outputs`, cells carry what was saved of their standard output."""
     name = os.fspath(path)
     file = Path(path)
     return read_bytes(read_file(file, name), name, file.absolute().parent, outputs=outputs)

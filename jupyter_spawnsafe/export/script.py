@@ -57,7 +57,7 @@ def export_document(document: Document, strategy: Strategy = "auto", *, bundle: 
         if is_exported(text):
             return Script(text.rstrip("\n") + "\n", standalone="jupyter_spawnsafe.enable(" not in text, warnings=())
 
-    translation = translate(document)
+    translation = translate(document, catch_errors=True)
     facts = analyse(translation)
     plan = plan_standalone(translation, facts)
     blockers = _blockers(translation, facts, plan)

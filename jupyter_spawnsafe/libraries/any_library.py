@@ -33,6 +33,14 @@ FLUENT_METHODS = words(
     "to_iterable_dataset"
 )
 """Methods whose result keeps what their object kept."""
+SUMMARY_METHODS = words(
+    "head tail sample describe value_counts unique nunique corr isna isnull count sum mean median std var min max "
+    "argmax argmin any all size item tolist numpy to_dict keys values items score len type next sorted list round "
+    "listdir is_available"
+)
+"""Calls that are made only for their result."""
+DRAWING_CALL = re.compile(r"(plt|pyplot|sns|ax|axes|axs|fig)[.\[].*|.*\.(set_[xy]\w+|hist|imshow|plot(\.\w+)?)", re.S)
+"""The text of a callee that draws, and returns a part of its figure."""
 SELF_METHODS = words("eval train share_memory share_memory_ requires_grad_ freeze __enter__")
 """Methods that return their object."""
 MOVING_METHODS = words("to cuda cpu float double half bfloat16")

@@ -7,7 +7,6 @@ by the best match that keeps their order.
 from __future__ import annotations
 
 import ast
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,9 +17,9 @@ from jupyter_spawnsafe.runner.steps import Step
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.syntax.parse import parse
 from jupyter_spawnsafe.syntax.scopes import is_main_guard
+from jupyter_spawnsafe.translate.last_value import SHOW_VALUE, last_value
 
 _LEAST_LIKENESS = 0.4
-_HAS_NO_VALUE = re.compile(r"\s*(!|%(?!time\b))")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
@@ -92,15 +91,10 @@ def split_after_value(step: Step) -> list[str]:
 
 def _last_value(step: Step, body: list[ast.stmt]) -> ast.Expr | None:
     """The statement whose value a kernel shows for the cell as it was typed."""
-    if step.cell is None or not body:
+    if step.cell is None:
         return None
-    typed = step.cell.text
-    is_added = step.code.split("\n")[body[-1].lineno - 1] not in typed
-    last = body[-2] if "%time" in typed and is_added and len(body) > 1 else body[-1]
-    line = typed.split("\n")[step.lines[last.lineno - 1] - step.cell.first_line]
-    if not isinstance(last, ast.Expr) or _HAS_NO_VALUE.match(line) or _is_hushed(last, step.code):
-        return None
-    return last
+    typed_lines = [line - step.cell.first_line + 1 for line in step.lines]
+    return last_value(step.cell, step.code, typed_lines, body)
 
 
 def _without_guards(body: list[ast.stmt]) -> Iterator[ast.stmt]:
@@ -109,12 +103,6 @@ def _without_guards(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield from _without_guards(node.body)
         else:
             yield node
-
-
-def _is_hushed(node: ast.stmt, code: str) -> bool:
-    """A kernel shows no value that a semicolon follows."""
-    last_line = code.split("\n")[(node.end_lineno or 1) - 1].encode()
-    return last_line[node.end_col_offset :].lstrip().startswith(b";")
 
 
 def _of_script(body: list[ast.stmt], typed_keys: set[str], typed_names: set[str]) -> Iterator[_Statement]:
@@ -174,11 +162,10 @@ def _likeness(ours: _Statement, theirs: _Statement) -> float:
 def _value_in(node: ast.stmt, ours: _Statement) -> ast.expr:
     """The statement's expression, or the argument if the exporter has put a call around it, to show it."""
     assert isinstance(node, ast.Expr)
-    candidates = [node.value]
-    if isinstance(node.value, ast.Call) and isinstance(node.value.func, ast.Name):
-        is_typed = node.value.func.id in ours.words
-        candidates += [] if is_typed else node.value.args[:1]
-    return max(candidates, key=lambda candidate: _overlap(ours.words, _words(candidate)))
+    match node.value:
+        case ast.Call(func=ast.Name(id=name), args=[shown]) if name.startswith(SHOW_VALUE) and name not in ours.words:
+            return shown
+    return node.value
 
 
 def _overlap(ours: Counter[str], theirs: Counter[str]) -> float:

@@ -25,8 +25,9 @@ class Step:
 
 def steps(translation: Translation) -> list[Step]:
     """What the translation needs, then each code cell. Refuses what would run with a cell missing."""
+    meant_to_fail = {cell.number for cell in translation.document.cells if cell.fails_on_purpose}
     for note in translation.notes:
-        if note.kind == "unparsable":
+        if note.kind == "unparsable" and note.place.cell not in meant_to_fail:
             raise RunError(f"{translation.document.name}: {note.place}: {note.message}; nothing was run")
     helpers = () if translation.is_exported else translation.helpers
     support = "\n".join([*translation.imports, *(helper.code for helper in helpers)])

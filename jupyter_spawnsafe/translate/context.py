@@ -62,6 +62,12 @@ class Draft:
         return any(magic.arguments.removeprefix("-q").strip(" /") != "content" for magic in magics)
 
     @cached_property
+    def redirects_output(self) -> bool:
+        """Whether `sys.stdout` may be something else than the process's own output."""
+        texts = (skeleton.cell.text for skeleton in self.skeletons if not skeleton.is_comment)
+        return any(word in text for text in texts for word in ("capture", "redirect_stdout", "sys.stdout"))
+
+    @cached_property
     def access_finder(self) -> AccessFinder:
         from jupyter_spawnsafe.translate.protection.python_access import AccessFinder  # Few documents need it.
 

@@ -12,7 +12,7 @@ from jupyter_spawnsafe.documents.document import Document
 from jupyter_spawnsafe.syntax.scopes import Scopes
 from jupyter_spawnsafe.translate.result import Helper, PlainCell, Translation
 from jupyter_spawnsafe.translate.snippets import EFFECTS
-from jupyter_spawnsafe.translate.snippets.embed import docstrings, snippet_names
+from jupyter_spawnsafe.translate.snippets.embed import snippet_names, summaries, summary
 
 
 def exported_translation(document: Document, script: PlainCell) -> Translation:
@@ -39,12 +39,12 @@ def snippet_of(name: str) -> str:
 def helper_name(node: ast.stmt) -> str | None:
     """The name that a statement defines, if it has a snippet's name and docstring and uses nothing of the owner's."""
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        name, docstring = node.name, ast.get_docstring(node)
+        name = node.name
     elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Name) and isinstance(node.value, ast.Call):
-        name, docstring = node.targets[0].id, None
+        name = node.targets[0].id
     else:
         return None
-    if snippet_of(name) not in snippet_names() or docstring not in docstrings(snippet_of(name)):
+    if snippet_of(name) not in snippet_names() or summary(node) not in summaries(snippet_of(name)):
         return None
     return name if all(map(_is_ours_or_pythons, Scopes().of_statement(node).free)) else None
 

@@ -10,7 +10,7 @@ from jupyter_spawnsafe.syntax import names
 from jupyter_spawnsafe.syntax.bindings import Binding
 from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton
 from jupyter_spawnsafe.translate.result import Helper
-from jupyter_spawnsafe.translate.snippets import EFFECTS
+from jupyter_spawnsafe.translate.snippets import EFFECTS, PLAIN_FORMS
 from jupyter_spawnsafe.translate.snippets.embed import snippet_code
 
 # What `from numpy import *`, `from os import *`, `from time import *` and their like replace, of all that we use.
@@ -26,6 +26,8 @@ class GeneratedNames(names.Names):
         super().__init__()
         self._skeletons = skeletons
         self._helpers: dict[str, Helper] = {}
+        self._undefined: dict[str, str] = {}
+        """The name of each helper that its plain form has done for so far."""
         self._released: set[str] = set()
         self._hiding_cells: dict[str, set[int | None]] = {}
 
@@ -64,7 +66,22 @@ class GeneratedNames(names.Names):
         return self.imported(module, part=cell)
 
     def helper(self, snippet: str) -> str:
+        if snippet in self._undefined:
+            self._define_snippet(snippet, self._undefined.pop(snippet))
         return self.snippet(snippet)
+
+    def plain_helper(self, snippet: str) -> str:
+        """As `helper`, for a use that the snippet's plain form will do for."""
+        if snippet not in self._snippet_names:
+            self._undefined[snippet] = self._snippet_names[snippet] = self.take(self.unused(snippet))
+        return self._snippet_names[snippet]
+
+    def define_plain_helpers(self) -> None:
+        """Call this once all uses are known."""
+        for snippet, name in self._undefined.items():
+            self._snippet_names[PLAIN_FORMS[snippet]] = name
+            code = snippet_code(PLAIN_FORMS[snippet], self._spell)
+            self._helpers[name] = Helper(name, code, EFFECTS.get(snippet, "none"))
 
     @cached_property
     def _words(self) -> set[str]:

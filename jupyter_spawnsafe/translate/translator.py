@@ -29,7 +29,8 @@ from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton, skeleton_of
 from jupyter_spawnsafe.translate.protection.guards import guard_calls
 from jupyter_spawnsafe.translate.result import Note, PlainCell, Root, Translation
 from jupyter_spawnsafe.translate.rewrites import kernel_idioms
-from jupyter_spawnsafe.translate.rewrites.advice import advise, note_history_names, order_notes
+from jupyter_spawnsafe.translate.rewrites.advice import advise, autoreload_notes, note_history_names, order_notes
+from jupyter_spawnsafe.translate.rewrites.deliberate_errors import catch_error
 from jupyter_spawnsafe.translate.rewrites.progress_bars import plain_progress_bars
 from jupyter_spawnsafe.translate.rewrites.script_metadata import take_metadata
 
@@ -37,8 +38,8 @@ _TOO_DEEP = f"is nested too deeply: the limit is {MAX_DEPTH:,} levels, or less w
 
 
 @deep_stack
-def translate(document: Document) -> Translation:
-    """Translate every cell.
+def translate(document: Document, *, catch_errors: bool = False) -> Translation:
+    """Translate every cell. With `catch_errors`, the code itself goes on after a cell that fails on purpose.
 
     Raises SourceError for code past the limits, and for a script without cells that does not parse.
     """
@@ -59,7 +60,13 @@ def translate(document: Document) -> Translation:
     if root.own_folder or root.may_split_at:
         # What is safe to run depends on the root, and the root on all that the first pass has seen.
         draft, cells = _translate_cells(document, skeletons, host, root)
-    notes += [*draft.notes, *order_notes(document)]
+    if catch_errors:
+        cells = tuple(
+            catch_error(cell, draft.names, index) if cell.cell.fails_on_purpose else cell
+            for index, cell in enumerate(cells)
+        )
+    draft.names.define_plain_helpers()
+    notes += [*draft.notes, *order_notes(document), *autoreload_notes(draft)]
     order = {cell.number: index for index, cell in enumerate(document.cells)}
     helpers = with_root(draft.names.helpers, root)
     has_root = any(map(defines_root, draft.names.helpers)) or bool(root.deleted)

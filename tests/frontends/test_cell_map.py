@@ -53,11 +53,11 @@ def test_statements_that_were_rewritten_or_wrapped(observe):
     script = """
 import contextlib
 def times(x): return x * n
-def show(value): pass
+def show_value(value): pass
 if __name__ == "__main__":
     n = 2
-    show(list(map(times, [1])))
-    show(n)
+    show_value(list(map(times, [1])))
+    show_value(n)
     with contextlib.suppress(Exception):
         n / 0
     n

@@ -11,6 +11,7 @@ from jupyter_spawnsafe.analysis.facts.queries import SENDER, launches_as_a_kerne
 from jupyter_spawnsafe.export.plan.placement import packages_of
 from jupyter_spawnsafe.export.plan.planner import Plan
 from jupyter_spawnsafe.export.write.header import BUNDLE_NAME
+from jupyter_spawnsafe.export.write.last_values import show_last_values
 from jupyter_spawnsafe.export.write.layout import Piece, Section, lay_out
 from jupyter_spawnsafe.libraries import GENERATORS
 from jupyter_spawnsafe.libraries.dotted import package_of
@@ -31,6 +32,7 @@ _TWO_BLANK_LINES = "\n\n\n"
 def emit(translation: Translation, plan: Plan, reducer_options: ReducerOptions | None, *, bundle: bool = False) -> str:
     """The whole script but its header. `reducer_options` is None for a standalone script."""
     docstring = _take_docstring(plan)
+    show_last_values(translation, plan)
     if plan.placement.awaits:
         _drop_declarations(plan)
     import_section, *sections = lay_out(plan, {helper.name for helper in translation.helpers})

@@ -1,4 +1,4 @@
-"""Note what only a person can put right: a hard-coded GPU, a login, the kernel's history, the order of cells."""
+"""Note what only a person can put right: a hard-coded GPU, a login, the kernel's history, reloads, cells' order."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterator
 
 from jupyter_spawnsafe.documents.document import Document
+from jupyter_spawnsafe.libraries.distributions import may_be_local
 from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.scopes import names_bound_by
 from jupyter_spawnsafe.syntax.tree import dotted, string_value
-from jupyter_spawnsafe.translate.context import Context, place_of
+from jupyter_spawnsafe.translate.context import Context, Draft, place_of
 from jupyter_spawnsafe.translate.result import Note
 
 _CUDA = "CUDA is hard-coded; choose a device that this machine has"
@@ -30,6 +31,8 @@ _CLUE = regex(r"""\.cuda\(|["']cuda|\.show\(|login\(""")
 _DEVICE_TEST = regex(r"(?i)cuda|gpu|device")
 # `_`, `__`, `___`, `_3` and `Out[`, but not in what looks like a tuple of targets.
 _HISTORY = regex(r"(_(?<!\w_)(?:_{0,2}|\d+)|Out(?=\[))(?!\w|,.*(?:=| in ))")
+_LEAVES_FILES_ALONE = regex(r"\s*(#|[!%](cat|head|tail|ls|wc|grep|pycat|python3?|run)\b[^>]*$)")
+_UPDATES_A_CLONE = regex(r"\bgit (pull|checkout|switch|apply|merge|reset)\b")
 
 
 def advise(context: Context) -> None:
@@ -86,6 +89,33 @@ def note_history_names(context: Context) -> None:
     for node in nodes:
         if isinstance(node, ast.Name) and node.id in suspects:
             context.note("manual", f"`{node.id}` is the kernel's history, which a script lacks; use a variable", node)
+
+
+def autoreload_notes(draft: Draft) -> Iterator[Note]:
+    """A note for each line that may rewrite a module which an earlier cell has imported, if %autoreload is on."""
+    magics = [magic for skeleton in draft.skeletons for magic in skeleton.magics]
+    if not any(magic.name == "%autoreload" and magic.arguments not in ("0", "off") for magic in magics):
+        return
+    imported: dict[str, None] = {}
+    for skeleton in draft.skeletons:
+        lines = skeleton.cell.text.split("\n") if imported and not skeleton.is_comment else []
+        for number, line in enumerate(lines, 1):
+            if module := _rewritten_module(line, imported):
+                message = (
+                    f"%autoreload would load `{module}` anew after this, and a script keeps what it first imported"
+                )
+                yield Note("manual", place_of(draft.document.name, skeleton.cell, lines, number), message)
+        for binding in skeleton.bindings:
+            if may_be_local(binding.imported):
+                imported |= dict.fromkeys(binding.imported.split("."))
+
+
+def _rewritten_module(line: str, modules: dict[str, None]) -> str | None:
+    if _LEAVES_FILES_ALONE.match(line):
+        return None
+    if _UPDATES_A_CLONE.search(line):
+        return next(iter(modules))
+    return next((name for name in re.findall(r"(\w+)(?:/__init__)?\.py\b", line) if name in modules), None)
 
 
 def order_notes(document: Document) -> Iterator[Note]:

@@ -17,6 +17,7 @@ from jupyter_spawnsafe.translate.shell.equivalents import equivalent
 from jupyter_spawnsafe.translate.shell.inspector import Inspector, Surroundings
 from jupyter_spawnsafe.translate.shell.lex import Pipeline, ShellText, lex
 from jupyter_spawnsafe.translate.shell.pip import pip_arguments
+from jupyter_spawnsafe.translate.shell.programs import NEED_NO_TERMINAL
 from jupyter_spawnsafe.translate.shell.splitting import may_split_root
 
 _PYTHON = regex(r"(/usr(/local)?/bin/)?python(3(\.\d+)?)?")
@@ -85,7 +86,7 @@ def shell_line(command: str, source: str, target: str, context: Context) -> list
     if pipelines and pipelines[-1].ending == "&":
         raise Untranslatable("it starts a background process")
 
-    function = "shell_output" if target else "run_shell"
+    takes_output = bool(target)
     if not target and context.draft.names.is_typed("_exit_code"):
         target = "_exit_code = "
     is_one_command = len(pipelines) == 1 and len(pipelines[0].commands) == 1
@@ -100,7 +101,16 @@ def shell_line(command: str, source: str, target: str, context: Context) -> list
         comments.append(comment(source))
         text = _IDLE_ENDS.sub("", text)
     code = _quoted(text, _wrapped(text, context), found, context)
-    return [*comments, *guarded(f"{target}{context.helper(function)}({code})", found, context)]
+    function = context.helper("shell_output") if takes_output else _runner(found, context)
+    return [*comments, *guarded(f"{target}{function}({code})", found, context)]
+
+
+def _runner(found: Review, context: Context) -> str:
+    """The helper that runs a line. Only some lines need a terminal of their own, whose output can be captured."""
+    calls = [call for pipeline in found.kept for call in _invocations(pipeline)]
+    if context.draft.redirects_output or not all(call.program in NEED_NO_TERMINAL for call in calls):
+        return context.helper("run_shell")
+    return context.draft.names.plain_helper("run_shell")
 
 
 def _no_output(target: str, context: Context) -> list[str]:

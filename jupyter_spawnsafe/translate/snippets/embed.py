@@ -17,6 +17,7 @@ from typing import NamedTuple
 from jupyter_spawnsafe.syntax.editor import Editor
 from jupyter_spawnsafe.syntax.names import NameKind
 from jupyter_spawnsafe.syntax.patterns import regex
+from jupyter_spawnsafe.translate.snippets import PLAIN_FORMS, RELEASED_DOCSTRINGS
 
 _FILES = sorted(file for file in Path(__file__).parent.glob("*.py") if file.stem not in ("__init__", "embed"))
 _MARKED_NAME = regex("\0(\\w+)\0")
@@ -48,17 +49,27 @@ def snippet_code(
 
 
 @cache
-def snippet_names() -> frozenset[str]:
+def snippet_names(stem: str | None = None) -> frozenset[str]:
+    """Those of all files, or of one."""
     definitions = re.compile(r"^(?:def |class |(?=\w+ = ))(\w{2,})", re.M)
-    return frozenset(name for file in _FILES for name in definitions.findall(_text(file)))
+    files = [file for file in _FILES if stem in (None, file.stem)]
+    return frozenset(name for file in files for name in definitions.findall(_text(file)))
 
 
-def docstrings(name: str) -> list[str | None]:
-    """Those that a snippet can have in a script. None stands for no docstring."""
-    definitions = [ast.parse(_find(name).code).body[0]]
-    return [
-        ast.get_docstring(each) if isinstance(each, ast.FunctionDef | ast.ClassDef) else None for each in definitions
-    ]
+def summaries(name: str) -> list[str]:
+    """What `summary` can give for a snippet in a script."""
+    forms = (name, PLAIN_FORMS.get(name, name))
+    found = [summary(ast.parse(_find(form).code).body[0]) for form in forms]
+    if name in RELEASED_DOCSTRINGS:
+        found.append(RELEASED_DOCSTRINGS[name])
+    return found
+
+
+def summary(node: ast.stmt) -> str:
+    """The first line of its docstring, if it has one."""
+    if not isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return ""
+    return (ast.get_docstring(node) or "").partition("\n")[0]
 
 
 @cache

@@ -1,48 +1,79 @@
-"""`display` and `%%capture`."""
+"""`display`, `%%capture` and the last values of cells."""
 
 from __future__ import annotations
 
 import contextlib
 import io
+import re
 import sys
 import types
 from collections.abc import Iterator
 from typing import Any
 
 
-def pretty_text(value: Any, column: int = 0, margin: int = 0, after: int = 0) -> str:
-    """The text that a notebook shows: a container that does not fit its line gets a line for each item."""
+def show_value(value: object) -> None:
+    """Show a cell's last value, unless it is a part of a figure or has only an address."""
+    text = repr(value)
+    if value is not None and not re.match(r"\W*<(Axes|Figure|[^<>]* at 0x)", text):
+        sys.stdout.flush()
+        print(text, file=sys.stderr)
+
+
+def pretty_text(value: Any, column: int = 0, depth: int = 0, after: int = 0) -> str:
+    """The text that a notebook shows: a container that does not fit its line gets a line for each item.
+
+    The text starts at `column`, and `after` more characters follow it. With a negative column it stays on one line.
+    """
     kind: Any = type(value)
-    brackets: str | None = {list: "[]", tuple: "()", set: "{}", dict: "{}"}.get(kind)
     if kind is type:
         return f"{value.__module__}.{value.__qualname__}".removeprefix("builtins.")
-    if not brackets or not value or margin > 10:
+    if kind not in (list, tuple, set, dict) or not value or depth > 10:
         return repr(value)
+    opening, closing = {list: ("[", "]"), tuple: ("(", ")")}.get(kind, ("{", "}"))
+    if kind is tuple and len(value) == 1:
+        closing = ",)"
     if kind is set:
         with contextlib.suppress(TypeError):
             value = sorted(value)
-    items = [(f"{key!r}: ", item) for key, item in value.items()] if kind is dict else [("", item) for item in value]
-    end = ",)" if kind is tuple and len(items) == 1 else brackets[1]
-    flat = brackets[0] + ", ".join(key + pretty_text(item, -sys.maxsize, margin + 1) for key, item in items) + end
-    if column < 0 or (column + len(flat) + after <= 79 and "\n" not in flat):
-        return flat
-    lines = []
-    for number, (key, item) in enumerate(items, 1):
-        start = (column if number == 1 else margin) + 1 + len(key)
-        lines.append(key + pretty_text(item, start, margin + 1, after + len(end) if number == len(items) else 1))
-    return brackets[0] + (",\n" + " " * (margin + 1)).join(lines) + end
+    items = [("", item) for item in value]
+    if kind is dict:
+        items = [(f"{key!r}: ", item) for key, item in value.items()]
+
+    parts = [key + pretty_text(item, -sys.maxsize, depth + 1) for key, item in items]
+    one_line = opening + ", ".join(parts) + closing
+    fits = column + len(one_line) + after <= 79 and "\n" not in one_line
+    if fits or column < 0:
+        return one_line
+    lines: list[str] = []
+    for key, item in items:
+        is_last = len(lines) == len(items) - 1
+        following = after + len(closing) if is_last else len(",")
+        lines.append(key + pretty_text(item, column + 1 + len(key), depth + 1, following))
+        column = depth
+    separator = ",\n" + " " * (depth + 1)
+    return opening + separator.join(lines) + closing
+
+
+def is_rich(value: object) -> bool:
+    """Whether a notebook shows it as a table, a formula or a picture."""
+    for form in ("html", "png", "svg", "markdown", "latex"):
+        method = getattr(type(value), f"_repr_{form}_", None)
+        if method and method(value) is not None:
+            return True
+    return hasattr(type(value), "savefig")
 
 
 def display(*values: Any, display_id: object = None, **options: object) -> Any:
     """Print what a notebook shows as text. The text of a table or a picture goes to standard error."""
     for value in values:
-        forms = (getattr(type(value), f"_repr_{form}_", None) for form in ("html", "png", "svg", "markdown", "latex"))
-        is_rich = hasattr(type(value), "savefig") or [form for form in forms if form and form(value) is not None]
-        if hasattr(sys.stdout, "displayed"):
-            sys.stdout.displayed.append(types.SimpleNamespace(data={"text/plain": pretty_text(value)}))
+        text = pretty_text(value)
+        if hasattr(sys.stdout, "displayed"):  # Inside %%capture.
+            sys.stdout.displayed.append(types.SimpleNamespace(data={"text/plain": text}))
         else:
-            print(pretty_text(value), file=sys.stderr if is_rich else sys.stdout)
-    return types.SimpleNamespace(display=display, update=do_nothing) if display_id else None
+            print(text, file=sys.stderr if is_rich(value) else sys.stdout)
+    if display_id:
+        return types.SimpleNamespace(display=display, update=do_nothing)
+    return None
 
 
 class RichOutput:
@@ -71,7 +102,9 @@ class CapturedOutput:
         return self.stdout
 
     def __call__(self) -> None:
-        sys.stdout.write(self.stdout + "".join(output.data["text/plain"] + "\n" for output in self.outputs))
+        sys.stdout.write(self.stdout)
+        for output in self.outputs:
+            print(output.data["text/plain"])
         sys.stderr.write(self.stderr)
 
     show = __call__
@@ -80,11 +113,15 @@ class CapturedOutput:
 @contextlib.contextmanager
 def capture_output(stdout: bool = True, stderr: bool = True, displays: bool = True) -> Iterator[CapturedOutput]:
     """Do what %%capture does."""
-    captured, out, err = CapturedOutput(), io.StringIO(), io.StringIO()
+    captured = CapturedOutput()
+    out, err = io.StringIO(), io.StringIO()
     if displays:
         out.displayed = captured.outputs  # type: ignore[attr-defined]
     usual = sys.stdout, sys.stderr
-    sys.stdout, sys.stderr = out if stdout else sys.stdout, err if stderr else sys.stderr
+    if stdout:
+        sys.stdout = out
+    if stderr:
+        sys.stderr = err
     try:
         yield captured
     finally:

@@ -23,6 +23,12 @@ def start_shell(command: str, **streams: Any) -> subprocess.Popen[bytes]:
     return subprocess.Popen(command, shell=True, executable=bash, env=environment, **streams)
 
 
+def run_plain_shell(command: str) -> int:
+    """Run a shell line as a notebook does, going on if it fails."""
+    sys.stdout.flush()
+    return start_shell(command, stderr=subprocess.STDOUT).wait()
+
+
 def relay_output(descriptor: int, stream: TextIO) -> threading.Thread:
     """Pass what a program writes on to one of our streams, which may be captured."""
 

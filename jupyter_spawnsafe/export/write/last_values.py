@@ -1,0 +1,79 @@
+"""Makes a script show the results that its notebook showed as the last values of cells."""
+
+from __future__ import annotations
+
+import ast
+import re
+from functools import partial
+
+from jupyter_spawnsafe.analysis.facts import Facts
+from jupyter_spawnsafe.export.plan.planner import Plan
+from jupyter_spawnsafe.libraries.any_library import DRAWING_CALL, SUMMARY_METHODS
+from jupyter_spawnsafe.libraries.dotted import last_of
+from jupyter_spawnsafe.syntax.editor import NestedEditor
+from jupyter_spawnsafe.translate.last_value import SHOW_VALUE, last_value
+from jupyter_spawnsafe.translate.result import PlainCell, Translation
+
+# The saved text of a part of a figure, of a picture or a widget, and of an object that has only its address.
+_SHOWS_NO_DATA = re.compile(r"(array)?\W*(<(Axes|Figure|IPython\.|[^<>]* at 0x)|Text\()|\w+\((children|value)=")
+_FORMULAS = (ast.Name, ast.Tuple, ast.Dict, ast.BinOp, ast.Compare, ast.Attribute, ast.Subscript, ast.JoinedStr)
+
+
+def show_last_values(translation: Translation, plan: Plan) -> None:
+    if translation.document.kind == "script" and len(translation.cells) == 1:
+        return
+    for cell in translation.cells:
+        statement = _last_value_of(cell)
+        if statement is None or statement not in plan.outline.owner or plan.placement.is_hoisted(statement):
+            continue
+        if _is_a_result(statement, cell.cell.shown, plan.placement.facts):
+            text = plan.texts.of(cell)
+            text.replace(text.span(statement), partial(_call, plan.names.snippet(SHOW_VALUE), statement, text))
+
+
+def _last_value_of(cell: PlainCell) -> ast.Expr | None:
+    body = cell.tree.body
+    if cell.cell.fails_on_purpose and body and isinstance(body[-1], ast.Try):
+        body = body[-1].body
+    return last_value(cell.cell, cell.code, cell.typed_lines, body)
+
+
+def _is_a_result(statement: ast.Expr, saved: str | None, facts: Facts) -> bool:
+    value = statement.value
+    if isinstance(value, ast.Constant) and not isinstance(value.value, int | float):
+        return False  # A string that stands for a comment, or `...`.
+    if isinstance(value, ast.Call) and DRAWING_CALL.fullmatch(ast.unparse(value.func)):
+        return False
+    if saved is not None:
+        return not _SHOWS_NO_DATA.match(saved)
+    return _does_nothing_else(statement, facts)
+
+
+def _does_nothing_else(statement: ast.Expr, facts: Facts) -> bool:
+    """Whether the value is all that the statement can be there for."""
+    effects = facts.effects.get(statement)
+    if effects is None or effects.writes:
+        return False
+    if not (effects.impurity or effects.changed):
+        return True
+    value = statement.value
+    if isinstance(value, ast.Call):
+        return last_of(ast.unparse(value.func)) in SUMMARY_METHODS
+    return isinstance(value, _FORMULAS)
+
+
+def _call(function: str, statement: ast.Expr, text: NestedEditor) -> str:
+    value = text.render(text.span(statement), moved=True)
+    if isinstance(statement.value, ast.Tuple) and not _has_brackets(statement.value, text):
+        value = f"({value})"
+    return f"{function}({value})"
+
+
+def _has_brackets(node: ast.Tuple, text: NestedEditor) -> bool:
+    """Whether a tuple is written in brackets. `(a), (b)` is not, though it starts and ends with one."""
+    if not node.elts:
+        return True
+    start = text.start(node)
+    before_first = text.code[start : text.start(node.elts[0])]
+    after_first = text.code[text.end(node.elts[0]) : text.find(",", text.end(node.elts[0]))]
+    return before_first.count("(") > after_first.count(")")
