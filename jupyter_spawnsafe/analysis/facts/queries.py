@@ -59,9 +59,20 @@ def parent_writes(facts: Facts, name: str) -> list[Event]:
 
 def later_changes(facts: Facts, name: str, *, certain_only: bool = False) -> list[Event]:
     """Changes to a global's value by other statements than those that bind it."""
-    own = {node for _, site in facts.bindings.get(name, ()) for node in own_statements(site.node)}
+    binders = (_inside_guards(site.node, node) for node, site in facts.bindings.get(name, ()))
+    own = {node for binder in binders for node in own_statements(binder)}
     events = changes_to(values_ever(facts, name), certain_only=certain_only)
     return [event for event in events if not (event.statement and event.statement.node in own and not event.in_worker)]
+
+
+def _inside_guards(statement: ast.AST, part: ast.AST) -> ast.AST:
+    """The statement that holds a part, where those under a `__main__` guard count one by one."""
+    while isinstance(statement, ast.If) and is_main_guard(statement):
+        inner = next((each for each in statement.body if part in ast.walk(each)), None)
+        if inner is None:
+            break
+        statement = inner
+    return statement
 
 
 def is_in_force(facts: Facts, change: Event, launch: Launch) -> bool:
