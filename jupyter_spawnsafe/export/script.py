@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 from jupyter_spawnsafe.analysis.analyse import analyse
@@ -14,11 +14,15 @@ from jupyter_spawnsafe.documents.document import Document
 from jupyter_spawnsafe.export.plan.planner import Plan, plan_standalone, plan_with_reducers
 from jupyter_spawnsafe.export.write.emit import emit
 from jupyter_spawnsafe.export.write.header import header
+from jupyter_spawnsafe.export.write.record import is_untouched, with_record
+from jupyter_spawnsafe.export.write.same_arrangement import is_as_planned
 from jupyter_spawnsafe.export.write.shadowing import shadow_warning
+from jupyter_spawnsafe.export.write.stable_names import keep_names
 from jupyter_spawnsafe.options import ReducerOptions, Strategy
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.syntax.oldest_python import oldest_python
-from jupyter_spawnsafe.syntax.text import is_exported
+from jupyter_spawnsafe.translate.exported import BUNDLE_NAME
+from jupyter_spawnsafe.translate.reopen import reopen
 from jupyter_spawnsafe.translate.result import Translation
 from jupyter_spawnsafe.translate.translator import translate
 
@@ -47,17 +51,30 @@ class Script:
 
 
 @deep_stack
-def export_document(document: Document, strategy: Strategy = "auto", *, bundle: bool = False) -> Script:
+def export_document(
+    document: Document, strategy: Strategy = "auto", *, bundle: bool = False, earlier: str | None = None
+) -> Script:
     """With `bundle`, a script that uses the reducers looks for them in a file beside it.
 
+    `earlier` is the text of the script that this one will replace, whose generated names keep their meaning.
     Raises ExportError, or SourceError for a document that cannot be translated.
     """
-    if document.kind == "script":
-        text = "\n".join(cell.text for cell in document.cells)
-        if is_exported(text):
-            return Script(text.rstrip("\n") + "\n", standalone="jupyter_spawnsafe.enable(" not in text, warnings=())
-
     translation = translate(document, catch_errors=True)
+    if not translation.is_exported:
+        return _export(translation, strategy, bundle, earlier)
+
+    given = translation.cells[0].code + "\n"
+    has_reducers = "jupyter_spawnsafe.enable(" in given
+    has_bundle = BUNDLE_NAME in given
+    has_strategy = strategy == "auto" or has_reducers == (strategy == "cloudpickle")
+    if is_untouched(given) and has_strategy and not (bundle and has_reducers and not has_bundle):
+        return Script(given, standalone=not has_reducers, warnings=())
+    script = _export(reopen(translation), strategy, bundle or has_bundle, earlier or given)
+    return replace(script, text=given) if is_as_planned(given, script.text) else script
+
+
+def _export(translation: Translation, strategy: Strategy, bundle: bool, earlier: str | None) -> Script:
+    document = translation.document
     facts = analyse(translation)
     plan = plan_standalone(translation, facts)
     blockers = _blockers(translation, facts, plan)
@@ -69,19 +86,20 @@ def export_document(document: Document, strategy: Strategy = "auto", *, bundle: 
     uses_reducers = strategy == "cloudpickle" or bool(blockers)
     cautions = list(_cautions(translation, facts, plan, uses_reducers=uses_reducers))
 
+    options = None
     if uses_reducers:
         options = translation.reducer_options or ReducerOptions()
-        body = emit(translation, plan_with_reducers(translation, facts), options, bundle=bundle)
-    else:
-        body = emit(translation, plan, None)
+        plan = plan_with_reducers(translation, facts)
+    body = emit(translation, plan, options, bundle=bundle and uses_reducers)
+    _check_that_it_compiles(body, document)
+    body, meanings, name_warnings = keep_names(body, plan.names, earlier)
     remarks = _header_remarks(document, body, blockers, cautions)
     head = header(translation, python=oldest_python(body), uses_reducers=uses_reducers, remarks=remarks, bundle=bundle)
-    text = f"{head}\n\n{body}".rstrip("\n") + "\n"
-    _check_that_it_compiles(text, document)
+    text = with_record(f"{head}\n\n{body}".rstrip("\n") + "\n", meanings)
 
     reasons = [f"uses the reducers: {blocker}" for blocker in blockers if strategy == "auto"]
     notes = [f"{note.place}: {note.message}" for note in translation.notes if note.kind != "colab"]
-    return Script(text, standalone=not uses_reducers, warnings=(*reasons, *cautions, *notes))
+    return Script(text, standalone=not uses_reducers, warnings=(*reasons, *cautions, *name_warnings, *notes))
 
 
 def _blockers(translation: Translation, facts: Facts, plan: Plan) -> list[str]:

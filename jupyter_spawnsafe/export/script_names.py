@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from functools import cached_property
+from typing import NamedTuple
 
 from jupyter_spawnsafe.analysis.facts import Facts
 from jupyter_spawnsafe.libraries.dotted import BUILTINS
@@ -12,6 +13,14 @@ from jupyter_spawnsafe.syntax import names
 from jupyter_spawnsafe.syntax.scopes import ImportNode, import_target, imported_name, names_bound_by
 from jupyter_spawnsafe.translate.result import Translation
 from jupyter_spawnsafe.translate.snippets.embed import snippet_code
+
+
+class Generated(NamedTuple):
+    """A definition that the export has named."""
+
+    own: str
+    """The name that its owner gave it, if any."""
+    candidates: list[str]
 
 
 class ScriptNames(names.Names):
@@ -24,8 +33,20 @@ class ScriptNames(names.Names):
         self._cells = (facts.prelude, *translation.cells)
         self.snippets: list[str] = []
         """The code of the snippets that were asked for."""
+        self.generated: dict[str, Generated] = {}
+        """The names that may end up in a pickle."""
         for helper in translation.helpers:
             self.take(helper.name)
+
+    def generate(self, own: str, candidates: list[str]) -> str:
+        """Name a top-level definition. `own` is the name that its owner gave it, if any."""
+        name = self.fresh(*candidates)
+        self.generated[name] = Generated(own, candidates)
+        return name
+
+    def is_open(self, name: str) -> bool:
+        """Whether a generated definition could have this name."""
+        return name in self.generated or self._is_free(name)
 
     def uses(self, name: str) -> list[str | None]:
         """One entry for each binding of the name in any scope: what it imports, or None."""

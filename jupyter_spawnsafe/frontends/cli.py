@@ -162,7 +162,8 @@ def _export(parser: _Parser) -> None:
     add = parser.add_argument
     add("paths", nargs="+", metavar="FILE", help="notebooks and scripts, or - for standard input")
     add("-o", "--output", metavar="PATH", help="a file, a folder, or - for standard output (default: beside the input)")
-    add("-f", "--force", action="store_true", help="replace a file that differs")
+    add("-f", "--force", action="store_true", help="replace a file that is not an untouched export")
+    add("--check", action="store_true", help="write nothing; end with status 1 if the script is missing or stale")
     add("--diff", action="store_true", help="write nothing; compare with the existing script, or else with the input")
     add("--bundle", action="store_true", help="if the script uses the reducers, put them in one file beside it")
     _add_strategy(parser)

@@ -88,15 +88,24 @@ class SpawnSafeExporter(Exporter):
         try:
             notebook, resources = self._preprocessed(nb, resources)
             document = read_notebook(notebook, name, folder)
-            script = export_document(document, self.strategy)
+            # `unique_key` is the script's name, after --output.
+            file_name = f"{resources.get('unique_key') or Path(name).stem}.py"
+            script = export_document(document, self.strategy, earlier=self._earlier(file_name, name, folder))
         except (SourceError, ExportError) as error:
             raise ConversionException(str(error)) from None
-        # `unique_key` is the script's name, after --output.
-        stem = resources.get("unique_key") or Path(name).stem
-        shadow = shadow_warning(script.text, Path(f"{stem}.py"))
+        shadow = shadow_warning(script.text, Path(file_name))
         for warning in filter(None, [*script.warnings, shadow]):
             self.log.warning("%s: %s", name, warning)
         return script.text, resources
+
+    def _earlier(self, file_name: str, notebook_name: str, folder: Path | None) -> str | None:
+        """The script that nbconvert is about to replace, or else the one beside the notebook."""
+        from jupyter_spawnsafe.frontends.save_script import earlier_export
+
+        if folder is None:
+            return None
+        output_folder = Path(self.config.get("FilesWriter", {}).get("build_directory") or folder)
+        return earlier_export(output_folder / file_name, folder / f"{Path(notebook_name).stem}.py")
 
     def _preprocessed(self, nb: Any, resources: Any) -> tuple[Any, Any]:
         """The notebook after nbconvert's preprocessors, and the resources that nbconvert fills in."""

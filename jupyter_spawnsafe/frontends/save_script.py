@@ -9,19 +9,45 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+from jupyter_spawnsafe.export.write.record import has_record, is_untouched, source_of
+
 
 class WriteError(Exception):
     """Nothing was written. The message is one line that names the file and the cause."""
 
 
 def write_script(text: str, target: Path, *, source: Path | None, force: bool) -> None:
-    """Write the script that was exported from `source`. A file that differs is replaced only with `force`."""
+    """Write the script that was exported from `source`. Only `force` replaces what an export could not give back."""
     present = existing_script(target, source=source)
     if present == text:
         return
-    if present is not None and not force:
-        raise WriteError(f"{target}: exists and differs from the export; pass --force to replace it")
+    if present is not None and not force and (reason := why_not_replaceable(present, text)):
+        raise WriteError(f"{target}: {reason}; pass --force to replace it")
     write_whole(text.encode(), target)
+
+
+def why_not_replaceable(present: str, text: str) -> str | None:
+    """Nothing, if a file is an earlier export of the same document that nobody has touched."""
+    origin = source_of(present)
+    if origin is None:
+        return "exists and differs from the export"
+    if not has_record(present):
+        return "differs from the export, and has no checksum to tell whether it was edited"
+    if not is_untouched(present):
+        return "has been edited since it was exported"
+    if origin != source_of(text):
+        return f"was exported from {origin}"
+    return None
+
+
+def earlier_export(*places: Path | None) -> str | None:
+    """The text of the first of these files that is an exported script."""
+    for place in filter(None, places):
+        with contextlib.suppress(WriteError):
+            text = existing_script(place, source=None)
+            if text and source_of(text):
+                return text
+    return None
 
 
 def write_bundle(target: Path, *, force: bool) -> None:

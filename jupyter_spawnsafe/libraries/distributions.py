@@ -48,6 +48,24 @@ ALTERNATIVES = {
     "tf-nightly": "tensorflow",
 }
 
+_SELF_CONTAINED = """
+    accelerate altair bokeh cv2 datasets evaluate lightning matplotlib networkx numpy openpyxl PIL plotly
+    pytorch_lightning requests scipy skimage sklearn statsmodels sympy tabulate timm torch torchinfo torchmetrics
+    torchsummary tqdm transformers wandb wordcloud
+"""
+
+PLUGS_INTO: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(_SELF_CONTAINED.split(), ()),
+    "mpl_toolkits": ("matplotlib",),
+    "pandas": ("matplotlib", "pyarrow"),
+    "seaborn": ("matplotlib",),
+    "torchvision": ("torch",),
+}
+"""The packages whose import is known to change no others but these. One that is not here may be a plug-in of any."""
+
+IGNORED_BY_IMPORTS = ("torch.backends.", "torch.cuda.", "torch.set_", "torch.use_deterministic_algorithms")
+"""How the names of settings start that no part of their package reads as it is imported."""
+
 OUR_NAME = "jupyter-spawnsafe"
 
 

@@ -42,6 +42,8 @@ class Draft:
     folder: str | None
     """The working folder, as a path on the host. None once it cannot be known."""
     notes: list[Note] = field(default_factory=list)
+    history_uses: list[tuple[str, Note]] = field(default_factory=list)
+    """Each name of the kernel's history that is read, with the note for it unless it can be given a value."""
     written: list[WrittenFile] = field(default_factory=list)
     pip_installs: list[tuple[str, ...]] = field(default_factory=list)
     programs: set[str] = field(default_factory=set)

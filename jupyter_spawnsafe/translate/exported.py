@@ -14,6 +14,16 @@ from jupyter_spawnsafe.translate.result import Helper, PlainCell, Translation
 from jupyter_spawnsafe.translate.snippets import EFFECTS
 from jupyter_spawnsafe.translate.snippets.embed import snippet_names, summaries, summary
 
+BUNDLE_NAME = "jupyter_spawnsafe.zip"
+
+# The conditions and comments by which a script says who runs what.
+GUARD = 'if __name__ == "__main__":'
+PARENT_AND_WORKERS = 'if __name__ in ("__main__", "__mp_main__"):'
+WORKERS_NEED_THIS = "# Workers need this too. They inherit the folder, path and environment that were set above."
+ALL_BUT_WORKERS = 'if __name__ != "__mp_main__":'
+WORKERS_SKIP_THESE = "# Workers do not use these, and start sooner without them."
+KEEP_ORDER = "# Packages are imported in the notebook's order, which may matter.\n# isort: skip_file"
+
 
 def exported_translation(document: Document, script: PlainCell) -> Translation:
     """The cell keeps all its text, and its tree loses the helpers."""

@@ -31,6 +31,7 @@ from jupyter_spawnsafe.translate.result import Note, PlainCell, Root, Translatio
 from jupyter_spawnsafe.translate.rewrites import kernel_idioms
 from jupyter_spawnsafe.translate.rewrites.advice import advise, autoreload_notes, note_history_names, order_notes
 from jupyter_spawnsafe.translate.rewrites.deliberate_errors import catch_error
+from jupyter_spawnsafe.translate.rewrites.last_result import bind_last_results
 from jupyter_spawnsafe.translate.rewrites.progress_bars import plain_progress_bars
 from jupyter_spawnsafe.translate.rewrites.script_metadata import take_metadata
 
@@ -60,6 +61,10 @@ def translate(document: Document, *, catch_errors: bool = False) -> Translation:
     if root.own_folder or root.may_split_at:
         # What is safe to run depends on the root, and the root on all that the first pass has seen.
         draft, cells = _translate_cells(document, skeletons, host, root)
+    served: set[int | None] = set()
+    if document.kind == "notebook" and not any(each.is_global for _, each in draft.names.bindings.get("_", ())):
+        cells, served = bind_last_results(cells)
+    notes += [note for name, note in draft.history_uses if name != "_" or note.place.cell not in served]
     if catch_errors:
         cells = tuple(
             catch_error(cell, draft.names, index) if cell.cell.fails_on_purpose else cell
@@ -159,7 +164,7 @@ def _commented(cell: Cell, mark: str = "") -> Skeleton:
     if not cell.text.strip():
         numbered = []
     elif cell.kind == "markdown":
-        numbered = wrapped_prose(cell.text)
+        numbered = wrapped_prose(cell.text.rstrip())
     else:
         numbered = list(enumerate(cell.text.split("\n"), 1))
     code = comment("\n".join(line for _, line in numbered)) if numbered else ""

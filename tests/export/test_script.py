@@ -65,8 +65,8 @@ def test_the_same_lambda_becomes_one_function():
 
 
 def test_an_import_stays_below_what_it_may_need():
-    text = body("import os\nprint()\nos.environ['A'] = input()\nimport numpy\nimport json")
-    assert text.index("import json") < text.index("os.environ") < text.index("\nimport numpy")
+    text = body("import os\nprint()\nos.environ['A'] = input()\nimport numpy\nimport json\nfrom numpy import e")
+    assert text.index("import json") < text.index("os.environ") < text.index("import numpy") < text.index("from numpy")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from jupyter_spawnsafe.frontends.exporter import SpawnSafeExporter
 from tests import harness
 from tests.frontends.samples import CLEAN, FAULTY, NEEDS_REDUCERS
 from tests.harness import write_notebook
@@ -41,6 +42,51 @@ def test_edits_are_replaced_only_by_force(cli, notebook, tmp_path):
     assert script.read_bytes() == exported + b"# mine\n"
     cli("export", "a.ipynb", "--force").ok()
     assert script.read_bytes() == exported
+
+
+def test_an_untouched_export_follows_its_notebook_and_check_says_when(cli, notebook, tmp_path):
+    def check():
+        result = cli("export", "--check", "a.ipynb")
+        return result.status, result.err
+
+    assert check() == (1, "a.py is missing.\n") and os.listdir() == ["a.ipynb"]
+    cli("export", "a.ipynb").ok()
+    assert check() == (0, "a.py is up to date.\n")
+    write_notebook(notebook, CLEAN)
+    assert check() == (1, "a.py is stale: export it again.\n")
+    cli("export", "a.ipynb").ok()
+    assert check()[0] == 0
+    with open("a.py", "a") as script:
+        script.write("# mine\n")
+    assert check() == (1, "a.py has been edited since it was exported.\n")
+    assert cli("export", "--check", "a.ipynb", "-o", "-").status == 2
+
+
+def test_an_export_of_something_else_is_not_replaced(cli, notebook, tmp_path):
+    """Edits live on in a script that was exported from the edited one."""
+    cli("export", "a.ipynb").ok()
+    with open("a.py", "a") as script:
+        script.write("print('mine')\n")
+    cli("export", "a.py").ok()
+    os.replace("a_spawnsafe.py", "a.py")
+    refused = cli("export", "a.ipynb")
+    assert refused.status == 2 and "was exported from a.py; pass --force" in refused.err
+
+
+@pytest.mark.parametrize("front_end", ["command", "pipe", "nbconvert"])
+def test_each_way_to_export_keeps_the_generated_names(cli, tmp_path, front_end):
+    code = "import pickle\npickle.dumps([{}lambda x: x + 1])"
+    write_notebook(tmp_path / "a.ipynb", [code.format("")])
+    cli("export", "a.ipynb").ok()
+    notebook = write_notebook(tmp_path / "a.ipynb", [code.format("lambda x: x + 2, ")])
+    if front_end == "nbconvert":
+        text, _ = SpawnSafeExporter().from_filename(str(notebook))
+    elif front_end == "pipe":
+        text = cli("export", "a.ipynb", "-o", "-").ok()
+    else:
+        cli("export", "a.ipynb").ok()
+        text = (tmp_path / "a.py").read_text()
+    assert "def transform_value(x):\n    return x + 1\n" in text
 
 
 @posix_only

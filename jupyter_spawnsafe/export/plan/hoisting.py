@@ -1,9 +1,11 @@
-"""What goes to module level whether or not workers need it: imports, definitions and constants."""
+"""What goes to module level whether or not workers need it: imports, classes, constants, and some functions."""
 
 from __future__ import annotations
 
 import ast
+from collections.abc import Iterable
 from contextlib import suppress
+from itertools import dropwhile
 
 from jupyter_spawnsafe.analysis.facts.queries import later_changes, values_ever
 from jupyter_spawnsafe.analysis.values.abstract import Instance, Obj
@@ -28,17 +30,18 @@ _DECLARATIVE = ImportNode | DefinitionNode | ast.If | ast.Try | ast.Assign | ast
 
 def hoist_what_belongs(placement: Placement) -> None:
     facts, blocks = placement.facts, placement.outline.blocks
+    left_in_place = _functions_to_leave(placement)
     read_by_definitions = {
         name
         for block in blocks
-        if isinstance(block.node, DefinitionNode)
+        if isinstance(block.node, DefinitionNode) and block.node not in left_in_place
         for name in facts.scopes.of_statement(block.node).free
     }
     # Code that lists the globals would see them in another order.
     keeps_order = any(remark.kind == "dynamic-globals" for remark in facts.remarks.values())
     for block in blocks:
         node = block.node
-        if keeps_order and not isinstance(node, ImportNode):
+        if node in left_in_place or (keeps_order and not isinstance(node, ImportNode)):
             continue
         if node in facts.effects and _belongs(placement, node, read_by_definitions):
             with suppress(Blocker):
@@ -50,6 +53,59 @@ def hoist_what_belongs(placement: Placement) -> None:
         for star in filter(is_star_import, placement.outline.owner):
             with suppress(Blocker):
                 placement.demand(star)
+
+
+def _functions_to_leave(placement: Placement) -> set[ast.AST]:
+    """Those that stand amid a notebook's work, and that neither workers nor anything at module level can reach."""
+    facts = placement.facts
+    if placement.awaits:
+        return set()
+    blocks = placement.outline.blocks
+    work = list(dropwhile(lambda block: _only_declares(block.node), blocks))
+    # A script's functions could be imported, and still can.
+    amid_work = [block.node for block in work if block.cell.cell.number is not None or block.node.col_offset]
+    functions = {node for node in amid_work if isinstance(node, ast.FunctionDef) and not node.decorator_list}
+
+    definitions = [block.node for block in blocks if isinstance(block.node, DefinitionNode)]
+    roots: list[ast.AST] = [node for node in definitions if node not in functions]
+    needed = set(facts.reads)
+    if facts.launches:
+        needed |= _used_as_values([block.node for block in blocks])
+    roots += [node for node in functions if node.name in needed]
+    roots += [definition.site.node for definition in facts.worker_definitions]
+    needed |= names_reached(placement, roots)
+    return {node for node in functions if node.name not in needed}
+
+
+def _only_declares(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr):
+        return not any(isinstance(part, ast.Call) for part in ast.walk(node))
+    return isinstance(node, ImportNode | DefinitionNode)
+
+
+def _used_as_values(statements: list[ast.stmt]) -> set[str]:
+    """The names that are read otherwise than to call them on the spot. Their values might go anywhere."""
+    names = set()
+    for statement in statements:
+        nodes = list(ast.walk(statement))
+        inner = [node for node in nodes if isinstance(node, ast.Lambda | DefinitionNode) and node is not statement]
+        callees = {node.func for node in nodes if isinstance(node, ast.Call)}
+        callees -= {part for node in inner for part in ast.walk(node)}
+        reads = (node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
+        names |= {node.id for node in reads if node not in callees}
+    return names
+
+
+def names_reached(placement: Placement, roots: Iterable[ast.AST]) -> set[str]:
+    """The names that some definitions mention, those that the top-level definitions of these names do, and so on."""
+    names: set[str] = set()
+    waiting = list(roots)
+    while waiting:
+        mentioned = {node.id for node in ast.walk(waiting.pop()) if isinstance(node, ast.Name)} - names
+        names |= mentioned
+        for name in mentioned:
+            waiting += [node for node, _ in placement.facts.bindings.get(name, ()) if isinstance(node, DefinitionNode)]
+    return names
 
 
 def _belongs(placement: Placement, node: ast.stmt, read_by_definitions: set[str]) -> bool:
@@ -130,6 +186,8 @@ def _is_steady(placement: Placement, node: ast.AST) -> bool:
         return placement.is_settled(node.name)
     assert isinstance(node, ast.stmt)
     names = facts.scopes.of_statement(node).bound
+    if names and all(placement.is_import_name(name) and placement.is_settled(name) for name in names):
+        return not _computes(placement, node)  # Such as an import that is tried, and tried again after an install.
     return (
         bool(names)
         and not _computes(placement, node)

@@ -283,7 +283,7 @@ class Placement:
         writes = [event for event in parent_writes(self.facts, name) if event.time < effects.began]
         if not writes:
             proof.needs |= {star: None for star in self._stars if self.facts.effects[star].began < effects.began}
-        if self._is_import_name(name) and is_bound_once(self.facts, name):
+        if self.is_import_name(name) and is_bound_once(self.facts, name):
             # All the imports of it mean the same, and the later ones may be dropped.
             hoisted = [event for event in writes if self.is_hoisted(event.site.node)]
             writes = hoisted[:1] or writes[-1:]
@@ -329,7 +329,7 @@ class Placement:
         expected = [node.value] if isinstance(node, ast.Expr) else []
         if calls != expected or any(isinstance(part, ast.Lambda) for part in ast.walk(node)):
             return False
-        return all(self._is_import_name(use.id) for use in evaluated_names(node))
+        return all(self.is_import_name(use.id) for use in evaluated_names(node))
 
-    def _is_import_name(self, name: str) -> bool:
+    def is_import_name(self, name: str) -> bool:
         return all(isinstance(binder, ImportNode) for binder, _ in self.facts.bindings.get(name, ()))

@@ -3,30 +3,30 @@
 from __future__ import annotations
 
 import ast
-import sys
 from collections.abc import Iterable
-from itertools import groupby
 
 from jupyter_spawnsafe.analysis.facts.queries import SENDER, launches_as_a_kernel
-from jupyter_spawnsafe.export.plan.placement import packages_of
+from jupyter_spawnsafe.export.plan.placement import evaluated_names
 from jupyter_spawnsafe.export.plan.planner import Plan
-from jupyter_spawnsafe.export.write.header import BUNDLE_NAME
+from jupyter_spawnsafe.export.write.import_block import import_block
 from jupyter_spawnsafe.export.write.last_values import show_last_values
 from jupyter_spawnsafe.export.write.layout import Piece, Section, lay_out
+from jupyter_spawnsafe.export.write.pieces import INDENT, ONE_BLANK_LINE, TWO_BLANK_LINES, joined, module_level
+from jupyter_spawnsafe.export.write.worker_imports import spare_imports
 from jupyter_spawnsafe.libraries import GENERATORS
-from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.options import ReducerOptions
-from jupyter_spawnsafe.syntax.scopes import ImportNode, own_statements
+from jupyter_spawnsafe.syntax.scopes import own_statements
 from jupyter_spawnsafe.syntax.text import indent, literal
 from jupyter_spawnsafe.syntax.tree import string_value
+from jupyter_spawnsafe.translate.exported import (
+    BUNDLE_NAME,
+    GUARD,
+    PARENT_AND_WORKERS,
+    snippet_of,
+)
 from jupyter_spawnsafe.translate.result import Translation
 
-_GUARD = 'if __name__ == "__main__":'
-_PARENT_AND_WORKERS = 'if __name__ in ("__main__", "__mp_main__"):'
-_INDENT = "    "
 _WIDTH = 100
-_ONE_BLANK_LINE = "\n\n"
-_TWO_BLANK_LINES = "\n\n\n"
 
 
 def emit(translation: Translation, plan: Plan, reducer_options: ReducerOptions | None, *, bundle: bool = False) -> str:
@@ -35,22 +35,25 @@ def emit(translation: Translation, plan: Plan, reducer_options: ReducerOptions |
     show_last_values(translation, plan)
     if plan.placement.awaits:
         _drop_declarations(plan)
-    import_section, *sections = lay_out(plan, {helper.name for helper in translation.helpers})
+    spare = spare_imports(plan, is_standalone=reducer_options is None)
+    import_section, *sections = lay_out(plan, {helper.name for helper in translation.helpers}, spare)
+    _add_helpers(sections[0], translation, plan)
     _add_worker_setup(sections[0], plan, reducer_options)
 
-    parts = [helper.code.strip("\n") for helper in translation.helpers]
+    parts = []
     guards = _Guards(plan, sections)
     for section in sections:
-        parts += _module_level(section.module_level)
+        parts += module_level(section.module_level)
         parts.append(guards.around(section))
-    parts.append("\n".join(plan.outline.closing))
-    body = _separated(parts, _TWO_BLANK_LINES)
+    parts.append("\n".join(plan.outline.closing).rstrip())
+    body = _separated(parts, TWO_BLANK_LINES)
 
     # Last, because writing the rest may ask for imports.
-    imports = _imports(translation, plan, import_section, _find_bundle(plan) if bundle else "")
-    top = _separated(["\n".join(plan.outline.opening), docstring, imports], _ONE_BLANK_LINE)
+    path_setting = _find_bundle(plan) if bundle else ""
+    imports = import_block(import_section.module_level, {*translation.imports, *plan.names.imports}, path_setting)
+    top = _separated(["\n".join(plan.outline.opening), docstring, *imports], ONE_BLANK_LINE)
     first_part = next(filter(None, parts), "")
-    gap = _TWO_BLANK_LINES if _starts_with_definition(first_part) else _ONE_BLANK_LINE
+    gap = TWO_BLANK_LINES if _starts_with_definition(first_part) else ONE_BLANK_LINE
     return _separated([top, body], gap) + "\n"
 
 
@@ -73,10 +76,24 @@ def _take_docstring(plan: Plan) -> str:
     return "\n".join([*block.prose, *block.above, plan.texts.of(block.cell).statement(block.span), *block.below])
 
 
+def _add_helpers(section: Section, translation: Translation, plan: Plan) -> None:
+    """They follow the owner's definitions, unless those use one as they are made. The root's folder comes first."""
+    effects = plan.placement.facts.effects
+    used_early = {name for node in plan.placement.chosen for name in effects[node].reads}
+    used_early |= {use.id for node in plan.lifter.passed for use in evaluated_names(node)}
+    first = [helper for helper in translation.helpers if snippet_of(helper.name) == "CONTENT_ROOT"]
+    last = [helper for helper in translation.helpers if helper not in first]
+    if any(helper.name in used_early for helper in last):
+        first, last = first + last, []
+    section.module_level[:0] = [Piece(helper.code.strip("\n"), is_definition=True) for helper in first]
+    section.module_level += [Piece(helper.code.strip("\n"), is_definition=True) for helper in last]
+
+
 def _add_worker_setup(section: Section, plan: Plan, reducer_options: ReducerOptions | None) -> None:
     """Add what makes spawned workers behave: calls at the start of the first guard, and definitions above it."""
     calls = _opening_calls(plan, reducer_options)
-    if calls:
+    has_own_call = bool(section.guarded) and section.guarded[0].text.startswith("jupyter_spawnsafe.enable(")
+    if calls and not (has_own_call and calls == ["jupyter_spawnsafe.enable()"]):
         if section.guarded:
             section.guarded[0].spaced = True
         section.guarded.insert(0, Piece("\n".join(calls)))
@@ -84,7 +101,7 @@ def _add_worker_setup(section: Section, plan: Plan, reducer_options: ReducerOpti
     if any("print" in launch.names_used for launch in plan.placement.facts.launches if launch.spawns):
         reason = "# Keeps what workers print in order with the rest, and from being lost when a pool ends them."
         call = f"{plan.names.imported('sys')}.stdout.reconfigure(line_buffering=True)"
-        definitions.append(f"{reason}\n{_PARENT_AND_WORKERS}\n{_INDENT}{call}")
+        definitions.append(f"{reason}\n{PARENT_AND_WORKERS}\n{INDENT}{call}")
     section.module_level += [Piece(code, is_definition=True) for code in definitions]
 
 
@@ -128,7 +145,7 @@ def _call(function: str, arguments: list[str]) -> str:
     line = f"{function}({', '.join(arguments)})"
     if len(line) <= _WIDTH:
         return line
-    return "\n".join([f"{function}(", *(f"{_INDENT}{argument}," for argument in arguments), ")"])
+    return "\n".join([f"{function}(", *(f"{INDENT}{argument}," for argument in arguments), ")"])
 
 
 def _find_bundle(plan: Plan) -> str:
@@ -136,75 +153,6 @@ def _find_bundle(plan: Plan) -> str:
     path = f"{plan.names.imported('os')}.path"
     bundle = f"{path}.join({path}.dirname({path}.realpath(__file__)), {literal(BUNDLE_NAME)})"
     return f"{plan.names.imported('sys')}.path.append({bundle})"
-
-
-def _imports(translation: Translation, plan: Plan, section: Section, path_setting: str) -> str:
-    """Four groups: `__future__`, what generated code needs, the document's own in their order, and this package."""
-    future: list[Piece] = []
-    own: list[Piece] = []
-    for piece in section.module_level:
-        if isinstance(piece.node, ast.ImportFrom) and piece.node.module == "__future__":
-            future.append(piece)
-        else:
-            own.append(piece)
-    already_made = {ast.unparse(piece.node) for piece in own if isinstance(piece.node, ImportNode)}
-    wanted = {*translation.imports, *plan.names.imports}
-    ours = {line for line in wanted if "jupyter_spawnsafe" in line}
-
-    has_settings = any(not isinstance(piece.node, ImportNode) for piece in own)
-    if has_settings or path_setting:
-        # A setting among the imports may use what translation imports, so those always come first.
-        standard = list(wanted - ours)
-        own = [piece for piece in own if piece.above or piece.text not in standard]
-    else:
-        standard = list(wanted - ours - already_made)
-        while standard and own and _can_be_sorted_in(own[0]):
-            standard.append(own.pop(0).text)
-    groups = [_joined(future), _sorted_imports(standard), path_setting, _joined(own)]
-    groups.append(_sorted_imports(ours - already_made))
-    return _separated(groups, _ONE_BLANK_LINE)
-
-
-def _sorted_imports(lines: Iterable[str]) -> str:
-    return "\n".join(sorted(lines, key=lambda line: (line.startswith("from"), line)))
-
-
-def _can_be_sorted_in(piece: Piece) -> bool:
-    """Whether it is an import from the standard library, with no comment, whose place among its like cannot matter."""
-    if not isinstance(piece.node, ImportNode) or piece.rebinds or piece.above or "#" in piece.text:
-        return False
-    return all(package_of(module) in sys.stdlib_module_names for module in packages_of(piece.node))
-
-
-def _joined(pieces: list[Piece], *, around_definitions: str = _TWO_BLANK_LINES) -> str:
-    parts = []
-    for index, piece in enumerate(pieces):
-        if index:
-            parts.append(_gap(pieces[index - 1], piece, around_definitions))
-        parts.append("\n".join([*piece.above, piece.text]))
-    return "".join(parts)
-
-
-def _gap(previous: Piece, piece: Piece, around_definitions: str) -> str:
-    if piece.is_definition or previous.is_definition:
-        return around_definitions
-    are_of_one_cell = piece.block and previous.block and piece.block.cell is previous.block.cell
-    if piece.spaced or (piece.above and not are_of_one_cell):
-        return _ONE_BLANK_LINE
-    return "\n"
-
-
-def _module_level(pieces: list[Piece]) -> list[str]:
-    """The text of each run of pieces. Those that need the parent's setup do not run in a plain import."""
-    parts = []
-    for needs_setup, group in groupby(pieces, lambda piece: piece.needs_setup):
-        if needs_setup:
-            reason = "# Workers need this too. They inherit the folder, path and environment that were set above."
-            body = indent(_joined(list(group), around_definitions=_ONE_BLANK_LINE), _INDENT)
-            parts.append(f"{reason}\n{_PARENT_AND_WORKERS}\n{body}")
-        else:
-            parts.append(_joined(list(group)))
-    return parts
 
 
 def _drop_declarations(plan: Plan) -> None:
@@ -236,13 +184,13 @@ class _Guards:
     def around(self, section: Section) -> str:
         if not section.guarded:
             return ""
-        body = _joined(section.guarded, around_definitions=_ONE_BLANK_LINE)
+        body = joined(section.guarded, around_definitions=ONE_BLANK_LINE)
         if section not in self._async_sections:
-            return f"{_GUARD}\n{indent(body, _INDENT)}"
+            return f"{GUARD}\n{indent(body, INDENT)}"
         name = self._names.fresh("main", "async_main")
         declarations = _global_statements(self._bound_names(section))
-        function_body = indent(_separated([declarations, body], _ONE_BLANK_LINE), _INDENT)
-        return f"async def {name}():\n{function_body}{_TWO_BLANK_LINES}{_GUARD}\n{indent(self._run(name), _INDENT)}"
+        function_body = indent(_separated([declarations, body], ONE_BLANK_LINE), INDENT)
+        return f"async def {name}():\n{function_body}{TWO_BLANK_LINES}{GUARD}\n{indent(self._run(name), INDENT)}"
 
     def _needs_loop(self, section: Section) -> bool:
         scopes = [self._scopes.of_statement(piece.node) for piece in section.guarded if piece.node]
@@ -273,7 +221,7 @@ def _global_statements(names: list[str]) -> str:
     """Declare the names, in as many statements as it takes to fit the width."""
     lines: list[str] = []
     for name in names:
-        if lines and len(f"{_INDENT}{lines[-1]}, {name}") <= _WIDTH:
+        if lines and len(f"{INDENT}{lines[-1]}, {name}") <= _WIDTH:
             lines[-1] += f", {name}"
         else:
             lines.append(f"global {name}")

@@ -13,10 +13,9 @@ from jupyter_spawnsafe.documents.document import Place
 from jupyter_spawnsafe.libraries.distributions import ALTERNATIVES, DISTRIBUTIONS, OUR_NAME, distribution_name
 from jupyter_spawnsafe.syntax.text import EXPORT_MARK, comment
 from jupyter_spawnsafe.syntax.tree import all_statements
+from jupyter_spawnsafe.translate.exported import BUNDLE_NAME
 from jupyter_spawnsafe.translate.result import Root, Translation
 from jupyter_spawnsafe.translate.shell.pip import merged, requested
-
-BUNDLE_NAME = "jupyter_spawnsafe.zip"
 
 _PLACES_SHOWN = 4
 _PUBLIC_HOST = re.compile(r"([\w-]+\.)+(?!(local|localhost|localdomain|internal|lan)$)[a-z]+")

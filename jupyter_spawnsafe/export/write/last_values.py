@@ -15,12 +15,13 @@ from jupyter_spawnsafe.translate.last_value import SHOW_VALUE, last_value
 from jupyter_spawnsafe.translate.result import PlainCell, Translation
 
 # The saved text of a part of a figure, of a picture or a widget, and of an object that has only its address.
-_SHOWS_NO_DATA = re.compile(r"(array)?\W*(<(Axes|Figure|IPython\.|[^<>]* at 0x)|Text\()|\w+\((children|value)=")
-_FORMULAS = (ast.Name, ast.Tuple, ast.Dict, ast.BinOp, ast.Compare, ast.Attribute, ast.Subscript, ast.JoinedStr)
+_SHOWS_NO_DATA = re.compile(
+    r"(array)?\W*(<(Axes|Figure|matplotlib|IPython\.)|Text\()|<.* at 0x\w+>$|\w+\((children|value)="
+)
 
 
 def show_last_values(translation: Translation, plan: Plan) -> None:
-    if translation.document.kind == "script" and len(translation.cells) == 1:
+    if translation.is_exported or (translation.document.kind == "script" and len(translation.cells) == 1):
         return
     for cell in translation.cells:
         statement = _last_value_of(cell)
@@ -42,30 +43,25 @@ def _is_a_result(statement: ast.Expr, saved: str | None, facts: Facts) -> bool:
     value = statement.value
     if isinstance(value, ast.Constant) and not isinstance(value.value, int | float):
         return False  # A string that stands for a comment, or `...`.
-    if isinstance(value, ast.Call) and DRAWING_CALL.fullmatch(ast.unparse(value.func)):
+    if not isinstance(value, ast.Call | ast.Await | ast.ListComp | ast.BoolOp | ast.IfExp):
+        return True  # It can be there for nothing but its value.
+    callee = ast.unparse(value.func) if isinstance(value, ast.Call) else ""
+    if callee in ("print", "display") or DRAWING_CALL.fullmatch(callee):
         return False
     if saved is not None:
         return not _SHOWS_NO_DATA.match(saved)
-    return _does_nothing_else(statement, facts)
-
-
-def _does_nothing_else(statement: ast.Expr, facts: Facts) -> bool:
-    """Whether the value is all that the statement can be there for."""
     effects = facts.effects.get(statement)
     if effects is None or effects.writes:
         return False
-    if not (effects.impurity or effects.changed):
-        return True
-    value = statement.value
-    if isinstance(value, ast.Call):
-        return last_of(ast.unparse(value.func)) in SUMMARY_METHODS
-    return isinstance(value, _FORMULAS)
+    return not (effects.impurity or effects.changed) or last_of(callee) in SUMMARY_METHODS
 
 
 def _call(function: str, statement: ast.Expr, text: NestedEditor) -> str:
     value = text.render(text.span(statement), moved=True)
     if isinstance(statement.value, ast.Tuple) and not _has_brackets(statement.value, text):
         value = f"({value})"
+    if isinstance(statement.value, ast.NamedExpr) and text.start(statement) < text.start(statement.value):
+        return f"{function}{value}"
     return f"{function}({value})"
 
 

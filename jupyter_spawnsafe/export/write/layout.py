@@ -21,23 +21,24 @@ from jupyter_spawnsafe.export.plan.blocks import Block
 from jupyter_spawnsafe.export.plan.lift.lifter import Lifted
 from jupyter_spawnsafe.export.plan.placement import is_star_import, packages_of
 from jupyter_spawnsafe.export.plan.planner import Plan
+from jupyter_spawnsafe.export.write.repeated_imports import RepeatedImports
 from jupyter_spawnsafe.export.write.versions import Versions
-from jupyter_spawnsafe.libraries.distributions import is_installed
+from jupyter_spawnsafe.export.write.worker_imports import SpareImports
+from jupyter_spawnsafe.libraries.distributions import IGNORED_BY_IMPORTS, is_installed
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.scopes import (
     LAZY_MODULES,
     DefinitionNode,
     ImportNode,
-    import_target,
-    imported_name,
     own_statements,
 )
+from jupyter_spawnsafe.translate.exported import snippet_of
 
 _IMPORTS = 0
 _DEFINITIONS = 1
 
 
-@dataclass
+@dataclass(eq=False)
 class Piece:
     """One statement of the script."""
 
@@ -53,6 +54,7 @@ class Piece:
     """Whether a name that it binds has, or may have, another meaning elsewhere."""
     needs_setup: bool = False
     """Whether it works only in the parent and its workers, whose folder, `sys.path` or environment it needs."""
+    workers_skip: bool = False
 
 
 @dataclass(eq=False)
@@ -68,16 +70,18 @@ class _Position(NamedTuple):
     needs_setup: bool
 
 
-def lay_out(plan: Plan, helper_names: set[str]) -> list[Section]:
+def lay_out(plan: Plan, helper_names: set[str], spare: SpareImports) -> list[Section]:
     """The sections of the script, of which there are at least two."""
-    return _Layout(plan, helper_names).run()
+    return _Layout(plan, helper_names, spare).run()
 
 
 class _Layout:
     """Places the statements one by one, in the order of the document."""
 
-    def __init__(self, plan: Plan, helper_names: set[str]) -> None:
+    def __init__(self, plan: Plan, helper_names: set[str], spare: SpareImports) -> None:
         self.plan = plan
+        self._spare = spare
+        self._root_entries = {name for name in helper_names if snippet_of(name) == "start_in_root"}
         self.placement = plan.placement
         self.facts = plan.placement.facts
         self.versions = Versions(plan)
@@ -93,12 +97,13 @@ class _Layout:
         self._after_lifted = 0
 
         self._positions: dict[ast.AST, _Position] = {}
-        self._installed_modules_seen: set[str] = set()
-        self._imports_seen: set[tuple[str, str, str]] = set()
+        self._after_import: dict[str, int] = {}
+        """For each installed module and its package: the floor that its first import sets for later ones."""
         self._packages_configured: defaultdict[ast.AST, list[str]] = defaultdict(list)
         for change in self.facts.state_changes:
             statement = change.event.statement
-            if statement and statement.node in plan.outline.owner:
+            may_matter = change.kind not in ("seed", "gradients") and not change.name.startswith(IGNORED_BY_IMPORTS)
+            if may_matter and statement and statement.node in plan.outline.owner:
                 block = plan.outline.owner[statement.node]
                 self._packages_configured[block.node].append(package_of(change.name))
 
@@ -107,44 +112,16 @@ class _Layout:
         for lifted in self.plan.lifter.lifted:
             lifted_from[lifted.block].append(lifted)
         kept: list[Block] = []
+        repeats = RepeatedImports(self.plan)
         for _, blocks in groupby(self.plan.outline.blocks, lambda block: id(block.cell)):
-            kept += self._without_repeated_imports(list(blocks))
+            if left := repeats.without_them(list(blocks)):
+                self._attach_prose(left[0].prose, left)
+                kept += left
+        self.plan.outline.closing[:0] = repeats.comments_left
         for block in kept:
             self._after_lifted = max(map(self._place_lifted, lifted_from[block]), default=0)
             self._place(block)
         return self.sections
-
-    def _without_repeated_imports(self, blocks: list[Block]) -> list[Block]:
-        """One cell's blocks. Notebooks import the same things again and again; the comments of those stay."""
-        kept: list[Block] = []
-        prose = blocks[0].prose
-        comments: list[str] = []
-        spaced = False
-        for block in blocks:
-            comments = [*comments, *block.above]
-            spaced = spaced or block.spaced
-            # The last block stays if there is no other that could carry the comments.
-            is_needed_for_comments = block is blocks[-1] and (comments or block.below or (prose and not kept))
-            if self._repeats_import(block) and not is_needed_for_comments:
-                continue
-            block.above = comments
-            block.spaced = spaced
-            kept.append(block)
-            comments = []
-            spaced = False
-        if kept:
-            self._attach_prose(prose, kept)
-        return kept
-
-    def _repeats_import(self, block: Block) -> bool:
-        """Note an import, and tell whether it can go because earlier ones did all that it does."""
-        node = block.node
-        if not isinstance(node, ImportNode) or node not in self.placement.chosen or is_star_import(node):
-            return False
-        made = {(imported_name(node, alias), import_target(node, alias), alias.name) for alias in node.names}
-        repeats = made <= self._imports_seen and all(self.placement.is_settled(name) for name, _, _ in made)
-        self._imports_seen |= made
-        return repeats and "#" not in self.plan.texts.of(block.cell).render(block.span)
 
     def _attach_prose(self, prose: list[str], blocks: list[Block]) -> None:
         """Put the Markdown before a cell where most of the cell goes. It is seldom about the imports."""
@@ -199,6 +176,7 @@ class _Layout:
         is_version = bool(self.versions.alias(node))
         has_definitions = any(isinstance(part, DefinitionNode) for part in statements)
         piece.is_definition = has_definitions or node in self.plan.lifter.rewritten
+        piece.workers_skip = node in self._spare.workers_skip
 
         after_needs = self._after_all(self.placement.chosen[node].needs)
         piece.needs_setup = after_needs.needs_setup
@@ -222,6 +200,13 @@ class _Layout:
         floors += [self._import_floor(part, piece) for part in imports]
 
         section = max(floors)
+        if section > _DEFINITIONS and node in self._spare.only_for_the_parent:
+            # It cannot go to the top, and is not worth a second guard.
+            piece.needs_setup = piece.workers_skip = False
+            self._guard(node, piece)
+            self._note_imports(imports, len(self.sections))
+            return
+        self._note_imports(imports, section)
         self._section(section).module_level.append(piece)
         self._positions[node] = _Position(section, piece.needs_setup)
         if not is_version:
@@ -231,18 +216,18 @@ class _Layout:
         """Keep an import below the changes of files, folder, `sys.path` or settings that it may need."""
         effects = self._effects(node)
         after_environment = self._after_preparing["environment"]
-        after_path = self._after_preparing["path"]
+        after_path = max(self._after_preparing["path"], self._after_preparing["root"])
         floors = [self._after_write[LAZY_MODULES]]
         for module in packages_of(node):
             package = package_of(module)
-            if package in sys.stdlib_module_names or module in self._installed_modules_seen:
+            floors += [self._after_import.get(name, 0) for name in (module, package)]
+            if package in sys.stdlib_module_names or module in self._after_import:
                 continue
             floors.append(self._after_configuring[package])
             is_local = bool(effects.local_modules) or not is_installed(module)
-            if is_local or package not in self._installed_modules_seen:
-                floors += [after_environment, after_path]
+            if is_local or package not in self._after_import:
+                floors += [after_environment, after_path if is_local else self._after_preparing["path"]]
             if not is_local:
-                self._installed_modules_seen |= {module, package}
                 continue
             floors.append(self._after_preparing["files"])
             if effects.impurity:
@@ -252,6 +237,14 @@ class _Layout:
             if after_path > _DEFINITIONS or (reads_environment and after_environment > _DEFINITIONS):
                 piece.needs_setup = True
         return max(floors)
+
+    def _note_imports(self, imports: list[ImportNode], section: int) -> None:
+        """A later import of the same package must not overtake this one, which may have waited for a setting."""
+        for node in imports:
+            for module in filter(is_installed, packages_of(node)):
+                if package_of(module) not in sys.stdlib_module_names and not self._effects(node).local_modules:
+                    self._after_import.setdefault(module, section)
+                    self._after_import.setdefault(package_of(module), section)
 
     def _after_guarded_work(self) -> int:
         """The floor of a statement that must not pass any guarded work."""
@@ -291,10 +284,12 @@ class _Layout:
     def _raise_floors(self, node: ast.stmt, section: int) -> None:
         """Note that what depends on a statement cannot go above `section`."""
         effects = self._effects(node)
+        # Entering the root changes where the program's own modules are found, and not the installed ones.
+        prepares = effects.prepares if self._root_entries.isdisjoint(effects.reads) else {"root"}
         for floors, keys in (
             (self._after_read, effects.reads),
             (self._after_write, self._writes(node, effects)),
-            (self._after_preparing, effects.prepares),
+            (self._after_preparing, prepares),
             (self._after_configuring, self._packages_configured[node]),
         ):
             for key in keys:

@@ -31,7 +31,7 @@ class Versions:
             if isinstance(node, DefinitionNode) and self.placement.is_versioned(node):
                 binders = [binder for binder, _ in self.facts.bindings[node.name]]
                 number = binders.index(node) + 1
-                self._names[node] = plan.names.fresh(f"{node.name}_v{number}".lstrip("_"))
+                self._names[node] = plan.names.generate(node.name.lstrip("_"), [f"{node.name}_v{number}".lstrip("_")])
                 text = plan.texts.of(self.placement.site(node).cell)
                 text.replace(text.name_span(node), self._names[node])
         for node, proof in self.placement.chosen.items():

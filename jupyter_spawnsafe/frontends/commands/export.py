@@ -11,12 +11,19 @@ from pathlib import Path
 from jupyter_spawnsafe.documents.document import Document, SourceError
 from jupyter_spawnsafe.documents.read import read_path
 from jupyter_spawnsafe.export.script import ExportError, Script, export_document
-from jupyter_spawnsafe.export.write.header import BUNDLE_NAME
 from jupyter_spawnsafe.export.write.shadowing import shadow_warning
 from jupyter_spawnsafe.frontends import inputs
-from jupyter_spawnsafe.frontends.save_script import WriteError, existing_script, write_bundle, write_script
+from jupyter_spawnsafe.frontends.save_script import (
+    WriteError,
+    earlier_export,
+    existing_script,
+    why_not_replaceable,
+    write_bundle,
+    write_script,
+)
 from jupyter_spawnsafe.frontends.settings import SettingsFinder
 from jupyter_spawnsafe.frontends.terminal import CommandError, say, wants_colour, write_code
+from jupyter_spawnsafe.translate.exported import BUNDLE_NAME
 
 _DIFF_COLOURS = {"+": "32", "-": "31", "@": "36"}
 
@@ -30,21 +37,25 @@ def main(options: Namespace) -> int:
         raise CommandError("several inputs would be written to one place; export them apart, or give -o a folder")
     if options.bundle and None in targets and not options.diff:
         raise CommandError("--bundle writes a file beside the script, so give -o a file or a folder")
+    if options.check and None in targets:
+        raise CommandError("--check compares with a script, so give -o a file or a folder")
     status = 0
     for argument, target in zip(arguments, targets, strict=True):
         try:
-            _export(argument, target, options, finder)
+            status = max(status, _export(argument, target, options, finder))
         except (CommandError, SourceError, WriteError) as error:
             say(error, "error")
             status = 2
     return status
 
 
-def export_or_refuse(document: Document, options: Namespace, finder: SettingsFinder, *, bundle: bool = False) -> Script:
+def export_or_refuse(
+    document: Document, options: Namespace, finder: SettingsFinder, *, bundle: bool = False, earlier: str | None = None
+) -> Script:
     """Export by the strategy of the options or the settings, and show the warnings or the blockers."""
     strategy = options.strategy or finder.for_folder(document.folder or Path()).strategy
     try:
-        script = export_document(document, strategy, bundle=bundle)
+        script = export_document(document, strategy, bundle=bundle, earlier=earlier)
     except ExportError as error:
         blockers = [f"  {blocker}" for blocker in error.blockers]
         raise CommandError(f"{document.name}: {error.headline}", *blockers) from None
@@ -60,34 +71,39 @@ def _target(argument: str, options: Namespace) -> Path | None:
     source = Path(argument)
     if argument == inputs.STDIN:
         source = Path(options.stdin_filename or "stdin")
-    name = f"{source.stem}.py"
-    if source.suffix.lower() == ".py":
-        name = f"{source.stem}_spawnsafe.py"
+    beside = _script_beside(source)
     if options.output is None:
-        return source.parent / name
+        return beside
     if os.path.isdir(options.output) or options.output.endswith(("/", os.sep)):
-        return Path(options.output, name)
+        return Path(options.output, beside.name)
     return Path(options.output)
 
 
-def _export(argument: str, target: Path | None, options: Namespace, finder: SettingsFinder) -> None:
+def _script_beside(source: Path) -> Path:
+    ending = "_spawnsafe.py" if source.suffix.lower() == ".py" else ".py"
+    return source.parent / f"{source.stem}{ending}"
+
+
+def _export(argument: str, target: Path | None, options: Namespace, finder: SettingsFinder) -> int:
+    """Return the exit status."""
     if argument == inputs.STDIN:
         source = Path(options.stdin_filename or os.devnull)
         document = inputs.read_stdin(options.stdin_filename)
     else:
         source = Path(argument)
         document = read_path(source)
-    script = export_or_refuse(document, options, finder, bundle=options.bundle)
-    has_bundle = options.bundle and not script.standalone
-    if has_bundle and BUNDLE_NAME not in script.text:
-        raise CommandError(f"{document.name}: was exported without --bundle; export its notebook again")
+    earlier = earlier_export(target, _script_beside(source))
+    script = export_or_refuse(document, options, finder, bundle=options.bundle, earlier=earlier)
 
     present = None
+    bundle = None
     if target is not None:
         present = existing_script(target, source=source)
         warning = shadow_warning(script.text, target)
         if warning:
             say(warning, "warning")
+        if options.bundle and not script.standalone:
+            bundle = Path(os.path.realpath(target) if target.is_symlink() else target).with_name(BUNDLE_NAME)
 
     if present == script.text:
         say(f"{target} is up to date.")
@@ -97,15 +113,31 @@ def _export(argument: str, target: Path | None, options: Namespace, finder: Sett
         _show_diff(_typed_code(document), script.text, document.name, str(target or "<stdout>"))
     elif target is None:
         write_code(script.text)
-    else:
+    elif not options.check:
         write_script(script.text, target, source=source, force=options.force)
         needs = "stands alone" if script.standalone else "needs jupyter-spawnsafe to run"
-        say(f"Wrote {target}, which {'uses the reducers' if has_bundle else needs}.")
+        say(f"Wrote {target}, which {'uses the reducers' if bundle else needs}.")
 
-    if has_bundle and target is not None and not options.diff:
-        bundle = Path(os.path.realpath(target) if target.is_symlink() else target).with_name(BUNDLE_NAME)
+    if options.check:
+        return _check(script.text, present, target, bundle)
+    if bundle and not options.diff:
         write_bundle(bundle, force=options.force)
         say(f"The reducers are in {bundle}; keep it beside the script.")
+    return 0
+
+
+def _check(text: str, present: str | None, target: Path | None, bundle: Path | None) -> int:
+    """Say what is missing or stale, and return the exit status."""
+    if present is None:
+        say(f"{target} is missing.")
+    elif present != text:
+        reason = why_not_replaceable(present, text)
+        say(f"{target} {reason or 'is stale: export it again'}.")
+    elif bundle and not bundle.is_file():
+        say(f"{bundle} is missing.")
+    else:
+        return 0
+    return 1
 
 
 def _typed_code(document: Document) -> str:

@@ -16,7 +16,7 @@ from jupyter_spawnsafe.checker.render import one_line
 from jupyter_spawnsafe.checker.report import counted
 from jupyter_spawnsafe.export.script import ExportError, export_document
 from jupyter_spawnsafe.export.write.shadowing import shadow_warning
-from jupyter_spawnsafe.frontends.save_script import WriteError, write_script
+from jupyter_spawnsafe.frontends.save_script import WriteError, earlier_export, write_script
 from jupyter_spawnsafe.frontends.settings import SettingsError, SettingsFinder
 from jupyter_spawnsafe.options import Strategy
 
@@ -30,7 +30,7 @@ def export_history(shell: InteractiveShell, path: str, strategy: Strategy | None
     document = replace(history.document(cells), name="the history of a kernel")
     try:
         strategy = strategy or SettingsFinder().for_folder(Path()).strategy
-        script = export_document(document, strategy)
+        script = export_document(document, strategy, earlier=earlier_export(target))
         write_script(script.text, target, source=None, force=force)
     except (ExportError, SettingsError, WriteError) as error:
         raise UsageError(str(error)) from None

@@ -88,7 +88,8 @@ def note_history_names(context: Context) -> None:
         suspects.difference_update(names_bound_by(node))
     for node in nodes:
         if isinstance(node, ast.Name) and node.id in suspects:
-            context.note("manual", f"`{node.id}` is the kernel's history, which a script lacks; use a variable", node)
+            message = f"`{node.id}` is the kernel's history, which a script lacks; use a variable"
+            context.draft.history_uses.append((node.id, Note("manual", context.place(node), message)))
 
 
 def autoreload_notes(draft: Draft) -> Iterator[Note]:

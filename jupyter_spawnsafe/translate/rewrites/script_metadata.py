@@ -9,12 +9,12 @@ from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.tokens import lines_inside_strings
 from jupyter_spawnsafe.translate.context import Context
 
-_BLOCK = regex(r"^# /// script\n((?:#(?: .*)?\n)*?)# ///$", re.M)
+METADATA_BLOCK = regex(r"^# /// script\n((?:#(?: .*)?\n)*?)# ///$", re.M)
 
 
 def take_metadata(context: Context) -> None:
     code = context.skeleton.code
-    block = _BLOCK.search(code) if "# ///" in code else None
+    block = METADATA_BLOCK.search(code) if "# ///" in code else None
     if not block:
         return
     index = code.count("\n", 0, block.start())
@@ -23,7 +23,7 @@ def take_metadata(context: Context) -> None:
     # With a second `#` it is an ordinary comment.
     context.editor.replace_span(block.start(), block.start(), "#")
     try:
-        dependencies = _dependencies(block[1])
+        dependencies = listed_dependencies(block[1])
     except (ValueError, RecursionError) as error:
         message = f"add this block's dependencies to the header; they cannot be read: {error}"
         context.note_line("manual", message, context.skeleton.typed_lines[index])
@@ -31,7 +31,7 @@ def take_metadata(context: Context) -> None:
     context.draft.pip_installs.append(tuple(dependencies))
 
 
-def _dependencies(comments: str) -> list[str]:
+def listed_dependencies(comments: str) -> list[str]:
     """What the commented TOML of a block lists. Raises ValueError."""
     # Imported here, since few notebooks have a block.
     if sys.version_info >= (3, 11):

@@ -35,8 +35,8 @@ _READERS = r"""
     uname uniq unset uptime wait wc whereis which whoami yes
 """
 _FILE_PROGRAMS = """
-    7z awk cd chmod cp curl cut find gdown git gunzip gzip kaggle ln mkdir mv rm rmdir sed sort tar touch unrar unzip wget
-    zip
+    7z awk cd chmod cp curl cut find gdown git gunzip gzip kaggle ln mkdir mv rm rmdir sed sort tar touch unrar unzip
+    wget zip
 """
 NEED_NO_TERMINAL = frozenset({*_READERS.split(), *_FILE_PROGRAMS.split()} - {"column", "less", "more", "ls", "test"})
 """They print the same words to a file as to a terminal, but for progress bars."""

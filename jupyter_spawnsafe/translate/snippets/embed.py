@@ -21,7 +21,7 @@ from jupyter_spawnsafe.translate.snippets import PLAIN_FORMS, RELEASED_DOCSTRING
 
 _FILES = sorted(file for file in Path(__file__).parent.glob("*.py") if file.stem not in ("__init__", "embed"))
 _MARKED_NAME = regex("\0(\\w+)\0")
-_TOOL_COMMENT = regex(r"  # (type: ignore|noqa).*")
+_TOOL_COMMENT = regex(r"  # (type: ignore|noqa: E743).*")
 # Only the document calls the methods of these classes, so those that it never mentions can be left out.
 _TRIMMED_CLASSES = ("ShellLines",)
 

@@ -83,7 +83,7 @@ def run_python_file(path: str, *arguments: str, name: str = "__main__", shared: 
             defined = runpy.run_path(path, run_name=name)
         else:
             with open(path, "rb") as file:
-                exec(compile(file.read(), path, "exec"), shared)
+                exec(compile(file.read(), path, "exec"), shared)  # noqa: S102
     except SystemExit as stop:
         if stop.code:
             raise
@@ -162,7 +162,7 @@ def download_url(url: str, path: str = "", folder: str = "", existing: str = "",
             os.replace(partial, target)
         if not path and (modified := email.utils.parsedate_tz(reply.headers.get("Last-Modified"))):
             os.utime(target, (time.time(), email.utils.mktime_tz(modified)))
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         if getattr(error, "code", 0) not in (304, 416):  # The file is up to date, or whole.
             print(f"wget: {url}: {error}", file=sys.stderr)
     if os.path.exists(partial):
@@ -202,17 +202,17 @@ def unzip_archive(path: str, folder: str = ".", overwrite: bool = False) -> None
             for member in archive.infolist():
                 try:
                     links.append(unzip_member(archive, member, folder, overwrite))
-                except Exception as error:
+                except Exception as error:  # noqa: BLE001
                     errors.append(error)
         # Links come last, so that no member is written through one.
         for destination, target in filter(None, links):
             os.remove(target)
             os.symlink(destination, target)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001
         errors.append(error)
     lacks_a_compression = any(isinstance(error, NotImplementedError) for error in errors)
     if lacks_a_compression and shutil.which("unzip"):
-        subprocess.run(["unzip", "-q", "-o" if overwrite else "-n", path, "-d", folder])
+        subprocess.run(["unzip", "-q", "-o" if overwrite else "-n", path, "-d", folder], check=False)
     elif errors:
         more = f" (and {len(errors) - 1} more)" if errors[1:] else ""
         print(f"unzip: {path}: {errors[0]}{more}", file=sys.stderr)

@@ -14,7 +14,7 @@ from typing import Any
 def show_value(value: object) -> None:
     """Show a cell's last value, unless it is a part of a figure or has only an address."""
     text = repr(value)
-    if value is not None and not re.match(r"\W*<(Axes|Figure|[^<>]* at 0x)", text):
+    if value is not None and not re.match(r"(array)?\W*<(Axes|Figure|matplotlib)|<.* at 0x\w+>$", text):
         sys.stdout.flush()
         print(text, file=sys.stderr)
 

@@ -85,7 +85,7 @@ class Home(ABC):
 
     def new_name(self, own: str, candidates: list[str]) -> str:
         """A name for a new global. `own` is that of the definition that it stands for, if there is one."""
-        return self.names.fresh(*candidates)
+        return self.names.generate(own, candidates)
 
     def partial(self, block: Block) -> str:
         return self.names.imported("functools", "partial")
