@@ -42,11 +42,14 @@ def __dir__() -> list[str]:
     return [*__all__, "load_ipython_extension", "unload_ipython_extension"]
 
 
-def enable(*, saves: bool = False, preload: bool = False, exclude: Iterable[str] = (), notebook: bool = False) -> None:
+def enable(
+    *, saves: bool = False, preload: bool | None = None, exclude: Iterable[str] = (), notebook: bool = False
+) -> None:
     """Give spawned workers what fork would have given them: the notebook's definitions, globals and library state.
 
     `saves` lets `torch.save` and `pickle` write lambdas and local classes, in files that only this Python version can
-    read. `preload` keeps interpreters ready, so that workers start sooner. `exclude` names globals that are never sent.
+    read. `preload` says whether to keep interpreters ready, so that workers start sooner; by default that begins once
+    workers keep being restarted. `exclude` names globals that are never sent.
     `notebook` says that this script came from a notebook, so that no launcher runs all of it again for each rank.
     """
     from jupyter_spawnsafe.runtime import switch

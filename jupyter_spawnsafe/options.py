@@ -26,7 +26,7 @@ class ReducerOptions(NamedTuple):
     """The options of `%spawnsafe on`. Its fields are the parameters of `jupyter_spawnsafe.enable`."""
 
     saves: bool = False
-    preload: bool = False
+    preload: bool | None = None
     exclude: tuple[str, ...] = ()
 
     @classmethod
@@ -51,8 +51,16 @@ class ReducerOptions(NamedTuple):
         parser.add_argument(
             "--saves", action="store_true", help="let torch.save and pickle write lambdas, for this Python only"
         )
-        parser.add_argument(
-            "--preload", action="store_true", help="keep interpreters ready, so that workers start sooner"
+        spares = parser.add_mutually_exclusive_group()
+        spares.add_argument(
+            "--preload", action="store_const", const=True, help="keep interpreters ready, so that workers start sooner"
+        )
+        spares.add_argument(
+            "--no-preload",
+            dest="preload",
+            action="store_const",
+            const=False,
+            help="keep none ready, even when workers keep being restarted",
         )
         parser.add_argument(
             "--exclude",

@@ -17,11 +17,12 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 
-def enable(*, saves: bool = False, preload: bool = False, exclude: Iterable[str] = ()) -> None:
+def enable(*, saves: bool = False, preload: bool | None = None, exclude: Iterable[str] = ()) -> None:
     """Make spawned workers see what forked ones would. A second call replaces the options of the first.
 
     `saves` lets `torch.save`, `pickle.dump` and `joblib.dump` write lambdas and local classes, in files that are
-    tied to this version of Python. `preload` keeps spare interpreters ready. `exclude` names globals never to send.
+    tied to this version of Python. `preload` says whether to keep spare interpreters ready; by default they start once
+    workers keep being restarted. `exclude` names globals never to send.
     """
     names = _names_of_globals(exclude)
     adapters.uninstall()
@@ -60,10 +61,10 @@ def status() -> str:
     flags = _flags()
     method = multiprocessing.get_start_method(allow_none=True) or private.default_start_method()
     lines = [f"The reducers are on with {flags}." if flags else "The reducers are on.", f"Start method: {method}"]
-    if state.switch.preload:
+    if state.switch.preload is not False:
         from jupyter_spawnsafe.runtime.launch.preload import spares
 
-        lines.append(f"Spare interpreters: {spares.count()}")
+        lines.append(spares.status())
     return "\n".join(lines + last_start.lines())
 
 
@@ -71,8 +72,8 @@ def _flags() -> str:
     flags = []
     if state.switch.saves:
         flags.append("--saves")
-    if state.switch.preload:
-        flags.append("--preload")
+    if state.switch.preload is not None:
+        flags.append("--preload" if state.switch.preload else "--no-preload")
     if state.switch.exclude:
         flags += ["--exclude", *sorted(state.switch.exclude)]
     return " ".join(flags)
@@ -90,14 +91,13 @@ def _is_dotted_name(text: str) -> bool:
     return all(step.isidentifier() for step in text.split("."))
 
 
-def _set_preload(preload: bool) -> None:
-    was_preloading = state.switch.preload
-    state.switch.preload = preload
-    if not (preload or was_preloading):
+def _set_preload(preload: bool | None) -> None:
+    before = state.switch.preload
+    state.switch.preload = None if preload is None else bool(preload)
+    if state.switch.preload is before or (before is False and not preload):
         return
     from jupyter_spawnsafe.runtime.launch.preload import spares
 
+    spares.dismiss()
     if preload:
-        spares.replenish()
-    else:
-        spares.dismiss()
+        spares.start()

@@ -21,7 +21,7 @@ if __name__ == "__main__":
     if reducers == "on":
         import jupyter_spawnsafe
 
-        jupyter_spawnsafe.enable()
+        jupyter_spawnsafe.enable(preload=False)  # The suites take a spare for a process that a test has leaked.
     tests = unittest.defaultTestLoader.loadTestsFromName(f"test.{suite}")
     result = unittest.TextTestRunner(resultclass=Outcomes, verbosity=2).run(tests)
     for outcome, found in (("skipped", result.skipped), ("failed", result.failures + result.errors)):

@@ -14,7 +14,7 @@ from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.runner.steps import steps
 from jupyter_spawnsafe.translate.translator import translate
 
-_OUR_OPTIONS = {"--bare", "--method", "--start-method", "--saves", "--preload"}
+_OUR_OPTIONS = {"--bare", "--method", "--start-method", "--saves", "--preload", "--no-preload"}
 
 
 def main(options: Namespace) -> int:
@@ -65,6 +65,6 @@ def _reducers(in_notebook: ReducerOptions | None, options: Namespace) -> Reducer
     given = ReducerOptions.from_arguments(options)
     return ReducerOptions(
         saves=given.saves or own.saves,
-        preload=given.preload or own.preload,
+        preload=own.preload if given.preload is None else given.preload,
         exclude=(*given.exclude, *own.exclude),
     )

@@ -59,7 +59,7 @@ class SpawnSafeMagics(Magics):
     def spawnsafe(self, line: str) -> None:
         """Make this notebook work with spawned workers: in this kernel, or as a script.
 
-        %spawnsafe on [--saves] [--preload] [--exclude NAME ...]
+        %spawnsafe on [--saves] [--preload | --no-preload] [--exclude NAME ...]
         %spawnsafe off
         %spawnsafe status
         %spawnsafe export PATH [--strategy auto|hoist|cloudpickle] [--force]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import Any
 
+    from jupyter_spawnsafe.runtime.launch.preload import Reserve
     from jupyter_spawnsafe.runtime.process.peers import Inventory
     from jupyter_spawnsafe.runtime.snapshot.select import Snapshot
 
@@ -26,6 +27,8 @@ class Batch:
         """How many handles the snapshot refers to. None if no other worker can use it."""
         self.fork_inventory: Inventory | None = None
         """What the workers have, if they are forked."""
+        self.reserve: Reserve | None = None
+        """The spares that they may start from."""
 
     def drop_snapshot(self) -> None:
         if self.snapshot is not None:
@@ -57,10 +60,10 @@ def together() -> Iterator[Batch]:
     finally:
         current.batch = outer
         batch.drop_snapshot()
-    if state.switch.preload and batch.popens and batch.fork_inventory is None:
+    if batch.reserve is not None and batch.popens:
         from jupyter_spawnsafe.runtime.launch.preload import spares
 
-        spares.replenish(len(batch.popens))
+        spares.end_batch(batch.reserve, batch.popens)
 
 
 def _leave_batch() -> None:

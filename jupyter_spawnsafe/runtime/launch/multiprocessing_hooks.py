@@ -79,7 +79,7 @@ def _hook_processes(package: str, hooks: Hooks, context: ModuleType) -> None:
 
 def _prepare_without_main_script(stock: Any, *args: Any) -> Any:
     if state.starting.is_spare:  # It is prepared later. Stock would fix the start method, which the user may yet set.
-        return {"sys_path": list(sys.path)}
+        return {"sys_path": list(sys.path), "sys_argv": sys.argv}
     data = stock(*args)
     if state.starting.is_worker:
         data = {key: value for key, value in data.items() if key not in private.MAIN_SCRIPT}

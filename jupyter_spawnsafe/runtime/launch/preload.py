@@ -1,85 +1,81 @@
-"""`--preload`: interpreters started ahead, with the heavy packages imported, that wait to become workers.
+"""Decide which spare interpreters there are, and what they import.
 
-A spare is an ordinary spawned process, so it needs no fork server. It holds nothing of the notebook: it is given the
-same parcel as any worker when it is put to work.
+With `--preload` one reserve serves all workers. Otherwise each kind of worker gets its own once it is restarted, and
+those spares import only what such workers did. So a quick pool never waits for the imports of a DataLoader.
 """
 
 from __future__ import annotations
 
 import atexit
-import os
-import pickle
 import sys
 import threading
+import weakref
 from contextlib import suppress
-from importlib import import_module
-from multiprocessing import connection, current_process, reduction
 
 from jupyter_spawnsafe.objects import private
-from jupyter_spawnsafe.runtime.launch.worker_main import Worker, set_environment
-from jupyter_spawnsafe.runtime.process import state, streams, tables
+from jupyter_spawnsafe.objects.contents import code_of
+from jupyter_spawnsafe.runtime.launch import free_memory, import_logs
+from jupyter_spawnsafe.runtime.launch.conditions import Conditions
+from jupyter_spawnsafe.runtime.launch.spare import Orders, Spare
+from jupyter_spawnsafe.runtime.process import state, tables, user_modules
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
-    from typing import Any, ClassVar
+    from typing import Any
 
 _MOST = 16
+_MOST_KINDS = 8
 _FIRST = 2
 _DELAY = 0.5  # Seconds. Workers that have just started get the cores first.
-_DESCRIPTORS_AT_ONCE = 200  # Linux passes at most 253 in one message.
+_PATIENCE = 600  # Seconds that an unasked spare waits. After a longer epoch, a slow start hardly counts.
+_MOST_WASTED = 3  # Times in a row that a kind's spares may be outdated before it gets no more.
+# What a spare holds. torch, with 1,100 modules, comes to 300 MB.
+_BYTES_FOR_PYTHON = 25_000_000
+_BYTES_FOR_A_MODULE = 250_000
 
 
-class _Imports:
-    """Tells a spare what to import while it waits."""
-
-    def __init__(self, modules: list[str]) -> None:
-        self.modules = modules
-        self.path = sys.path
-        self.environment = dict(os.environ)
-
-
-class _Job:
-    """Tells a spare to become a worker. The descriptors that its parcel refers to follow it."""
-
-    def __init__(self, package: str, preparation: dict[str, Any], parcel: bytes, descriptors: int) -> None:
-        self.package = package
-        self.preparation = preparation
-        self.parcel = parcel
-        self.descriptors = descriptors
-
-
-class _Spare:
-    """The parent's side of one spare."""
+class Reserve:
+    """The spares for one kind of worker."""
 
     def __init__(self) -> None:
-        platform = "win32" if sys.platform == "win32" else "posix"
-        self.pipe, theirs = connection.Pipe()
-        with theirs:
-            self.popen = import_module(f"multiprocessing.popen_spawn_{platform}").Popen(_SpareMain(theirs))
-        self._modules: list[str] | None = None
+        self.idle: list[Spare] = []
+        self.wanted = 0
+        self.wasted = 0
+        self.is_restarted = False
+        self.is_checked = False
+        """Whether the idle spares are known to suit the batch that is starting."""
+        self.workers: list[weakref.ref[Any]] = []
+        """The `Popen` of each that may still run."""
+        self.log: Any = None
+        self.modules: dict[str, None] = {}
+        """What such workers import, in order."""
 
-    def ask_to_import(self, modules: list[str]) -> None:
-        if modules != self._modules:
-            self._modules = modules
-            self.pipe.send_bytes(pickle.dumps(_Imports(modules)))
+    def begin_batch(self) -> None:
+        living = [worker for worker in self.workers if _may_be_running(worker())]
+        self.is_restarted |= len(living) < len(self.workers)
+        self.workers = living
+        self.is_checked = False
 
-    def put_to_work(self, package: str, name: str, pack: Callable[[object], bytes]) -> None:
-        collector = _DescriptorCollector()
-        parcel = pack(self.popen if sys.platform == "win32" else collector)
-        preparation = import_module(f"{package}.spawn").get_preparation_data(name)
-        preparation["authkey"] = bytes(preparation["authkey"])  # Its own class refuses to be pickled.
-        self.pipe.send_bytes(pickle.dumps(_Job(package, preparation, parcel, len(collector.numbers))))
-        for start in range(0, len(collector.numbers), _DESCRIPTORS_AT_ONCE):
-            with _as_socket(self.pipe) as channel:
-                reduction.sendfds(channel, collector.numbers[start : start + _DESCRIPTORS_AT_ONCE])
-        self.pipe.close()
+    def read_log(self) -> None:
+        if self.log is not None:
+            self.modules |= dict.fromkeys(import_logs.read(self.log))
 
-    def end(self) -> None:
-        self.pipe.close()
-        self.popen.kill()
-        self.popen.wait()
-        self.popen.close()
+    def drop_unfit(self) -> None:
+        """End the spares that have left, or that a worker started now would differ from."""
+        outdated = {conditions for conditions in {spare.conditions for spare in self.idle} if not conditions.hold()}
+        if self.idle:
+            self.wasted = self.wasted + 1 if outdated else 0
+        self.drop(lambda spare: spare.conditions in outdated or spare.has_left())
+
+    def drop(self, is_unfit: Callable[[Spare], bool]) -> None:
+        for spare in list(filter(is_unfit, self.idle)):
+            self.idle.remove(spare)
+            spare.end()
+
+
+def _may_be_running(popen: Any) -> bool:
+    return popen is not None and popen.returncode is None
 
 
 class _Spares:
@@ -87,48 +83,114 @@ class _Spares:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._idle: list[_Spare] = []
-        self._wanted = _FIRST
-        self._timer: threading.Timer | None = None
-        self._used: set[str] = set()
+        self._reserves: dict[str, Reserve] = {}  # By kind, the most recently used last.
+        self._timers: dict[Reserve, threading.Timer] = {}
+        self._lacks_memory = False
 
     def count(self) -> int:
-        return len(self._idle)
-
-    def note_modules(self, modules: Iterable[str]) -> None:
-        """Have the next spares import these installed modules too, which a snapshot refers to."""
-        self._used.update(modules)
-
-    def replenish(self, count: int = _FIRST) -> None:
-        """Soon have at least this many ready."""
         with self._lock:
-            self._wanted = min(max(self._wanted, count), _MOST)
-            if self._timer is not None:
-                self._timer.cancel()
-            self._timer = threading.Timer(_DELAY, self._top_up)
-            self._timer.daemon = True
-            self._timer.start()
+            for reserve in self._reserves.values():
+                reserve.drop(lambda spare: spare.has_left())
+            return sum(len(reserve.idle) for reserve in self._reserves.values())
 
-    def _top_up(self) -> None:
-        # In the order of `sys.modules`, where a package follows those that it imports.
-        imported = list(sys.modules)
-        modules = [name for name in imported if name in tables.preloaded]
-        modules += [name for name in imported if name in self._used]
+    def status(self) -> str:
+        count = self.count()
+        text = f"Spare interpreters: {count}"
+        if state.switch.preload:
+            return text
+        if count:
+            return f"{text} (since workers keep being restarted; --no-preload stops them)"
+        if self._lacks_memory:
+            return f"{text} (too little memory is known to be free)"
+        return f"{text} (they start once workers are restarted)"
+
+    def reserve_for(self, process: Any) -> Reserve | None:
+        """The reserve for the batch that this process is the first of."""
+        if state.switch.preload is False:
+            return None
+        with self._lock:
+            reserve = self._reserve("" if state.switch.preload else _kind_of(process))
+            reserve.begin_batch()
+            return reserve
+
+    def _reserve(self, kind: str) -> Reserve:
+        reserve = self._reserves[kind] = self._reserves.pop(kind, None) or Reserve()
+        if len(self._reserves) > _MOST_KINDS:
+            self._close(next(iter(self._reserves)))
+        return reserve
+
+    def new_log(self, reserve: Reserve) -> Any:
+        """The log in which the first worker of a batch lists its imports."""
+        with self._lock:
+            reserve.read_log()
+            reserve.log = import_logs.make()
+            return reserve.log
+
+    def note_modules(self, reserve: Reserve, modules: Iterable[str]) -> None:
+        """With `--preload`, have the next spares import these modules too, which a snapshot refers to."""
+        if state.switch.preload:
+            with self._lock:
+                reserve.modules |= dict.fromkeys(sorted(modules))
+
+    def start(self) -> None:
+        """For `--preload`: soon have the first ones ready."""
+        with self._lock:
+            reserve = self._reserve("")
+            reserve.wanted = _FIRST
+            self._top_up_soon(reserve)
+
+    def end_batch(self, reserve: Reserve, popens: list[Any]) -> None:
+        """Soon have spares ready for as many workers of this kind as now run, if they are likely to start again."""
+        with self._lock:
+            reserve.workers += map(weakref.ref, popens)
+            if state.switch.preload:
+                reserve.wanted = max(reserve.wanted, len(popens))
+            elif reserve.is_restarted and reserve.wasted < _MOST_WASTED:
+                reserve.wanted = max(reserve.wanted, len(reserve.workers))
+            else:
+                return
+            self._top_up_soon(reserve)
+
+    def _top_up_soon(self, reserve: Reserve) -> None:
+        if reserve in self._timers:
+            self._timers[reserve].cancel()
+        timer = self._timers[reserve] = threading.Timer(_DELAY, self._top_up, (reserve,))
+        timer.daemon = True
+        timer.start()
+
+    def _top_up(self, reserve: Reserve) -> None:
         state.starting.is_spare = True  # For this thread, which does nothing else.
         with self._lock, suppress(OSError):  # Workers then start as usual.
-            while state.switch.preload and len(self._idle) < self._wanted:
-                self._idle.append(_Spare())
-            for spare in self._idle:
-                spare.ask_to_import(modules)
+            if reserve not in self._reserves.values():
+                return
+            reserve.drop_unfit()
+            patience = None if state.switch.preload else _PATIENCE
+            own_modules = set(user_modules.own_modules())
+            orders = Orders(_modules_for(reserve), own_modules, patience)
+            for conditions in {spare.conditions for spare in reserve.idle}:
+                conditions.note_imports()
+            for spare in reserve.idle:
+                spare.give(orders)
+            conditions = Conditions()
+            for _ in range(self._affordable(reserve, len(orders.modules))):
+                reserve.idle.append(Spare(conditions))
+                reserve.idle[-1].give(orders)
 
-    def put_to_work(self, package: str, name: str, pack: Callable[[object], bytes]) -> Any:
+    def _affordable(self, reserve: Reserve, modules: int) -> int:
+        """How many more spares to start. Unasked, they take at most half of the memory that is free."""
+        lacking = min(reserve.wanted - len(reserve.idle), _MOST - self.count())
+        if state.switch.preload or lacking <= 0:
+            return lacking
+        # One worker that starts afresh keeps the whole batch waiting, so it is all or none.
+        needed = lacking * (_BYTES_FOR_PYTHON + modules * _BYTES_FOR_A_MODULE)
+        self._lacks_memory = needed > free_memory.for_spares() / 2
+        return 0 if self._lacks_memory else lacking
+
+    def put_to_work(self, reserve: Reserve, package: str, name: str, pack: Callable[[object], bytes]) -> Any:
         """The `Popen` of a spare that has become this worker, or None if there is none. `pack` makes its parcel."""
-        with self._lock:
-            while self._idle and self._idle[0].popen.poll() is not None:
-                self._idle.pop(0).end()
-            if not self._idle:
-                return None
-            spare = self._idle.pop(0)
+        spare = self._claim(reserve)
+        if spare is None:
+            return None
         try:
             spare.put_to_work(package, name, pack)
         except BaseException:
@@ -136,99 +198,53 @@ class _Spares:
             raise
         return spare.popen
 
+    def _claim(self, reserve: Reserve) -> Spare | None:
+        with self._lock:
+            if not reserve.is_checked:
+                reserve.drop_unfit()
+                reserve.is_checked = True
+            while reserve.idle:
+                spare = reserve.idle.pop(0)
+                if spare.claim():
+                    return spare
+                spare.end()
+        return None
+
     def dismiss(self) -> None:
         with self._lock:
-            if self._timer is not None:
-                self._timer.cancel()
-            self._wanted = _FIRST
-            while self._idle:
-                self._idle.pop().end()
+            for kind in list(self._reserves):
+                self._close(kind)
+            self._lacks_memory = False
+
+    def _close(self, kind: str) -> None:
+        reserve = self._reserves.pop(kind)
+        if reserve in self._timers:
+            self._timers.pop(reserve).cancel()
+        reserve.drop(lambda spare: True)
 
     def forget(self) -> None:
         """In a forked child, which must neither use the parent's spares nor keep them alive."""
         self._lock = threading.RLock()
-        while self._idle:
-            self._idle.pop().pipe.close()
+        self._timers.clear()
+        while self._reserves:
+            _, reserve = self._reserves.popitem()
+            while reserve.idle:
+                reserve.idle.pop().let_go()
 
 
-def _as_socket(pipe: Any) -> Any:
-    import socket
-
-    channel = socket.socket(fileno=os.dup(pipe.fileno()))
-    channel.setblocking(True)
-    return channel
-
-
-class _ReceivedDescriptor:
-    """Stands for a descriptor in a parcel, by its position among those that follow through the socket."""
-
-    received: ClassVar[list[int]] = []
-
-    def __init__(self, position: int) -> None:
-        self.position = position
-
-    def detach(self) -> int:
-        return self.received[self.position]
+def _kind_of(process: Any) -> str:
+    """Workers that run the same function are of one kind."""
+    target, _, _ = private.process_call(process)
+    code = code_of(target)
+    return f"{type(process).__qualname__} {code.co_name if code else type(target).__qualname__}"
 
 
-class _DescriptorCollector:
-    """Takes the place of a `Popen` on POSIX, where descriptors go to a running process through a socket."""
-
-    DupFd = _ReceivedDescriptor
-
-    def __init__(self) -> None:
-        self.numbers: list[int] = []
-
-    def duplicate_for_child(self, number: int) -> int:
-        self.numbers.append(number)
-        return len(self.numbers) - 1
-
-
-class _SpareMain(private.Bootstrapped):
-    """What a spare runs in place of a process object."""
-
-    def __init__(self, pipe: Any) -> None:
-        vars(self).update(private.process_name(current_process()))
-        self.pipe = pipe
-
-    def run(self, parent_sentinel: int | None) -> int:
-        import signal
-
-        # Interrupting a cell signals the whole process group, and must not cost the spares.
-        on_interrupt = signal.signal(signal.SIGINT, signal.SIG_IGN)
-        try:
-            job = self._import_until_called()
-            self._receive_descriptors(job.descriptors)
-        except (EOFError, OSError):  # The parent has ended, or dismissed us.
-            os._exit(0)
-        self.pipe.close()
-        signal.signal(signal.SIGINT, on_interrupt)
-        import_module(f"{job.package}.spawn").prepare(job.preparation)
-        process = import_module(job.package).current_process()
-        private.mark_inheriting(process, True)
-        worker = Worker(job.parcel)
-        private.mark_inheriting(process, False)
-        return worker.run(parent_sentinel)
-
-    def _import_until_called(self) -> _Job:
-        modules: list[str] = []
-        while True:
-            if modules and not self.pipe.poll():
-                with streams.muted(), suppress(Exception):  # A worker that needs it gets the error then.
-                    import_module(modules.pop(0))
-                continue
-            message: _Job | _Imports = pickle.loads(self.pipe.recv_bytes())
-            if isinstance(message, _Job):
-                return message
-            modules = message.modules
-            sys.path = message.path
-            set_environment(message.environment)
-
-    def _receive_descriptors(self, count: int) -> None:
-        received = _ReceivedDescriptor.received
-        while len(received) < count:
-            with _as_socket(self.pipe) as channel:
-                received += reduction.recvfds(channel, min(count - len(received), _DESCRIPTORS_AT_ONCE))
+def _modules_for(reserve: Reserve) -> list[str]:
+    reserve.read_log()
+    # In the order of `sys.modules`, where a package follows those that it imports.
+    slow = [name for name in list(sys.modules) if name in tables.preloaded] if state.switch.preload else []
+    # Only what this process has too, so that `Conditions` sees when it is replaced.
+    return list(filter(user_modules.is_installed, dict.fromkeys([*slow, *reserve.modules])))
 
 
 spares = _Spares()

@@ -16,7 +16,7 @@ from jupyter_spawnsafe.runtime.launch.last_start import last_start
 from jupyter_spawnsafe.runtime.launch.preload import spares
 from jupyter_spawnsafe.runtime.launch.worker_main import Worker
 from jupyter_spawnsafe.runtime.library_state.collect import LibraryState
-from jupyter_spawnsafe.runtime.process import state, streams, tables, user_modules
+from jupyter_spawnsafe.runtime.process import state, streams, tables
 from jupyter_spawnsafe.runtime.process.peers import peers
 from jupyter_spawnsafe.runtime.snapshot.format import Parcel, SnapshotReference
 from jupyter_spawnsafe.runtime.snapshot.freezer import Freezer, SiblingFreezer, SnapshotContext
@@ -56,6 +56,8 @@ class _Launch:
     def start(self, stock: Callable[[Any], Any]) -> Any:
         streams.flush()
         streams.note_front_end()
+        if not self._batch.popens:
+            self._batch.reserve = spares.reserve_for(self._process)
         state.starting.is_worker = True
         try:
             popen = self._start_from_spare() or stock(self)
@@ -73,10 +75,10 @@ class _Launch:
         return popen
 
     def _start_from_spare(self) -> Any:
-        if not state.switch.preload:
+        if self._batch.reserve is None:
             return None
         try:
-            return spares.put_to_work(self._package, self._process.name, self._pack)
+            return spares.put_to_work(self._batch.reserve, self._package, self._process.name, self._pack)
         except ConnectionError:  # The spare died a moment ago, so the worker starts afresh.
             self._close_relay()
             self._batch.drop_snapshot()
@@ -118,8 +120,16 @@ class _Launch:
                 pool_queues = _freeze_alone(args[:2], handles)
         self._keep_alive = handles.opened_by_name()
         self._relay, relayed = streams.open_relay()
-        parcel = Parcel(snapshot, handles.pickles, pool_queues, self._relay, relayed, state.switch.install_in_worker)
+        install = state.switch.install_in_worker
+        parcel = Parcel(snapshot, handles.pickles, pool_queues, self._relay, relayed, install, self._import_log())
         return proxy.dumps(parcel)
+
+    def _import_log(self) -> Any:
+        if self._batch.reserve is None or self._batch.popens:
+            return None
+        log = spares.new_log(self._batch.reserve)
+        self._keep_alive.append(log)  # Otherwise its memory could be given to another while the worker writes.
+        return log
 
     def _take_snapshot(self, proxy: PopenProxy) -> tuple[SnapshotReference, Handles]:
         batch, handles = self._batch, Handles(proxy)
@@ -131,8 +141,8 @@ class _Launch:
         batch.shared_handles = len(handles.pickles) if handles.has_every_descriptor() else None
         last_start.record(self._process.name, snapshot)
         snapshot.warn_of_differences()
-        if state.switch.preload:
-            spares.note_modules(filter(user_modules.is_installed, snapshot.context.modules))
+        if batch.reserve is not None:
+            spares.note_modules(batch.reserve, snapshot.context.modules)
         return _reference(snapshot, None), handles
 
     def _reuse_snapshot(self, proxy: PopenProxy) -> tuple[SnapshotReference, Handles] | None:

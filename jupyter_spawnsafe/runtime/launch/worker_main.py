@@ -39,6 +39,10 @@ class Worker(private.Bootstrapped):
         thaw.attach_handles(parcel.handles)
         streams.attach(parcel.relay, parcel.relayed)
         parcel.install()
+        if parcel.import_log is not None:
+            from jupyter_spawnsafe.runtime.launch import import_logs
+
+            import_logs.Writer(parcel.import_log)
         if isinstance(parcel.snapshot, Exception):
             self._failure = parcel.snapshot
             return
@@ -73,7 +77,7 @@ def _thaw_process(snapshot: SnapshotReference) -> Any:
     """Make this interpreter like the parent, and return the process object."""
     thaw.attach_store(snapshot.store)
     index: Index = pickle.loads(thaw.read_store(*snapshot.index))
-    set_environment(index.environment)
+    _set_environment(index.environment)
     state.worker.scan = index.scan
     frozen = state.worker.frozen_globals = thaw.Thaw(index)
     peers.set_parent(Inventory(frozen.names, frozen.tokens))
@@ -84,8 +88,8 @@ def _thaw_process(snapshot: SnapshotReference) -> Any:
     return thaw.GroupReader(snapshot.process, call_parts).load()
 
 
-def set_environment(wanted: dict[str, str]) -> None:
-    """Make the environment the parent's. A fork server or a spare interpreter has that of an earlier moment."""
+def _set_environment(wanted: dict[str, str]) -> None:
+    """Make the environment the parent's. A fork server has that of an earlier moment."""
     zone = os.environ.get("TZ")
     for name in os.environ.keys() - wanted.keys():
         del os.environ[name]

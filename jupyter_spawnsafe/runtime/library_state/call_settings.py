@@ -137,6 +137,20 @@ def _set_umask(_: Any, mask: tuple[int]) -> None:
     os.umask(*mask)
 
 
+def _get_limits(_: Any) -> object:
+    if "multiprocessing.forkserver" not in sys.modules or sys.platform == "win32":
+        return None
+    from jupyter_spawnsafe.runtime.library_state import limits
+
+    return limits.read()
+
+
+def _set_limits(_: Any, value: Any) -> None:
+    from jupyter_spawnsafe.runtime.library_state import limits
+
+    limits.apply(value)
+
+
 def _get_signals(_: Any) -> dict[int, Any]:
     import signal
 
@@ -237,6 +251,7 @@ _STANDARD = (
     Setting("sys", "the redirection of output", _get_redirections, update_attributes),
     Setting("sys", "the lazy imports of submodules", _get_lazy_submodules, _set_lazy_submodules),
     Setting("os", "the umask", _get_umask, _set_umask),
+    Setting("os", "the limits of the process", _get_limits, _set_limits),
     Setting("sys", "the signal handlers", _get_signals, _set_signals),  # They apply whether or not `signal` is used.
     Setting("locale", "the locale", _get_locale, _set_locale),
     Setting("warnings", "the warning filters", _get_filters, _set_filters),

@@ -32,7 +32,8 @@ class _Switch:
 
     enabled = False
     saves = False
-    preload = False
+    preload: bool | None = False
+    """Whether there are spare interpreters. With None, there are once workers keep being restarted."""
     exclude: frozenset[str] = frozenset()
 
     # The layer that installs the hooks is above the one that starts workers, so it leaves these here.

@@ -193,12 +193,14 @@ class _Muted:
 
 
 @contextmanager
-def muted() -> Iterator[None]:
+def muted(names: tuple[str, ...] = ("stdout",)) -> Iterator[None]:
     """Drop what is printed in this block. A logging handler that is made in it works afterwards."""
-    sys.stdout = quiet = _Muted(sys.stdout)
+    quiet = {name: _Muted(getattr(sys, name)) for name in names}
+    vars(sys).update(quiet)
     try:
         yield
     finally:
-        quiet.is_muted = False
-        if sys.stdout is quiet:
-            sys.stdout = quiet.stream
+        for name, stream in quiet.items():
+            stream.is_muted = False
+            if getattr(sys, name) is stream:
+                setattr(sys, name, stream.stream)

@@ -146,6 +146,7 @@ class Parcel(_Record):
         relay: Any,
         relayed: tuple[str, ...],
         install: Callable[[], None],
+        import_log: Any,
     ) -> None:
         self.snapshot = snapshot
         """Or the reason why none could be made, with which a pool's worker answers every task."""
@@ -159,3 +160,5 @@ class Parcel(_Record):
         """The names of the streams that go through it."""
         self.install = install
         """Turns the reducers on, with the parent's options."""
+        self.import_log = import_log
+        """Where the first worker of a batch lists its imports, or None."""
