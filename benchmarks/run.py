@@ -5,15 +5,18 @@ import compileall
 import os
 import platform
 import sys
+import time
 from importlib import import_module
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 sys.path[0] = str(HERE.parent)
 
+from benchmarks.workers import GROUPS  # noqa: E402
 from tests.environments import Environment  # noqa: E402
 
-PARTS = ("workers", "comparison", "kernel_start", "live", "static")
+NAMES = (*GROUPS, "comparison", "kernel_start", "live", "static")
+HEAD = ("| Work | Target | Result | Figures |", "| --- | --- | --- | --- |")
 PAGE = HERE.parent / "docs" / "performance.md"
 START, END = "<!-- table -->\n", "<!-- end of table -->\n"
 
@@ -34,29 +37,32 @@ def machine():
     )
 
 
-def table(parts):
-    yield "| Work | Target | Result | Figures |"
-    yield "| --- | --- | --- | --- |"
-    for part in parts:
-        for row in import_module(f"benchmarks.{part}").rows():
-            yield f"| {row.work} | {row.target} | {row.result}{'' if row.met else ' (**missed**)'} | {row.figures} |"
-    yield ""
-    yield machine()
+def lines_of(name):
+    start = time.monotonic()
+    rows = GROUPS[name] if name in GROUPS else import_module(f"benchmarks.{name}").rows
+    for row in rows():
+        yield f"| {row.work} | {row.target} | {row.result}{'' if row.met else ' (**missed**)'} | {row.figures} |"
+    print(f"{name} took {time.monotonic() - start:.0f} s", file=sys.stderr)
+
+
+def with_rows_replaced(table, lines):
+    """A table in which each of these lines takes the place of the row for the same work, or follows the last."""
+    rows = [line for line in table.splitlines() if line.startswith("|")]
+    by_work = {line.split("|")[1]: line for line in (*rows, *lines)}
+    return list(by_work.values())
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"only these of: {', '.join(PARTS)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"only these rows: {', '.join(NAMES)}; or workers")
     parser.add_argument("--corpus", type=Path, help="a folder of real notebooks, for the row of the exporter")
-    parser.add_argument("--write", action="store_true", help="put the table into docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="put the rows into docs/performance.md")
     parser.add_argument("--here", action="store_true", help="use this Python, which has what is needed")
     options = parser.parse_args()
-    if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"no such part: {', '.join(sorted(unknown))}")
+    if unknown := set(options.names) - {*NAMES, "workers"}:
+        parser.error(f"no such rows: {', '.join(sorted(unknown))}")
     if options.corpus and not options.corpus.is_dir():
         parser.error(f"{options.corpus} is not a folder")
-    if options.write and options.parts:
-        parser.error("--write replaces the whole table, so it takes no PART")
     if not options.here:
         environment = Environment("benchmarks")
         environment.install_requirements(HERE / "requirements.txt")
@@ -64,13 +70,20 @@ def main():
     if options.corpus:
         os.environ["SPAWNSAFE_CORPUS"] = str(options.corpus.resolve())
     compileall.compile_dir(HERE.parent / "jupyter_spawnsafe", quiet=1)  # As pip does, whatever the environment says.
-    text = ""
-    for line in table(options.parts or PARTS):
-        print(line, flush=True)
-        text += line + "\n"
+    chosen = {*options.names, *(GROUPS if "workers" in options.names else ())} or set(NAMES)
+    start, lines = time.monotonic(), []
+    print(*HEAD, sep="\n")
+    for name in filter(chosen.__contains__, NAMES):
+        for line in lines_of(name):
+            print(line, flush=True)
+            lines.append(line)
+    print(f"\n{machine()}")
+    print(f"All took {(time.monotonic() - start) / 60:.1f} minutes", file=sys.stderr)
     if options.write:
-        page = PAGE.read_text("utf-8")
-        PAGE.write_text(page[: page.index(START)] + START + text + page[page.index(END) :], "utf-8")
+        before, _, rest = PAGE.read_text("utf-8").partition(START)
+        old, _, after = rest.partition(END)
+        table = with_rows_replaced(old, lines) if options.names else [*HEAD, *lines]
+        PAGE.write_text(before + START + "\n".join([*table, "", machine(), ""]) + END + after, "utf-8")
     return 0
 
 

@@ -16,7 +16,7 @@ import time
 TASKS = 20_000
 SLOW = {"loky": 10, "multiprocess": 10}  # These run a tenth of the tiny tasks, and their time is scaled up.
 
-data = rows = None
+data = rows = train = validation = everyone = None
 
 
 def increment(x):
@@ -143,19 +143,122 @@ def wait_for_spares():
         before, spent = spent, sum(child.cpu_times().user for child in psutil.Process().children())
 
 
-def later_epoch(rival):
+def later_epoch(rival, epoch):
     import torch
     from torch.utils.data import DataLoader, TensorDataset
 
     method = "fork" if rival == "fork" else "spawn"
     loader = DataLoader(TensorDataset(torch.ones(64, 8)), 8, num_workers=2, multiprocessing_context=method)
-    list(loader)
-    if rival == "preload":
-        wait_for_spares()
+    for _ in range(int(epoch) - 1):
+        list(loader)
+    wait_for_spares()
     start = time.perf_counter()
     batches = iter(loader)
     next(batches)
     return time.perf_counter() - start
+
+
+def small_slice(rival):
+    import numpy
+
+    keep(numpy.ones(1_000_000_000, "u1")[5000:6000])
+
+    def work():
+        with workers(rival, value=data, by_hand=rival == "stock") as run:
+            assert run(read, range(4)) == [1.0] * 4
+
+    start(rival)
+    return sorted(timed(work) for _ in range(5))[2]
+
+
+def cpu_seconds():
+    """Of this process, and of its children that have ended."""
+    return sum(os.times()[:4])
+
+
+def keep_splits(*splits):
+    global rows, train, validation
+    rows, train, validation = splits
+
+
+def count_splits(_):
+    return len(rows), len(train), len(validation), train[0] is rows[0]
+
+
+def wait_for_each_other(barrier, initializer=None, *arguments):
+    if initializer:
+        initializer(*arguments)
+    global everyone
+    everyone = barrier
+
+
+def meet_after(function):
+    result = function(None)
+    everyone.wait()
+    return result
+
+
+def cpu_of_a_pool(rival, function, expected, *by_hand):
+    """The CPU time of a pool whose two workers each call a function once, with that of the parent."""
+    context = multiprocessing.get_context("fork" if rival == "fork" else "spawn")
+    arguments = (context.Barrier(2), *(by_hand if rival == "stock" else ()))
+    before = cpu_seconds()
+    with context.Pool(2, wait_for_each_other, arguments) as pool:
+        assert pool.map(meet_after, [function] * 2, 1) == [expected] * 2
+    return cpu_seconds() - before
+
+
+def splits(rival):
+    import helper
+
+    items = [helper.Sample(f"images/{n}.png", n % 10) for n in range(300_000)]
+    keep_splits(items, items[:240_000], items[240_000:])
+    return cpu_of_a_pool(rival, count_splits, (300_000, 240_000, 60_000, True), keep_splits, rows, train, validation)
+
+
+def length(_):
+    return len(data)
+
+
+def small_items(rival, kind):
+    if kind == "tensors":
+        import torch
+
+        keep(list(torch.ones(200_000, 4)))  # Stock spawn cannot send as many separate ones: each takes a descriptor.
+    else:
+        from pathlib import Path
+
+        keep([Path(f"images/{n % 10}/{n}.png") for n in range(200_000)])
+    return cpu_of_a_pool(rival, length, 200_000, keep, data)
+
+
+def peak_memory(_):
+    with open("/proc/self/status") as status:  # `ru_maxrss` starts from the parent's.
+        return len(data), next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))
+
+
+def large_bytes(rival):
+    keep(b"x" * 300_000_000)
+    with workers(rival, 1, data, by_hand=rival == "stock") as run:
+        ((size, kilobytes),) = run(peak_memory, [None])
+    assert size == len(data)
+    return kilobytes * 1024 / 1e6
+
+
+def unread_array(rival, reader):
+    """The megabytes that a pool's start writes. With a `reader`, a function of the module names the array."""
+    import helper
+    import numpy
+    import psutil
+
+    helper.TABLE = numpy.ones(200_000_000, "u1")
+    if reader == "reader":
+        exec("def look_up(index): return TABLE[index]", vars(helper))
+        jupyter_spawnsafe.enable(exclude=["helper.TABLE"])
+    before = psutil.Process().io_counters().write_chars
+    with workers(rival) as run:
+        assert run(helper.double, [1, 2]) == [2, 4]
+    return (psutil.Process().io_counters().write_chars - before) / 1e6
 
 
 def cpu_time():
@@ -216,5 +319,7 @@ if __name__ == "__main__":
         import jupyter_spawnsafe
 
         warnings.simplefilter("ignore")
-        jupyter_spawnsafe.enable(preload=rival == "preload")
+        # Elsewhere spares would hide the cost of a start.
+        preload = None if workload == "later_epoch" else False
+        jupyter_spawnsafe.enable(preload=rival == "preload" or preload)
     print(globals()[workload](rival, *arguments))

@@ -35,3 +35,4 @@ def test_the_options_are_the_parameters_of_enable():
     assert defaults == ReducerOptions()._asdict() | {"notebook": False}  # Only the exporter passes that.
     assert ReducerOptions().keywords() == {}
     assert ReducerOptions.parse(["--preload"]).keywords() == {"preload": True}
+    assert ReducerOptions.parse(["--no-preload"]).keywords() == {"preload": False}

@@ -26,7 +26,7 @@ foreign_memory: list[Callable[[Freezer, Any], Memory | None]] = []
 
 
 def _reduce_array(pickler: Freezer, array: Any) -> Any:
-    """Reduce an array to a window on its owner's memory, so that views that overlap go on overlapping."""
+    """Reduce an array to a window on memory, so that views that overlap go on overlapping."""
     cls = type(array)
     masked = loaded_class("numpy.ma", "MaskedArray")  # Its own way drops attributes, and all else is among them.
     ways = [each.__reduce__ for each in (sys.modules["numpy"].ndarray, masked) if each]
@@ -36,7 +36,7 @@ def _reduce_array(pickler: Freezer, array: Any) -> Any:
     if array.dtype.hasobject or not array.nbytes:
         make, arguments, state = array.__reduce__()
         return make, arguments, (state, attributes, array.flags.writeable), None, None, _fill_array
-    memory, start = _memory(pickler, _owner(array))
+    memory, start = _memory(pickler, array)
     layout = (array.shape, array.dtype, memory, _address(array) - start, array.strides)
     arguments = (cls, layout, array.flags.writeable)
     if not attributes:
@@ -74,23 +74,27 @@ def _owner(array: Any) -> Any:
     return array
 
 
-def _memory(pickler: Freezer, owner: Any) -> Memory:
+def _memory(pickler: Freezer, array: Any) -> Memory:
+    """The memory from an array's first byte to its last, or all of that which it has borrowed."""
+    borrowed = _borrowed_memory(pickler, _owner(array))
+    if borrowed is not None:
+        return borrowed
+    start, length = _address(array), array.nbytes
+    if not array.flags.forc:
+        # How far each axis leads from the first element, backwards if its stride is negative.
+        reaches = [stride * (count - 1) for stride, count in zip(array.strides, array.shape, strict=True)]
+        start += sum(reach for reach in reaches if reach < 0)
+        length = sum(map(abs, reaches)) + array.itemsize
+    return pickler.memory(start, length, array), start
+
+
+def _borrowed_memory(pickler: Freezer, owner: Any) -> Memory | None:
+    """The memory of an array that lies in a file, in shared memory or in another library's object."""
     base = owner.base
     if type(base) is memoryview:
         base = base.obj
-    if base is not None:
-        borrowed = _borrowed_memory(pickler, owner, base)
-        if borrowed is not None:
-            return borrowed
-    # How far each axis leads from the first element, backwards if its stride is negative.
-    reaches = [stride * (length - 1) for stride, length in zip(owner.strides, owner.shape, strict=True)]
-    start = _address(owner) + sum(reach for reach in reaches if reach < 0)
-    length = sum(map(abs, reaches)) + owner.itemsize
-    return pickler.memory(start, length, owner), start
-
-
-def _borrowed_memory(pickler: Freezer, owner: Any, base: Any) -> Memory | None:
-    """The memory of an array that lies in a file, in shared memory or in another library's object."""
+    if base is None:
+        return None
     from jupyter_spawnsafe.runtime.pickling.reducers import buffers
 
     numpy = sys.modules["numpy"]
@@ -143,7 +147,7 @@ def _map_file(descriptor: int, offset: int, length: int, is_writable: bool) -> m
 
 
 def memory_in_a_global(pickler: Freezer, address: int, length: int) -> Call | None:
-    """What stands for this memory as a part of an array among the notebook's globals, if there is such an array."""
+    """What stands for this memory as a part of a global array that has borrowed it, as from a file, or None."""
     from jupyter_spawnsafe.runtime.pickling.reducers import buffers
 
     numpy = sys.modules.get("numpy")
@@ -154,7 +158,10 @@ def memory_in_a_global(pickler: Freezer, address: int, length: int) -> Call | No
             continue
         owner = _owner(array)
         if owner.flags.forc and 0 <= address - _address(owner) <= owner.nbytes - length:
-            memory, start = _memory(pickler, owner)
+            borrowed = _borrowed_memory(pickler, owner)
+            if borrowed is None:
+                return None
+            memory, start = borrowed
             return Call(buffers.view_of, memory, address - start, length, "B", (length,), False)
     return None
 

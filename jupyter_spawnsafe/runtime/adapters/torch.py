@@ -91,6 +91,10 @@ def _save(stock: Callable[..., Any], obj: object, file: Any, pickle_module: Any,
 
 
 def _reduce_tensor(pickler: Freezer, tensor: Any) -> Any:
+    if _is_plain(tensor):
+        storage = tensor.untyped_storage()
+        layout = (tensor.storage_offset(), tuple(tensor.shape), tensor.stride())
+        return _make_tensor, (pickler.canonical(storage._cdata, storage), tensor.dtype, *layout)
     if tensor.device.type not in _HOST_DEVICES:
         return _reduce_on_device(pickler, tensor)
     reduced = tensor.__reduce_ex__(5)
@@ -103,6 +107,22 @@ def _reduce_tensor(pickler: Freezer, tensor: Any) -> Any:
     if gradient is None:
         return make, arguments
     return _with_gradient, (Call(make, *arguments), gradient)
+
+
+def _is_plain(tensor: Any) -> bool:
+    """Whether a tensor is no more than a window on a storage. A dataset may hold a million such."""
+    torch = sys.modules["torch"]
+    if type(tensor) is not torch.Tensor or not tensor.is_cpu or tensor.layout is not torch.strided or vars(tensor):
+        return False
+    if tensor.requires_grad or tensor.grad is not None or tensor.is_quantized or tensor.is_nested:
+        return False
+    return not (tensor.is_conj() or tensor.is_neg() or any(getattr(tensor, "names", ())))
+
+
+def _make_tensor(storage: Any, dtype: Any, offset: int, shape: tuple[int, ...], stride: tuple[int, ...]) -> Any:
+    import torch
+
+    return torch.empty(0, dtype=dtype, device="cpu").set_(storage, offset, shape, stride)
 
 
 def _reduce_on_device(pickler: Freezer, tensor: Any) -> Any:
@@ -160,7 +180,11 @@ def _reduce_storage(pickler: Freezer, storage: Any) -> Any:
         borrowed = arrays.memory_in_a_global(pickler, storage.data_ptr(), size)
         if borrowed is not None:
             return _make_storage, (borrowed, False)
-    return _make_storage, (pickler.memory(storage.data_ptr(), size, storage), is_resizable and size <= _SMALL)
+    return _make_storage, (_private_memory(pickler, storage), is_resizable and size <= _SMALL)
+
+
+def _private_memory(pickler: Freezer, storage: Any) -> Call:
+    return pickler.memory(storage.data_ptr(), storage.nbytes(), storage, storage.data_ptr)
 
 
 def _reduce_shared(pickler: Freezer, storage: Any) -> Any:
@@ -216,7 +240,7 @@ def _memory_under_array(pickler: Freezer, base: Any) -> arrays.Memory | None:
     storage = base.untyped_storage()
     if storage.is_shared():
         return Call(_bytes_of_storage, storage), storage.data_ptr()
-    return pickler.memory(storage.data_ptr(), storage.nbytes(), storage), storage.data_ptr()
+    return _private_memory(pickler, storage), storage.data_ptr()
 
 
 def _bytes_of_storage(storage: Any) -> Any:

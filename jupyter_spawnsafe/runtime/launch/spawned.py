@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
-from contextlib import contextmanager
 from importlib import import_module
 
 from jupyter_spawnsafe.objects import private
@@ -17,6 +15,7 @@ from jupyter_spawnsafe.runtime.launch.preload import spares
 from jupyter_spawnsafe.runtime.launch.worker_main import Worker
 from jupyter_spawnsafe.runtime.library_state.collect import LibraryState
 from jupyter_spawnsafe.runtime.process import state, streams, tables
+from jupyter_spawnsafe.runtime.process.collector import without_collector
 from jupyter_spawnsafe.runtime.process.peers import peers
 from jupyter_spawnsafe.runtime.snapshot.format import Parcel, SnapshotReference
 from jupyter_spawnsafe.runtime.snapshot.freezer import Freezer, SiblingFreezer, SnapshotContext
@@ -25,7 +24,7 @@ from jupyter_spawnsafe.runtime.snapshot.select import Snapshot
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable
     from typing import Any
 
 
@@ -105,7 +104,7 @@ class _Launch:
         is_in_a_pool = target is pools.work
         snapshot: SnapshotReference | Exception
         pool_queues = None
-        with _without_collector(), spawning(proxy):
+        with without_collector(), spawning(proxy):
             try:
                 if is_in_a_pool and keywords.get("failure"):  # It is not given what has killed the others.
                     raise keywords["failure"]
@@ -157,18 +156,6 @@ class _Launch:
             return None
         last_start.add_worker()
         return _reference(snapshot, freezer.output.getvalue()), handles
-
-
-@contextmanager
-def _without_collector() -> Iterator[None]:
-    """Pause the garbage collector, which would walk all that we pickle, many times."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _reference(snapshot: Snapshot, process: bytes | None) -> SnapshotReference:

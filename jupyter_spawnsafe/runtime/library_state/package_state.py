@@ -12,10 +12,11 @@ from jupyter_spawnsafe.runtime.errors import describe, warn_once
 from jupyter_spawnsafe.runtime.library_state import call_settings, edits, library_calls
 from jupyter_spawnsafe.runtime.library_state.bytecode import LOCAL
 from jupyter_spawnsafe.runtime.library_state.comparison import Comparison
+from jupyter_spawnsafe.runtime.library_state.description import class_token
 from jupyter_spawnsafe.runtime.library_state.fresh_import import baselines
 from jupyter_spawnsafe.runtime.library_state.reach import assigners, is_a_c_library, looks_like_a_setting, reach_of
 from jupyter_spawnsafe.runtime.library_state.subjects import Packages, is_standard, packages_named_by
-from jupyter_spawnsafe.runtime.pickling.changes import Change, assignment_on_result
+from jupyter_spawnsafe.runtime.pickling.changes import Change, assignment, assignment_on_result
 from jupyter_spawnsafe.runtime.process.user_modules import file_of, is_installed, scope_of
 
 TYPE_CHECKING = False
@@ -63,9 +64,21 @@ class PackageState:
                 self._compare(known[subject.package])
             except Exception as error:  # Another thread may have changed what was being read.
                 warn_once(f"workers may not see what calls have set in {subject.package} ({describe(error)})")
+        self._add_patches(scan, {subject.package for subject in subjects if subject.is_whole})
         for call, name in library_calls.stores_on_results(scan):
             self._add_store_on_result(call, name)
         self._warn_of_native_settings(scan)
+
+    def _add_patches(self, scan: Scan, compared: set[str]) -> None:
+        """Repeat what a package of the notebook's has put into its standard modules, as one that fakes a clock does."""
+        patchers = compared & {module.partition(".")[0] for module in scan.modules}
+        if not patchers:
+            return
+        for module in sorted(name for name in scan.modules if is_standard(name.partition(".")[0])):
+            for name, value in list(scope_of(sys.modules.get(module)).items()):
+                if _package_that_defines(value) in patchers and (module, (name,)) not in self._assigned:
+                    self.changes.append(assignment(module, (), {name: value}, is_certain=True))
+                    self.replaced.add((module, name))
 
     def _add_store_on_result(self, call: LibraryCall, name: str) -> None:
         """The object may live in C, out of the comparison's sight."""
@@ -210,6 +223,12 @@ class PackageState:
         modules = self._packages.modules[package]
         uses_ctypes = any(not packages_named_by(name).isdisjoint(("ctypes", "cffi")) for name in modules)
         return uses_ctypes or any(map(_is_compiled, modules))
+
+
+def _package_that_defines(value: Any) -> str:
+    if type(value) is FunctionType:
+        return str(value.__globals__.get("__name__")).partition(".")[0]
+    return class_token(value)[0].partition(".")[0] if is_class(value) else ""
 
 
 def _imports(package: str, names: list[str], once_imported: Collection[str] = ()) -> Change:

@@ -10,7 +10,7 @@ import sys
 from functools import lru_cache
 from types import FunctionType
 
-from jupyter_spawnsafe.objects.contents import is_class, is_module
+from jupyter_spawnsafe.objects.contents import ATOMS, is_class, is_module
 from jupyter_spawnsafe.objects.ownership import HOST_PACKAGES
 from jupyter_spawnsafe.runtime.library_state import call_settings
 from jupyter_spawnsafe.runtime.library_state.description import class_token
@@ -92,9 +92,13 @@ class Packages:
         if call.is_carried or not self.may_be_compared(call.package):
             return {}
         if self.is_small(call.package):
-            if not ((call.is_setting or call.site.is_statement) and call.reach.sets_attributes):
+            if call.is_setting and call.site.is_statement:
+                choose = _holders_among
+            elif (call.is_setting or call.site.is_statement) and call.reach.sets_attributes:
+                choose = _classes_among
+            else:
                 return {}
-            places = {module: _classes_among(module, names) for module, names in call.reach.places.items()}
+            places = {module: choose(module, names) for module, names in call.reach.places.items()}
         elif call.is_native:
             if not (call.is_setting and is_standard(call.package)):
                 return {}
@@ -133,6 +137,15 @@ def _classes_among(module: str, names: set[str]) -> set[str]:
         return set()
     scope = scope_of(sys.modules.get(module))
     return {name for name in names if is_class(scope.get(name))}
+
+
+def _holders_among(module: str, names: set[str]) -> set[str]:
+    """The globals that can hold state: classes, containers and instances, each with its class."""
+    if is_standard(module.partition(".")[0]):
+        return set()
+    scope = scope_of(sys.modules.get(module))
+    data = {name for name in names if type(scope.get(name)) not in ATOMS and not callable(scope[name])}
+    return data | _classes_among(module, names | {type(scope[name]).__name__ for name in data})
 
 
 def _is_importable(name: str) -> bool:

@@ -24,8 +24,11 @@ if TYPE_CHECKING:
         shares_arguments: bool
         """Whether this is the process object of code that asked for spawn, and so counts on a library's sharing."""
 
-        def memory(self, address: int, length: int, owner: object) -> Call:
-            """What stands for a private, writable copy of this memory. The same memory is stored once."""
+        def memory(self, address: int, length: int, owner: object, locate: Callable[[], int] | None = None) -> Call:
+            """What stands for a private, writable copy of this memory. Stretches that overlap go on overlapping.
+
+            It is read at the end of the snapshot. If the owner can move it until then, `locate` gives its address.
+            """
 
         def handle(self, obj: object, *, lazy: bool = False) -> Any:
             """A reduce value for an object that `multiprocessing` must pickle anew for each worker."""

@@ -108,6 +108,16 @@ class Pickler(BasePickler):
             return unsent.make, (kind.__name__, unsent.reason(obj))
         return instances.reduce(self, obj)
 
+    def has_no_reducer(self, kind: type) -> bool:
+        """Whether `reduce`, in a snapshot, leaves every instance of a type to pickle."""
+        if kind in _BY_TYPE or kind in (FunctionType, pickle.PickleBuffer) or self.registered_reducer(kind):
+            return False
+        name = f"{kind.__module__}.{kind.__name__}"
+        if name in _BY_NAME or name in tables.reducers or cloud.reducer_for(kind):
+            return False
+        is_special = issubclass(kind, (type, ModuleType, unsent.Unsent, *standard.BASES))
+        return not is_special and instances.is_left_to_pickle(kind)
+
     def reduce_fully(self, obj: Any) -> Any:
         """Like `reduce`, but do here what pickle would do next, so that a failure is this object's alone."""
         reduced = self.reduce(obj)

@@ -51,6 +51,8 @@ class _Worker:
         self.frozen_globals: FrozenGlobals | None = None
         self.store = memoryview(b"")
         """The bytes of the snapshot."""
+        self.memory: tuple[list[int], list[int]] = ([], [])
+        """The parent's address of each stretch of array memory in it, and its offset."""
         self.pickled_handles: list[bytes] = []
         self.handles: dict[int, object] = {}
         """By number, each handle that has been unpickled, or the error that this raised."""

@@ -75,6 +75,13 @@ def standard_name(stream: object) -> str | None:
     return None
 
 
+def may_be_standard(kind: type) -> bool:
+    """Whether `standard_name` may know an instance of this type."""
+    originals = [sys.__stdin__, sys.__stdout__, sys.__stderr__]
+    buffers = [getattr(stream, "buffer", None) for stream in originals]
+    return any(type(stream) is kind for stream in (*originals, *buffers, *output.relayed.values()))
+
+
 def standard(name: str) -> Any:
     """This process's stream for a name that `standard_name` gave."""
     if not name.startswith("__"):

@@ -6,9 +6,10 @@ again as one group, with one memo, so that they share it in the worker too.
 
 from __future__ import annotations
 
+from itertools import islice
 from types import BuiltinFunctionType, CodeType, FunctionType
 
-from jupyter_spawnsafe.objects.contents import is_class
+from jupyter_spawnsafe.objects.contents import ATOMS, instance_dict, is_class
 from jupyter_spawnsafe.runtime.pickling import explain
 from jupyter_spawnsafe.runtime.process import cpython_layout
 from jupyter_spawnsafe.runtime.process.main_namespace import split_key
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 
 _NO_IDENTITY = {str, bytes, CodeType, BuiltinFunctionType}  # Nobody can tell a copy of these from the object.
 _LONG_PICKLE = 1 << 18
+_MOST_ASKED = 8
+_SAMPLES = 16
+_DEEPEST_SAMPLE = 4
 _ATTEMPTS = 3
 _LONGEST_COMMON = 50
 
@@ -120,46 +124,97 @@ class _DisjointSets:
 
 
 def group(context: SnapshotContext, entries: list[FrozenEntry]) -> tuple[list[list[FrozenEntry]], set[int]]:
-    """The entries in groups that share no object with each other, and the ids of the objects that are shared."""
-    sets = _DisjointSets(len(entries))
-    shared: set[int] = set()
-    first_holder: dict[int, int] = {}  # By an object's id, the position of an entry.
-    objects = []
-    longest = _too_long_to_read(entries)
-    # A string or a tuple that is a whole global may be a sentinel, which is compared by identity.
-    sentinels: dict[int, set[str]] = {}  # The modules that have one, by its id.
-    for entry in entries:
-        if type(entry.value) in (str, tuple):
-            sentinels.setdefault(id(entry.value), set()).add(split_key(entry.key)[0])
-    for position, entry in enumerate(entries):
-        if position == longest:
-            continue
-        module, _ = split_key(entry.key)
-        memo: Any = entry.freezer.memo.copy()
-        for identity, (_, obj) in memo.items():
-            if identity in context.interned:
-                continue
-            if type(obj) in _NO_IDENTITY or (module and _is_common_value(obj)):
-                # Python makes one object of equal names and constants, in modules that have nothing to share.
-                homes = sentinels.get(identity)
-                if homes is None or (module and module not in homes) or (obj == entry.key and "" not in homes):
-                    continue
-            if identity in first_holder:
-                shared.add(identity)
-                sets.join(first_holder[identity], position)
-            else:
-                first_holder[identity] = position
-                if type(obj) is not str:  # Its reference count, which `in_memo` reads, may not change.
-                    objects.append(obj)
-    if longest is not None:
-        for identity in cpython_layout.in_memo(entries[longest].freezer, objects):
-            shared.add(identity)
-            sets.join(first_holder[identity], longest)
+    """The entries in groups that share no object with each other, and the ids of the objects known to be shared.
+
+    Reading a long memo takes longer than pickling did, so long entries are only asked about the others' objects. Those
+    that a sample does not tie to the longest are read after all.
+    """
+    sharing = _Sharing(context, entries)
+    long = _too_long_to_read(entries)
+    for position in range(len(entries)):
+        if position not in long:
+            sharing.read(position)
+    if len(long) > 1:
+        sharing.add_samples(long)
+    sharing.ask(long)
+    sets = sharing.sets
+    apart = [position for position in long if sets.leader(position) != sets.leader(long[0])]
+    if apart:
+        for position in apart:
+            sharing.read(position)
+        sharing.ask([position for position in long if position not in apart])
     _join_cycles(entries, sets)
     groups: dict[int, list[FrozenEntry]] = {}
     for position, entry in enumerate(entries):
         groups.setdefault(sets.leader(position), []).append(entry)
-    return list(groups.values()), shared
+    return list(groups.values()), sharing.shared
+
+
+class _Sharing:
+    """Joins the entries that hold the same object. An entry is known by its position."""
+
+    def __init__(self, context: SnapshotContext, entries: list[FrozenEntry]) -> None:
+        self.sets = _DisjointSets(len(entries))
+        self.shared: set[int] = set()
+        self._interned = context.interned
+        self._entries = entries
+        self._first_holder: dict[int, int] = {}  # By an object's id.
+        self._objects: dict[int, object] = {}  # Those to ask long entries about.
+        # A string or a tuple that is a whole global may be a sentinel, which is compared by identity.
+        self._sentinels: dict[int, set[str]] = {}  # The modules that have one, by its id.
+        for entry in entries:
+            if type(entry.value) in (str, tuple):
+                self._sentinels.setdefault(id(entry.value), set()).add(split_key(entry.key)[0])
+
+    def _hold(self, position: int, identity: int) -> None:
+        first = self._first_holder.setdefault(identity, position)
+        if first != position:
+            self.shared.add(identity)
+            self.sets.join(first, position)
+
+    def read(self, position: int) -> None:
+        entry = self._entries[position]
+        module, _ = split_key(entry.key)
+        memo: Any = entry.freezer.memo.copy()
+        for identity, (_, obj) in memo.items():
+            if identity in self._interned:
+                continue
+            if type(obj) in _NO_IDENTITY or (module and _is_common_value(obj)):
+                # Python makes one object of equal names and constants, in modules that have nothing to share.
+                homes = self._sentinels.get(identity)
+                if homes is None or (module and module not in homes) or (obj == entry.key and "" not in homes):
+                    continue
+            self._hold(position, identity)
+            if type(obj) is not str:  # Its reference count, which `in_memo` reads, may not change.
+                self._objects[identity] = obj
+
+    def add_samples(self, positions: list[int]) -> None:
+        for position in positions:
+            for obj in _samples(self._entries[position].value):
+                if id(obj) not in self._interned:
+                    self._objects[id(obj)] = obj
+
+    def ask(self, positions: list[int]) -> None:
+        objects = list(self._objects.values())
+        for position in positions:
+            for identity in cpython_layout.in_memo(self._entries[position].freezer, objects):
+                self._hold(position, identity)
+
+
+def _samples(value: object) -> list[Any]:
+    """A value, and a few of the objects near its surface."""
+    found, level = [], [value]
+    for _ in range(_DEEPEST_SAMPLE):
+        level = [obj for obj in level if type(obj) not in ATOMS and type(obj) not in _NO_IDENTITY]
+        found += level
+        level = [part for obj in level[:_SAMPLES] for part in _some_parts(obj)]
+    return found
+
+
+def _some_parts(obj: Any) -> list[Any]:
+    if type(obj) in (list, tuple):
+        return list(obj[:: len(obj) // _SAMPLES + 1])
+    return list(islice((obj if type(obj) is dict else instance_dict(obj) or {}).values(), _SAMPLES))
 
 
 def _is_common_value(obj: Any) -> bool:
@@ -204,12 +259,11 @@ def _join_cycles(entries: list[FrozenEntry], sets: _DisjointSets) -> None:
                 path.append((target, list(edges.get(target, ()))))
 
 
-def _too_long_to_read(entries: list[FrozenEntry]) -> int | None:
-    """The position of the longest entry, if its memo is better asked about the others' objects than read."""
-    longest = max(range(len(entries)), key=lambda position: entries[position].length)
-    if entries[longest].length > _LONG_PICKLE and cpython_layout.in_memo.works():
-        return longest
-    return None
+def _too_long_to_read(entries: list[FrozenEntry]) -> list[int]:
+    """The positions of the entries whose memo is better asked than read, longest first."""
+    long = [position for position, entry in enumerate(entries) if entry.length > _LONG_PICKLE]
+    long.sort(key=lambda position: -entries[position].length)
+    return long[:_MOST_ASKED] if long and cpython_layout.in_memo.works() else []
 
 
 def freeze_together(context: SnapshotContext, own: OwnGlobals, members: list[FrozenEntry]) -> memoryview:

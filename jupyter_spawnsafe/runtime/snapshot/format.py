@@ -99,6 +99,7 @@ class Index(_Record):
         self,
         entries: list[Entry],
         groups: list[Span],
+        memory: tuple[list[int], list[int]],
         changes: list[ChangeEntry],
         type_names: dict[str, str],
         refused: dict[str, str],
@@ -111,6 +112,8 @@ class Index(_Record):
         self.entries = entries
         """In the order in which they are to be loaded."""
         self.groups = groups
+        self.memory = memory
+        """For each stretch of array memory, in order: its address in the parent, and its offset in the store."""
         self.changes = changes
         self.type_names = type_names
         """For each of the parent's globals, sent or not, in its order."""

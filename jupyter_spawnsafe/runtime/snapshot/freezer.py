@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import builtins
-import ctypes
 import io
 import os
 import sys
@@ -23,6 +22,7 @@ from jupyter_spawnsafe.runtime.process.code_objects import EVERY_NAME
 from jupyter_spawnsafe.runtime.process.peers import tokens
 from jupyter_spawnsafe.runtime.snapshot import floats, handles, thaw
 from jupyter_spawnsafe.runtime.snapshot.format import own_dictionaries
+from jupyter_spawnsafe.runtime.snapshot.memory import Memory
 from jupyter_spawnsafe.runtime.snapshot.store import Store
 
 TYPE_CHECKING = False
@@ -36,7 +36,6 @@ if TYPE_CHECKING:
 
 NO_LIMIT = float("inf")
 _PLAIN_DATA = (dict, list, tuple, set, str, bytes, float)
-_SHORT_MEMORY = 1 << 16  # Below this a copy is cheaper than the ctypes class that a view needs.
 
 
 class SnapshotContext:
@@ -52,12 +51,13 @@ class SnapshotContext:
         self.global_definitions = set(map(id, functions.global_definitions()))
         self.reducers: dict[type, tables.Reducer | None] = {}
         """For each type that was met. None where pickle's own way is right and cannot fail."""
+        self.short_ways: dict[type, tables.Reducer] = {}
+        """For the libraries' types of which there may be millions: what is left of `reduce` for them."""
 
         self.unsendables: dict[int, Unsendable] = {}
         self.module_copies: dict[int, Call] = {}
         self.canonical: dict[int, object] = {}
-        self.stored: dict[tuple[int, int], tuple[int, object]] = {}
-        """For the address and the length of some memory: its offset in the store, and its owner."""
+        self.memory = Memory()
         self.interned: dict[int, object] = {id(dictionary): dictionary for dictionary in own_dictionaries()}
         """Objects that come out as one however many pickles hold them. Entries that share one need no common memo."""
 
@@ -188,8 +188,21 @@ class Freezer(Pickler):
         context, kind = self.context, type(obj)
         if kind not in context.reducers:
             self._meet(kind)
-        if context.reducers[kind] is None and id(obj) not in context.libraries.singletons and self._postponed is None:
+        if id(obj) in context.libraries.singletons:
+            return super().reducer_override(obj)
+        if context.reducers[kind] is None and self._postponed is None:
             return NotImplemented  # The quick way, for millions of plain instances.
+        if kind is Call:
+            return obj.reduced
+        if kind in context.short_ways and id(obj) not in context.unsendables:
+            try:
+                reduced = context.short_ways[kind](self, obj)
+            except (RecursionError, MemoryError, TooLargeError):
+                raise
+            except Exception:  # The long way notes why.
+                reduced = None
+            if type(reduced) is tuple:
+                return self._note_library_object(obj, reduced)
         return super().reducer_override(obj)
 
     def _meet(self, kind: type) -> None:
@@ -198,6 +211,17 @@ class Freezer(Pickler):
         self.context.reducers[kind] = self._reducer_for(kind)
         if not (self._is_the_users(kind) or wholes.can_hold_placeholder(kind)):
             self.context.library_types.add(kind)
+            self._find_short_way(kind)
+
+    def _find_short_way(self, kind: Any) -> None:
+        context, reducer = self.context, self.context.reducers[kind]
+        is_value = f"{kind.__module__}.{kind.__name__}".startswith(context.value_types)
+        if is_value or issubclass(kind, Enum) or streams.may_be_standard(kind):
+            return
+        if reducer is Pickler.reduce and self.has_no_reducer(kind):
+            context.short_ways[kind] = _ask_the_object
+        elif any(reducer is row.reduce for row in tables.snapshot_reducers):
+            context.short_ways[kind] = reducer  # type: ignore[assignment]
 
     def _reducer_for(self, kind: type) -> tables.Reducer | None:
         is_registered = kind in self.context.registered
@@ -234,12 +258,16 @@ class Freezer(Pickler):
     def reduce_fully(self, obj: Any) -> Any:
         reduced = super().reduce_fully(obj)
         if type(reduced) is tuple and type(obj) in self.context.library_types:
-            if self.context.libraries.set_on_objects and not self._is_taken_care_of(obj):
-                reduced = set_attributes.add(obj, reduced, self.context.libraries.set_on_objects)
-            self._library_objects.append((obj, reduced))
+            return self._note_library_object(obj, reduced)
         has_state = type(reduced) is tuple and len(reduced) > 2 and type(reduced[2]) is dict
         if has_state and self._is_the_users(type(obj)):
             self._note_dropped(obj, reduced[2])
+        return reduced
+
+    def _note_library_object(self, obj: object, reduced: tuple[Any, ...]) -> Any:
+        if self.context.libraries.set_on_objects and not self._is_taken_care_of(obj):
+            reduced = set_attributes.add(obj, reduced, self.context.libraries.set_on_objects)
+        self._library_objects.append((obj, reduced))
         return reduced
 
     def _is_taken_care_of(self, obj: object) -> bool:
@@ -385,21 +413,16 @@ class Freezer(Pickler):
     def canonical(self, key: int, obj: object) -> Any:
         return self.context.canonical.setdefault(key, obj)
 
-    def memory(self, address: int, length: int, owner: object) -> Call:
+    def memory(self, address: int, length: int, owner: object, locate: Callable[[], int] | None = None) -> Call:
         self.mapped += length
         if self.mapped > self.output.limit:
             raise TooLargeError
-        stored = self.context.stored
-        if (address, length) not in stored:
-            stored[address, length] = (self.context.store.add(_bytes_at(address, length)), owner)
-        offset, _ = stored[address, length]
-        return Call(thaw.read_store, offset, length)
+        self.context.memory.add(address, length, owner, locate)
+        return Call(thaw.memory_at, address, length)
 
 
-def _bytes_at(address: int, length: int) -> bytes | memoryview:
-    if length < _SHORT_MEMORY:
-        return ctypes.string_at(address, length)
-    return memoryview((ctypes.c_ubyte * length).from_address(address)).cast("B")
+def _ask_the_object(_: object, obj: Any) -> Any:
+    return type(obj).__reduce_ex__(obj, 5)
 
 
 def _is_reloaded(cls: type) -> bool:

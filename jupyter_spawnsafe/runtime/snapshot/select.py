@@ -267,6 +267,7 @@ class Snapshot:
         return Index(
             entries=listed,
             groups=groups,
+            memory=self.context.memory.write(self.context.store),
             changes=[ChangeEntry(key, change.module, change.label) for key, change in sent_changes.items()],
             type_names={name: type(value).__name__ for name, value in visible.items()},
             refused=self.refused,

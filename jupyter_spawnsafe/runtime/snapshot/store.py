@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import IO
 
-_ALIGNMENT = 64
+ALIGNMENT = 64
 _WRITE_SIZE = 1 << 20
 _LONGEST_CALL = 1 << 30  # Some systems read or write no more than 2 GB at once.
 # What fits in a pipe. Writing more blocks until the new interpreter is up, so that workers would start one by one.
@@ -27,9 +27,9 @@ class Store:
         """The end of the content, or all of it if there is no file."""
         self._can_write = True
 
-    def add(self, data: bytes | memoryview) -> int:
-        """Append some bytes, and return their offset."""
-        padding = -self.size % _ALIGNMENT
+    def add(self, data: bytes | memoryview, misalignment: int = 0) -> int:
+        """Append some bytes, and return their offset, which lies `misalignment` past a multiple of ALIGNMENT."""
+        padding = (misalignment - self.size) % ALIGNMENT
         self.unwritten += bytes(padding)
         offset = self.size + padding
         self.size = offset + len(data)

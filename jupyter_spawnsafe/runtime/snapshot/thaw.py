@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 import threading
+from bisect import bisect
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
@@ -15,6 +16,7 @@ from jupyter_spawnsafe.objects.patching import ImportWatcher
 from jupyter_spawnsafe.runtime.errors import SpawnSafeWarning, UnloadableError, describe
 from jupyter_spawnsafe.runtime.process import main_namespace, state, unsent
 from jupyter_spawnsafe.runtime.process.code_objects import EVERY_NAME
+from jupyter_spawnsafe.runtime.process.collector import without_collector
 from jupyter_spawnsafe.runtime.process.main_namespace import key_of, split_key
 from jupyter_spawnsafe.runtime.process.state import worker
 from jupyter_spawnsafe.runtime.snapshot.format import is_global, label_of, own_dictionaries
@@ -25,6 +27,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from jupyter_spawnsafe.runtime.snapshot.format import ChangeEntry, Index, PickledHandle
+
+_PIECE = 1 << 20  # A multiple of every size of page.
+_LONG_GROUP = 4 * _PIECE
 
 
 def attach_store(store: int | bytearray) -> None:
@@ -49,11 +54,19 @@ def attach_handles(handles: list[PickledHandle]) -> None:
                 worker.handles[number] = error
 
 
+def read_store(offset: int, length: int) -> memoryview:
+    return worker.store[offset : offset + length]
+
+
 # The pickles of a snapshot call the next six.
 
 
-def read_store(offset: int, length: int) -> memoryview:
-    return worker.store[offset : offset + length]
+def memory_at(address: int, length: int) -> memoryview:
+    """This worker's copy of what the parent has at an address."""
+    addresses, offsets = worker.memory
+    stretch = bisect(addresses, address) - 1
+    start = offsets[stretch] + address - addresses[stretch]
+    return worker.store[start : start + length]
 
 
 def take_handle(number: int) -> Any:
@@ -85,19 +98,51 @@ def definition(key: str) -> object:
     return worker.frozen_globals.definition(key)
 
 
+class _LongGroup(io.RawIOBase):
+    """Reads from the store and lets go of the pages behind it, so that a worker never holds a large value twice."""
+
+    def __init__(self, head: bytes, start: int, end: int) -> None:
+        self._head = io.BytesIO(head)
+        self._position = start
+        self._end = end
+        self._first_page = start + -start % _PIECE  # Those at the edges may hold an array that has been written to.
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._head.readinto(buffer)
+        if count:
+            return count
+        count = min(len(buffer), self._end - self._position, _PIECE)
+        buffer[:count] = read_store(self._position, count)
+        self._position += count
+        mapping: Any = worker.store.obj
+        if self._position >= self._first_page + _PIECE and hasattr(mapping, "madvise"):
+            with suppress(OSError):  # The memory is locked.
+                mapping.madvise(sys.modules["mmap"].MADV_DONTNEED, self._first_page, _PIECE)
+            self._first_page += _PIECE
+        return count
+
+
 class GroupReader(pickle.Unpickler):
     """Reads, one by one, the pickles that a `Freezer` wrote.
 
     A persistent id from 0 up is one of `own_dictionaries`; from -1 down it is one of `call_parts`.
     """
 
-    def __init__(self, data: bytes | memoryview, call_parts: Sequence[object] = ()) -> None:
+    def __init__(self, data: bytes | memoryview, call_parts: Sequence[object] = (), start: int | None = None) -> None:
+        """`start` is the offset of data that lies in the store."""
         self._dictionaries = own_dictionaries()
         self._call_parts = call_parts
         # A pickle of our own goes first, and puts in the memo what the freezer's memo started with.
         remember = pickle.BINPERSID + pickle.MEMOIZE + pickle.POP
         opening = [pickle.BININT1 + bytes([number]) + remember for number in range(len(self._dictionaries))]
-        super().__init__(io.BytesIO(b"".join([*opening, pickle.NONE, pickle.STOP, data])))
+        head = b"".join([*opening, pickle.NONE, pickle.STOP])
+        if start is None or len(data) < _LONG_GROUP:
+            super().__init__(io.BytesIO(head + data))
+        else:
+            super().__init__(io.BufferedReader(_LongGroup(head, start, start + len(data))))
         self.load()
 
     def persistent_load(self, number: Any) -> object:
@@ -117,6 +162,7 @@ class Thaw:
 
     def __init__(self, index: Index) -> None:
         worker.reasons = index.reasons
+        worker.memory = index.memory
         self._index = index
         self._positions: dict[str, int] = {}  # By key and by token.
         self._previous: dict[int, int] = {}  # The entry before it in its group, which is read only from the start.
@@ -282,12 +328,14 @@ class Thaw:
         self._busy.add(entry.group)
         value: object
         try:
-            reader = self._readers.pop(entry.group, None) or GroupReader(read_store(*self._index.groups[entry.group]))
+            start, length = self._index.groups[entry.group]
+            reader = self._readers.pop(entry.group, None) or GroupReader(read_store(start, length), start=start)
             if isinstance(reader, Exception):  # The rest of a group cannot be read after a failure.
                 raise reader
-            value = reader.load()
-            for _ in range(entry.pickles - 1):
-                reader.load()
+            with without_collector():
+                value = reader.load()
+                for _ in range(entry.pickles - 1):
+                    reader.load()
         except _Failure as failure:
             value = reader = failure
         except (Exception, SystemExit) as error:  # A module may exit as it is imported.

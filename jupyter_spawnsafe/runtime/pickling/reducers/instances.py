@@ -75,6 +75,13 @@ def with_attributes(make: Any, arguments: tuple[object, ...], attributes: dict[s
     return make, arguments, attributes or None, None, None, update_attributes
 
 
+def is_left_to_pickle(cls: type) -> bool:
+    """Whether `reduce` has nothing to do for any instance, in a snapshot."""
+    if _family_reducer(cls, len(tables.family_reducers)) or issubclass(cls, (Enum, BaseException)):
+        return False
+    return not _defines(cls, _INTERCEPTORS) and not (_runs_code_on_load(cls) and is_plain(cls))
+
+
 def _native_base(cls: type) -> type:
     """The class of C that decides how the instances are laid out."""
     return next(ancestor for ancestor in cls.__mro__ if is_native(ancestor) and not _is_mixin(ancestor))
