@@ -51,11 +51,10 @@ class ReducerOptions(NamedTuple):
         parser.add_argument(
             "--saves", action="store_true", help="let torch.save and pickle write lambdas, for this Python only"
         )
-        spares = parser.add_mutually_exclusive_group()
-        spares.add_argument(
+        parser.add_argument(
             "--preload", action="store_const", const=True, help="keep interpreters ready, so that workers start sooner"
         )
-        spares.add_argument(
+        parser.add_argument(
             "--no-preload",
             dest="preload",
             action="store_const",

@@ -151,7 +151,9 @@ WORKER_COUNT_KEYWORDS = (
 )
 PARALLEL_KEYWORD = re.compile(r"worker|proc(s|ess|esses|essing)?$|jobs$|(?<!s)cores?$|cpus?$|parallel|pool$|executor$")
 """A keyword with which a library that we do not know may be asked for processes."""
-SUGGESTS_WORKERS = re.compile(r"pool(?!ing|\d)|parallel|executor|worker|multiproc|\.process$|p(ar)?_?map\b|pqdm", re.I)
+SUGGESTS_WORKERS = re.compile(
+    r"pool(?!ing|\d)|(?<!data)parallel|executor|worker|multiproc|\.process$|p(ar)?_?map\b|pqdm", re.I
+)
 """A name with which a library that we do not know lets us suspect workers. The check then says what it did not see."""
 IMPORTERS = words("importlib.import_module builtins.__import__")
 STARTER_ENDINGS = ("Loader", "_loader", "_loaders", "dataloader", "dataloaders", "Pool", "Executor")

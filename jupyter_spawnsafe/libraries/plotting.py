@@ -1,6 +1,13 @@
 """Libraries that show and log results."""
 
+import re
+
 from jupyter_spawnsafe.libraries.schema import Library
+
+SHOWS_NO_DATA = re.compile(
+    r"(array)?\W*(<(Axes|Figure|matplotlib|IPython\.)|Text\()|<.* at 0x\w+>$|\w+\((children|value)="
+)
+"""The saved text of a part of a figure, of a picture or a widget, and of an object that has only its address."""
 
 LIBRARY = Library(
     distributions={

@@ -124,6 +124,8 @@ LIBRARY = Library(
     "os.urandom os.fspath os.fsencode os.fsdecode os.sched_getaffinity os.process_cpu_count "
     "os.uname os.times os.kill os._exit os.getlogin sys.exit sys.getsizeof sys.getrecursionlimit "
     "sys.exc_info sys.getrefcount sys.intern sys.stdout sys.stderr sys.stdin sys.version** "
+    "sys.maxsize sys.maxunicode sys.float_info** sys.byteorder sys.prefix sys.argv os.sep os.linesep os.devnull "
+    "os.curdir os.pardir os.pathsep os.name "
     "sys.platform** sys.executable** sys.path.index time.time time.time_ns time.sleep "
     "time.perf_counter time.perf_counter_ns time.process_time time.monotonic time.monotonic_ns "
     "time.strftime time.strptime time.localtime time.gmtime time.ctime time.asctime time.mktime "

@@ -77,7 +77,7 @@ def test_each_import_stands_once_and_markdown_stays_with_the_work():
         "from numpy import e, pi",
     ]
     text = export(*cells, "import re  # again", "print(pi)").text
-    assert "\nimport os, re\n\nfrom numpy import e\nfrom numpy import pi\n\n" in text
+    assert "\nimport os, re\nimport shutil\n" in text and "\n\nfrom numpy import e\nfrom numpy import pi\n\n" in text
     assert text.endswith("    # Next\n\n    # again\n\n    print(pi)\n") and text.count("import os") == 1
 
 

@@ -89,8 +89,8 @@ class LibraryCalls:
             if defined := run.imports.run_file(arguments, site):
                 return defined
             run.give_up(site, "the file that `%run` runs is not read")
-        if name in IMPORTERS:
-            return import_by_call(run, name, arguments, site)
+        if name in IMPORTERS and (imported := import_by_call(run, name, arguments, site)):
+            return imported
         if name in libraries.RUNS_TEXT:
             note_text(run, name, arguments, self.builtins.global_views, site)
         if name in libraries.ASSIGNS_GLOBALS:

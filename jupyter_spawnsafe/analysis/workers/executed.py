@@ -194,7 +194,8 @@ class WorkerCode:
         """Note what a function asks of the process itself."""
         scope, facts = function.scope, self.run.facts
         names = (scope.free.keys() - facts.bindings.keys()) | (scope.attributes - {"id", "hash"})
-        if "sys" not in scope.free and "sys" not in scope.imports:
+        names_sys = "sys" in scope.free or "sys" in scope.imports
+        if "modules" in names and (not names_sys or _only_asks_if_loaded(function)):
             names.discard("modules")
         if function.qualname.endswith(".__hash__"):
             names -= {"id", "hash"}
@@ -293,6 +294,14 @@ class WorkerCode:
 
     def _dynamic(self, site: Site, message: str) -> None:
         self.run.facts.remark(Remark("dynamic-globals", site, message))
+
+
+def _only_asks_if_loaded(function: Function) -> bool:
+    """Whether it uses `sys.modules` only after `in`. The exporter sees to it that the answer is the parent's."""
+    nodes = list(ast.walk(function.node))
+    tests = (node for node in nodes if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn))
+    searched = {test.comparators[0] for test in tests}
+    return all(node in searched for node in nodes if isinstance(node, ast.Attribute) and node.attr == "modules")
 
 
 def _literal_texts(function: Function) -> list[str]:

@@ -40,6 +40,10 @@ def unproved_imports(placement: Placement) -> Iterator[Blocker]:
             yield Blocker(placement.site(node), "workers would not have the names of this import when the parent has")
 
 
+def looks_at_modules(launches: list[Launch]) -> bool:
+    return any("modules" in launch.names_used and "sys" in launch.packages for launch in launches)
+
+
 def _of_library(
     placement: Placement, each: LibraryImport, launches: list[Launch], last_start: int
 ) -> Iterator[Blocker]:
@@ -47,7 +51,9 @@ def _of_library(
     if module.startswith(NOTEBOOK_ONLY) or not event.statement:
         return
     is_repeated = placement.is_hoisted(event.statement.node)
-    if may_be_local(module):
+    if looks_at_modules(launches) and event.time < last_start and not _is_ever_hoisted(placement, module):
+        yield Blocker(event.site, "workers look in `sys.modules`, and would not have imported this")
+    elif may_be_local(module):
         # An import that may fail is of an optional package, and not of a file of the program's own.
         block = placement.outline.owner.get(event.statement.node)
         is_optional = block is not None and isinstance(block.node, ast.Try)

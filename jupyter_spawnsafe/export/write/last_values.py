@@ -3,21 +3,16 @@
 from __future__ import annotations
 
 import ast
-import re
 from functools import partial
 
 from jupyter_spawnsafe.analysis.facts import Facts
 from jupyter_spawnsafe.export.plan.planner import Plan
 from jupyter_spawnsafe.libraries.any_library import DRAWING_CALL, SUMMARY_METHODS
 from jupyter_spawnsafe.libraries.dotted import last_of
+from jupyter_spawnsafe.libraries.plotting import SHOWS_NO_DATA
 from jupyter_spawnsafe.syntax.editor import NestedEditor
 from jupyter_spawnsafe.translate.last_value import SHOW_VALUE, last_value
 from jupyter_spawnsafe.translate.result import PlainCell, Translation
-
-# The saved text of a part of a figure, of a picture or a widget, and of an object that has only its address.
-_SHOWS_NO_DATA = re.compile(
-    r"(array)?\W*(<(Axes|Figure|matplotlib|IPython\.)|Text\()|<.* at 0x\w+>$|\w+\((children|value)="
-)
 
 
 def show_last_values(translation: Translation, plan: Plan) -> None:
@@ -49,7 +44,7 @@ def _is_a_result(statement: ast.Expr, saved: str | None, facts: Facts) -> bool:
     if callee in ("print", "display") or DRAWING_CALL.fullmatch(callee):
         return False
     if saved is not None:
-        return not _SHOWS_NO_DATA.match(saved)
+        return not SHOWS_NO_DATA.match(saved)
     effects = facts.effects.get(statement)
     if effects is None or effects.writes:
         return False

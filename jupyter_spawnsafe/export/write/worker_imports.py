@@ -6,6 +6,7 @@ import ast
 from typing import NamedTuple
 
 from jupyter_spawnsafe.export.plan.hoisting import names_reached
+from jupyter_spawnsafe.export.plan.imports import looks_at_modules
 from jupyter_spawnsafe.export.plan.placement import evaluated_names, is_star_import, packages_of
 from jupyter_spawnsafe.export.plan.planner import Plan
 from jupyter_spawnsafe.libraries import USES_STATE_OF
@@ -49,7 +50,10 @@ def _skipped_by_workers(plan: Plan) -> set[ast.AST]:
     used |= {package_of(module) for node in imports if node not in unread for module in packages_of(node)}
     used |= {other for package in used for other in USES_STATE_OF.get(package, ())}
     last_start = max(start.time for start in facts.starts)
-    return {node for node in unread if _comes_later(plan, node, last_start) or _leaves_alone(node, used)}
+    later = {node for node in unread if _comes_later(plan, node, last_start)}
+    if looks_at_modules(facts.launches):
+        return later
+    return later | {node for node in unread if _leaves_alone(node, used)}
 
 
 def _names_needed(plan: Plan) -> set[str]:

@@ -114,7 +114,8 @@ class _Spares:
             return reserve
 
     def _reserve(self, kind: str) -> Reserve:
-        reserve = self._reserves[kind] = self._reserves.pop(kind, None) or Reserve()
+        reserve = self._reserves.pop(kind) if kind in self._reserves else Reserve()
+        self._reserves[kind] = reserve  # The latest goes last.
         if len(self._reserves) > _MOST_KINDS:
             self._close(next(iter(self._reserves)))
         return reserve

@@ -271,7 +271,9 @@ class Freezer(Pickler):
         return reduced
 
     def _is_taken_care_of(self, obj: object) -> bool:
-        """Whether a reducer of ours has said all about it, or the worker has its own."""
+        """Whether a reducer has said all about it, or the worker has its own. It may be in shared memory."""
+        if type(obj) in self.context.registered:
+            return True
         return id(obj) in self.context.interned or self.context.reducers.get(type(obj)) is not Pickler.reduce
 
     def _note_dropped(self, obj: object, state: dict[str, Any]) -> None:
@@ -422,7 +424,8 @@ class Freezer(Pickler):
 
 
 def _ask_the_object(_: object, obj: Any) -> Any:
-    return type(obj).__reduce_ex__(obj, 5)
+    kind: Any = type(obj)
+    return kind.__reduce_ex__(obj, 5)
 
 
 def _is_reloaded(cls: type) -> bool:
