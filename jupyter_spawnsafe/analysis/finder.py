@@ -27,8 +27,8 @@ class ModuleFinder:
 
     in_project = False
     """Whether the program is made of a project's Python files. It is no notebook, and will not be exported."""
-    only_checks = False
-    """Whether, on top of that, no repair will rest on the analysis. It then takes all of `interpreter/shortcuts.py`."""
+    only_follows_workers = False
+    """Whether, on top of that, only what reaches workers matters. It then takes all of `interpreter/shortcuts.py`."""
     may_start_workers = True
     """False if no file that the program may import names a worker API."""
 

@@ -23,7 +23,7 @@ def check_projects(
     paths: Sequence[Path], processes: int | None, folders: Sequence[Path], skips: Callable[[Path], bool]
 ) -> Iterator[FileResult]:
     """The order is that of `programs`, with each of its three stages spread over the processes."""
-    plans = {project: plan(project, skips) for project in projects_of(paths, folders, only_checks=True)}
+    plans = {project: plan(project, skips) for project in projects_of(paths, folders)}
     called: set[Position] = set()
     scripts: set[Path] = set()
 
@@ -42,7 +42,7 @@ def check_projects(
 
 def check_in_its_project(document: Document, path: Path, folders: Sequence[Path]) -> FileResult:
     """Check one document as an entry point, and none of the files that import it."""
-    [project] = projects_of([path], folders, only_checks=True)
+    [project] = projects_of([path], folders)
     return _check_document(project, document, absolute(path))
 
 

@@ -16,7 +16,7 @@ from jupyter_spawnsafe.checker.suppress import unsuppressed
 from jupyter_spawnsafe.documents.document import Document, SourceError
 from jupyter_spawnsafe.documents.script_cells import read_script
 from jupyter_spawnsafe.fixer.module import ModuleRepair, repair_module
-from jupyter_spawnsafe.fixer.scope import Scope
+from jupyter_spawnsafe.fixer.scope import GUARD_RULE, Scope
 from jupyter_spawnsafe.fixer.source_file import Change, SourceFile
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
 from jupyter_spawnsafe.translate.result import PlainCell
@@ -69,10 +69,14 @@ def repair(findings: Sequence[Finding], scope: Scope) -> Repairs:
         fixer.texts |= new_texts
         analysed = fixer.analyse(wanted)
         known, wanted = wanted, {file: [] for file in wanted} | fixer.by_file(fixer.findings(analysed))
-        if wanted.keys() != known.keys():
-            analysed = fixer.analyse(wanted)  # More entry points may import the new files.
+        if wanted.keys() != known.keys() or _unguarded(wanted) - _unguarded(known):
+            analysed = fixer.analyse(wanted)  # More entry points may import the new files, or need a closer look.
     result.changes = [fixer.sources[file].changed_to(text) for file, text in fixer.texts.items()]
     return result
+
+
+def _unguarded(wanted: dict[str, list[Finding]]) -> set[str]:
+    return {file for file, findings in wanted.items() if any(each.rule == GUARD_RULE for each in findings)}
 
 
 class _Fixer:
@@ -97,7 +101,8 @@ class _Fixer:
         """Every program that may run the code of these files."""
         paths = [path for path in self.scope.paths if os.path.realpath(path) in wanted]
         texts = {file: source.text for file, source in self.sources.items()} | self.texts
-        projects = [_EditedProject(project, texts) for project in projects_of(paths, self.scope.folders)]
+        unguarded = _unguarded(wanted)
+        projects = [_EditedProject(project, texts, unguarded) for project in projects_of(paths, self.scope.folders)]
         return [program for project in projects for program in programs(project, self.scope.skips)]
 
     def findings(self, analysed: list[Program]) -> list[Finding]:
@@ -133,9 +138,13 @@ class _Fixer:
 class _EditedProject(Project):
     """A project of which some files are read from memory."""
 
-    def __init__(self, project: Project, texts: dict[str, str]) -> None:
+    def __init__(self, project: Project, texts: dict[str, str], unguarded: set[str]) -> None:
         super().__init__(project.root, map(Path, project.named.values()))
         self._texts = texts
+        self._unguarded = unguarded
+
+    def needs_every_effect(self, entry_point: Path) -> bool:
+        return os.path.realpath(entry_point) in self._unguarded
 
     def parse(self, file: Path) -> PlainCell:
         text = self._texts.get(os.path.realpath(file))

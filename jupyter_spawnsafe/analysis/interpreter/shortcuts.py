@@ -1,7 +1,8 @@
 """What the analysis of a project leaves for later or leaves out, so that its time goes to code near workers.
 
 Most of a research repository builds and runs networks. A notebook is small and may be exported, so it gets no shortcut.
-`fix` gets only those for models, whose code then counts as a library's that was given all that the code names.
+An entry point that `fix` guards gets only those for models, whose code then counts as a library's that was given all
+that the code names.
 """
 
 from __future__ import annotations
@@ -44,31 +45,31 @@ class Shortcuts:
         self._executions.clear()
         self._harmless.forget()
 
-    # For the check alone.
+    # Where only what reaches workers matters.
 
     @property
     def skips_calls(self) -> bool:
         """Whether no file of the program names a worker API, so that no call can lead to one."""
-        return self.finder.only_checks and not self.finder.may_start_workers
+        return self.finder.only_follows_workers and not self.finder.may_start_workers
 
     @property
     def runs_inner_loops_once(self) -> bool:
-        return self.finder.only_checks
+        return self.finder.only_follows_workers
 
     def is_familiar(self, callee: Definition | None) -> bool:
         """Count a call, and say whether memory may answer it."""
-        if not self.finder.only_checks or not callee:
+        if not self.finder.only_follows_workers or not callee:
             return False
         self._executions[callee.site.node] += 1
         return self._executions[callee.site.node] > FRESH_CALLS_ANYWHERE
 
     def is_sealed(self, obj: Instance) -> bool:
         """Whether a walk that only sorts calls may take an object by its class. A model has thousands of parts."""
-        return self.finder.only_checks and makes_model(obj.origin)
+        return self.finder.only_follows_workers and makes_model(obj.origin)
 
     def is_inert(self, obj: Instance) -> bool:
         """Whether it is an array or the like, which runs nothing that it holds when it is indexed."""
-        return self.finder.only_checks and not obj.cls and returns_data(obj.origin)
+        return self.finder.only_follows_workers and not obj.cls and returns_data(obj.origin)
 
     # For models.
 
@@ -85,7 +86,7 @@ class Shortcuts:
         for reach in reaches:
             run.escape(tuple(reach.data), site)
             for name in reach.library_names:
-                run.libraries.touch(name, () if self.finder.only_checks else (model,), site)
+                run.libraries.touch(name, () if self.finder.only_follows_workers else (model,), site)
         return True
 
     def defers(self, made: Instance, arguments: Arguments, site: Site) -> bool:

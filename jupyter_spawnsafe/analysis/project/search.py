@@ -35,7 +35,7 @@ class ProjectFinder(ModuleFinder):
         self._start = start
         self._is_notebook = is_notebook
         self.in_project = not is_notebook
-        self.only_checks = self.in_project and project.only_checks
+        self.only_follows_workers = self.in_project
         self.may_start_workers = is_notebook
         self._expected: set[str] = set()
         self._found: set[str] = set()
@@ -44,11 +44,11 @@ class ProjectFinder(ModuleFinder):
     @classmethod
     def for_script(cls, project: Project, file: Path) -> ProjectFinder:
         """One with a relative import can only be run with `-m`, which leaves its own folder off the search path."""
-        if not any(each.level for each in project.outline(file).imports):
-            return cls(project, file.parent)
-        root = import_root(project, file)
+        is_relative = any(each.level for each in project.outline(file).imports)
+        root = import_root(project, file) if is_relative else file.parent
         finder = cls(project, root)
         finder.package = ".".join(file.parent.relative_to(root).parts)
+        finder.only_follows_workers = not project.needs_every_effect(file)
         return finder
 
     def take_in(self, code: PlainCell) -> None:
@@ -75,7 +75,9 @@ class ProjectFinder(ModuleFinder):
     def leads_to_workers(self, code: PlainCell) -> bool:
         file = absolute(code.path)
         return (
-            not self.only_checks or self._project.outline(file).speaks_of_workers or file in self._project.near_workers
+            not self.only_follows_workers
+            or self._project.outline(file).speaks_of_workers
+            or file in self._project.near_workers
         )
 
     def expect(self, name: str, importer: Path) -> None:

@@ -24,7 +24,7 @@ MOST_UNNAMED_FILES = 20_000
 """How many files are looked at for the sake of those that were named."""
 
 
-def projects_of(files: Iterable[Path], named_folders: Iterable[Path] = (), only_checks: bool = False) -> list[Project]:
+def projects_of(files: Iterable[Path], named_folders: Iterable[Path] = ()) -> list[Project]:
     """Sort files into their projects. `named_folders` are those in which the user had them looked for."""
     folders = [absolute(folder) for folder in named_folders]
     roots: dict[Path, Path] = {}
@@ -34,16 +34,14 @@ def projects_of(files: Iterable[Path], named_folders: Iterable[Path] = (), only_
         if folder not in roots:
             roots[folder] = project_root(folder, folders)
         members[roots[folder]].append(file)
-    return [Project(root, named, only_checks) for root, named in members.items()]
+    return [Project(root, named) for root, named in members.items()]
 
 
 class Project:
     """The files below one root. Its methods take and give absolute paths."""
 
-    def __init__(self, root: Path, named: Iterable[Path], only_checks: bool = False) -> None:
+    def __init__(self, root: Path, named: Iterable[Path]) -> None:
         self.root = root
-        self.only_checks = only_checks
-        """Whether its analyses serve only findings, and no repair."""
         self.named = {absolute(file): str(file) for file in named}
         """The files that the user asked about, each with the user's spelling."""
         self.scopes = Scopes()
@@ -51,9 +49,9 @@ class Project:
         self._outlines: dict[Path, Outline] = {}
         self._imported: dict[Path, list[Path]] = {}
 
-    def __reduce__(self) -> tuple[type[Project], tuple[Path, list[Path], bool]]:
+    def __reduce__(self) -> tuple[type[Project], tuple[Path, list[Path]]]:
         """Another process reads the files for itself."""
-        return Project, (self.root, [Path(name) for name in self.named.values()], self.only_checks)
+        return Project, (self.root, [Path(name) for name in self.named.values()])
 
     def shown(self, file: Path) -> str:
         """What reports call a file: as the user named it, or else by its path from the working folder."""
@@ -77,6 +75,10 @@ class Project:
         if isinstance(module, str):
             raise SourceError(module)
         return module
+
+    def needs_every_effect(self, entry_point: Path) -> bool:
+        """Whether something rests on knowing all that a program does, and not only what it gives to workers."""
+        return False
 
     def parse(self, file: Path) -> PlainCell:
         return replace(parse_module(Path(self.shown(file))), path=self.shown(file))
