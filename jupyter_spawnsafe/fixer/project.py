@@ -39,9 +39,10 @@ class Repairs:
 
 @deep_stack
 def fixable(findings: Sequence[Finding], scope: Scope) -> list[Finding]:
+    """What `repair` is expected to repair. It takes a closer look before it adds a guard, and may then refuse."""
     fixer = _Fixer(scope)
     wanted = fixer.by_file(findings)
-    repairs = fixer.repair(wanted, fixer.analyse(wanted))
+    repairs = fixer.repair(wanted, fixer.analyse(wanted, unguarded=set()))
     return [finding for each in repairs.values() for finding in each.fixed]
 
 
@@ -55,7 +56,7 @@ def repair(findings: Sequence[Finding], scope: Scope) -> Repairs:
     fixer = _Fixer(scope)
     result = Repairs()
     wanted = fixer.by_file(findings)
-    analysed = fixer.analyse(wanted)
+    analysed = fixer.analyse(wanted, _unguarded(wanted))
     for number in range(_MOST_ROUNDS):
         repairs = fixer.repair(wanted, analysed)
         result.refused_after = {finding: why for each in repairs.values() for finding, why in each.refused.items()}
@@ -67,10 +68,10 @@ def repair(findings: Sequence[Finding], scope: Scope) -> Repairs:
         if not new_texts:
             break
         fixer.texts |= new_texts
-        analysed = fixer.analyse(wanted)
+        analysed = fixer.analyse(wanted, unguarded=set())
         known, wanted = wanted, {file: [] for file in wanted} | fixer.by_file(fixer.findings(analysed))
-        if wanted.keys() != known.keys() or _unguarded(wanted) - _unguarded(known):
-            analysed = fixer.analyse(wanted)  # More entry points may import the new files, or need a closer look.
+        if wanted.keys() != known.keys() or _unguarded(wanted):
+            analysed = fixer.analyse(wanted, _unguarded(wanted))  # More entry points may import the new files.
     result.changes = [fixer.sources[file].changed_to(text) for file, text in fixer.texts.items()]
     return result
 
@@ -97,11 +98,10 @@ class _Fixer:
                 self.sources[file] = SourceFile(Path(finding.path))
         return found
 
-    def analyse(self, wanted: dict[str, list[Finding]]) -> list[Program]:
-        """Every program that may run the code of these files."""
+    def analyse(self, wanted: dict[str, list[Finding]], unguarded: set[str]) -> list[Program]:
+        """Every program that may run the code of these files. Those in `unguarded` are followed in full."""
         paths = [path for path in self.scope.paths if os.path.realpath(path) in wanted]
         texts = {file: source.text for file, source in self.sources.items()} | self.texts
-        unguarded = _unguarded(wanted)
         projects = [_EditedProject(project, texts, unguarded) for project in projects_of(paths, self.scope.folders)]
         return [program for project in projects for program in programs(project, self.scope.skips)]
 

@@ -128,7 +128,7 @@ def test_ctrl_c_during_start_up(started, moment):
         gc.collect()
         print(psutil.Process().num_fds() - before, ask(task))
     """
-    parent = started(program)
+    parent = started(program, enable="preload=False")  # A spare holds descriptors.
     assert parent.stdout.readline() == "now\n"
     os.kill(parent.pid, signal.SIGINT)
     assert parent.communicate(timeout=120)[0].splitlines() == ["[] True", "0 2000000"]

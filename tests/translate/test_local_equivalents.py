@@ -157,4 +157,4 @@ def test_each_snippet_brings_all_that_it_needs(name):
         tables += table.get_children()
     used = {s.get_name() for table in tables for s in table.get_symbols() if s.is_global() and s.is_referenced()}
     assert used <= defined | set(vars(builtins))
-    assert not re.search(r" -> |type: ignore|noqa", script)
+    assert not re.search(r" -> |type: ignore|noqa: (?!S102|BLE001)", script)

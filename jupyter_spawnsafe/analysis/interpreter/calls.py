@@ -43,6 +43,7 @@ FRESH_CALLS = 4
 """How often a function is run from the same two call sites before memory is tried."""
 DEEPEST_CALL = 60
 _FINGERPRINT_DEPTH = 5
+_REFERENCES_PER_STEP = 20
 
 
 class Calls:
@@ -61,6 +62,9 @@ class Calls:
         self._memory.clear()
         self._initialized.clear()
         self.run.shortcuts.forget()
+
+    def is_running(self, function: Function) -> bool:
+        return any(active is function.node for active, _ in self._stack)
 
     def call(self, callees: Values, arguments: Arguments, site: Site) -> Values:
         callees = tuple(callee for callee in callees if not isinstance(callee, Const))
@@ -170,7 +174,7 @@ class Calls:
         if self._stack.count((node, site.node)) > 1:
             run.escape(arguments.everything(), site)
             return union(arguments.everything(), UNKNOWN)
-        recursive = any(active is node for active, _ in self._stack)
+        recursive = self.is_running(function)
         if recursive:
             arguments = _without_numbers(arguments)
 
@@ -293,6 +297,7 @@ def _fingerprint(run: Interpreter, roots: Values) -> frozenset[object]:
                 marks.add(_mark_of(obj))
                 if not run.shortcuts.is_sealed(obj):
                     inner.append(obj.targets(*STORED))
+        run.steps += sum(map(len, inner)) // _REFERENCES_PER_STEP
         level = [obj for obj in union(*inner) if obj not in seen]
         seen.update(level)
     return frozenset(marks)

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from jupyter_spawnsafe.analysis.facts import Launch
 from jupyter_spawnsafe.analysis.interpreter.harmless import HarmlessCode
-from jupyter_spawnsafe.analysis.values.abstract import Arguments, Class, Definition, Event, Instance, Obj, Site
+from jupyter_spawnsafe.analysis.values.abstract import Arguments, Class, Definition, Event, Instance, Obj, Site, Values
 from jupyter_spawnsafe.libraries import makes_model, returns_data
 
 if TYPE_CHECKING:
@@ -38,12 +38,20 @@ class Shortcuts:
         self.finder = run.imports.finder
         self._harmless = HarmlessCode(run)
         self._executions: Counter[ast.AST] = Counter()
+        self._uses: dict[tuple[Instance, bool, Launch | None], list[Values]] = {}
         self._deferred: dict[Obj, _Deferred] = {}
         self._assigned: dict[ast.AST, set[str]] = {}
 
     def forget(self) -> None:
         self._executions.clear()
+        self._uses.clear()
         self._harmless.forget()
+
+    def uses_of(self, keeper: Instance, *, is_called: bool) -> list[Values]:
+        """What calling or indexing a library's object has given in this statement. The caller adds to it."""
+        if not self.finder.in_project:
+            return []
+        return self._uses.setdefault((keeper, is_called, self.run.worker), [])
 
     # Where only what reaches workers matters.
 

@@ -25,6 +25,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Class,
     Const,
     External,
+    Function,
     Instance,
     Kind,
     Obj,
@@ -39,11 +40,14 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 )
 from jupyter_spawnsafe.analysis.values.copies import GRAPH, derive, hold, notable, note_view, spoil
 from jupyter_spawnsafe.analysis.values.graph import parts_of
+from jupyter_spawnsafe.analysis.values.heap import MOST_VALUES
 from jupyter_spawnsafe.libraries import any_library
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of, short
 from jupyter_spawnsafe.libraries.schema import Refused
 from jupyter_spawnsafe.libraries.stdlib import TYPE_MAKERS
 
+FRESH_USES = 3
+"""How often, in one statement of a project, all that a library's object keeps is gone through."""
 _BUILTIN_TYPES = ("builtins.dict.", "builtins.list.", "builtins.set.", "builtins.object.", "builtins.type.")
 _BASE_KINDS: dict[str, Kind] = {"dict": "dict", "list": "list", "namedtuple": "tuple", "NamedTuple": "tuple"}
 _CACHE_WRAPPER = Refused("an lru_cache wrapper", reducers_send=True)
@@ -282,15 +286,21 @@ class LibraryCalls:
         """Call what a library's object keeps, as calling that object may. With no arguments, index it as a dataset."""
         if keeper in self._delegating or not (keeper.attrs or keeper.retained) or self.run.shortcuts.is_inert(keeper):
             return ()
-        self.run.steps += 1
+        run = self.run
+        earlier = run.shortcuts.uses_of(keeper, is_called=arguments is not None)
+        if len(earlier) >= FRESH_USES or run.exhausted(site):
+            run.escape(arguments.everything() if arguments else (), site)
+            return earlier[-1] if earlier else ()
         is_outermost = not self._delegating
         self._delegating.add(keeper)
         kept = _kept_for_library(keeper)
-        in_containers = self.run.containers.contents(tuple(filter(is_container, kept)))
-        results = [self._use_kept(obj, arguments, site) for obj in union(kept, in_containers)]
+        kept = union(kept, run.containers.contents(tuple(filter(is_container, kept))))
+        run.steps += 1 + len(kept) // MOST_VALUES
+        results = [self._use_kept(obj, arguments, site) for obj in kept]
         if is_outermost:
             self._delegating.clear()
-        return tuple(instances(union(*results)))
+        earlier.append(run.heap.widened(tuple(instances(union(*results)))))
+        return earlier[-1]
 
     def _use_kept(self, obj: Obj, arguments: Arguments | None, site: Site) -> Values:
         if isinstance(obj, Const):
@@ -299,6 +309,8 @@ class LibraryCalls:
         special = partial(run.attributes.special, obj, site=site)
         if arguments is None and (special("__getitem__") or special("__iter__")):
             return run.containers.elements((obj,), site)
+        if isinstance(obj, Function) and run.calls.is_running(obj):
+            return ()  # It calls an object that keeps it. Following that multiplies the objects, and shows nothing new.
         if given.callables((obj,)) or special("__call__") or special(any_library.FORWARD):
             if arguments is None or len(arguments.positional) != 1:
                 arguments = Arguments(guessed=True)

@@ -10,6 +10,7 @@ from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.syntax.scopes import ComprehensionNode, FunctionNode, Scopes, own_nodes
 
 _LOOPS = ast.For | ast.AsyncFor | ast.While
+_EVALUATE_ALL = ast.Assign | ast.Expr | ast.Call | ast.keyword | ast.Attribute | ast.Subscript | ast.Tuple | ast.List
 
 
 def ancestors(site: Site) -> list[ast.AST]:
@@ -92,7 +93,15 @@ def _sets(suite: list[ast.stmt], name: str, scopes: Scopes) -> bool:
         elif isinstance(node, _LOOPS | ast.Match | ast.Delete):
             done = False
         else:
-            done = isinstance(node, ast.Raise | ast.Return) or name in scopes.of_statement(node).bound
+            leaves = isinstance(node, ast.Raise | ast.Return)
+            done = leaves or name in scopes.of_statement(node).bound or _surely_reads(node, name)
         if done:
             return True
     return False
+
+
+def _surely_reads(node: ast.AST, name: str) -> bool:
+    """Whether getting past a statement takes reading the name, which fails if that is unset."""
+    if isinstance(node, ast.Name):
+        return node.id == name and isinstance(node.ctx, ast.Load)
+    return isinstance(node, _EVALUATE_ALL) and any(_surely_reads(part, name) for part in ast.iter_child_nodes(node))
