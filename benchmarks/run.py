@@ -15,7 +15,7 @@ sys.path[0] = str(HERE.parent)
 from benchmarks.workers import GROUPS  # noqa: E402
 from tests.environments import Environment  # noqa: E402
 
-NAMES = (*GROUPS, "comparison", "kernel_start", "live", "static")
+NAMES = (*GROUPS, "comparison", "kernel_start", "live", "static", "projects")
 HEAD = ("| Work | Target | Result | Figures |", "| --- | --- | --- | --- |")
 PAGE = HERE.parent / "docs" / "performance.md"
 START, END = "<!-- table -->\n", "<!-- end of table -->\n"

@@ -30,13 +30,18 @@ class ModuleRepair:
     cautions: list[str] = field(default_factory=list)
 
 
-def repair_module(cell: PlainCell, findings: Sequence[Finding], programs: Sequence[Program]) -> ModuleRepair:
-    """`cell` is the file as it was typed, and `programs` are all the analyses that have read it."""
-    return _Repairer(cell, findings, programs).finish()
+def repair_module(
+    cell: PlainCell, findings: Sequence[Finding], programs: Sequence[Program], importer: str
+) -> ModuleRepair:
+    """`cell` is the file as it was typed, `programs` the analyses that read it, and `importer` a file that names it."""
+    return _Repairer(cell, findings, programs, importer).finish()
 
 
 class _Repairer:
-    def __init__(self, cell: PlainCell, findings: Sequence[Finding], programs: Sequence[Program]) -> None:
+    def __init__(
+        self, cell: PlainCell, findings: Sequence[Finding], programs: Sequence[Program], importer: str
+    ) -> None:
+        self.importer = importer
         self.cell = cell
         self.findings = findings
         self.programs = programs
@@ -110,11 +115,8 @@ class _Repairer:
 
     def _guarded_runs(self) -> list[list[ast.stmt]]:
         first = Site(self.cell, self.cell.tree.body[0])
-        for program in self.programs:
-            importer = program.translation.document.name
-            modules = (module.cell for module in program.facts.own_modules)
-            if importer and any(code and self._is_here(code.path) for code in modules):
-                raise _WholeFile(first, f"{importer} imports this file, and may count on the work that it does")
+        if importer := self.importer or self._importer_by_a_computed_name():
+            raise _WholeFile(first, f"{importer} imports this file, and may count on the work that it does")
         if not self.guard:
             raise _WholeFile(first, "this file is not an entry point")
         passed = {self._position(node): names for node, names in self.lifter.passed.items()}
@@ -128,6 +130,14 @@ class _Repairer:
                 f"need {', '.join(calls)}; `jupyter spawnsafe verify --bare` compares a run with fork."
             )
         return runs
+
+    def _importer_by_a_computed_name(self) -> str:
+        for program in self.programs:
+            name = program.translation.document.name
+            modules = (module.cell for module in program.facts.own_modules)
+            if name and any(code and self._is_here(code.path) for code in modules):
+                return name
+        return ""
 
     def _refuse(self, findings: list[Finding], blocker: Blocker) -> None:
         for finding in findings:

@@ -19,6 +19,7 @@ from jupyter_spawnsafe.export.plan.lift.captures import ancestors, owner_of
 from jupyter_spawnsafe.export.plan.lift.factories import values_of
 from jupyter_spawnsafe.export.plan.lift.home import Home
 from jupyter_spawnsafe.export.script_names import ScriptNames
+from jupyter_spawnsafe.fixer.names import names_for_lambda
 from jupyter_spawnsafe.fixer.style import style_of
 from jupyter_spawnsafe.syntax.editor import NestedEditor
 from jupyter_spawnsafe.syntax.positions import Span
@@ -154,6 +155,9 @@ class ModuleHome(Home):
         bindings = self._bindings.get(name, ())
         is_only_global = len(self.names.uses(name)) == len(bindings)
         return is_only_global and all(_comes_before(statement, block) for _, statement in bindings)
+
+    def names_for(self, node: ast.Lambda, around: list[ast.AST]) -> list[str]:
+        return names_for_lambda(node, around)
 
     def new_name(self, own: str, candidates: list[str]) -> str:
         """It is private: it is no part of the module's interface, and `import *` leaves it out."""

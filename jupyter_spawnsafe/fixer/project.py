@@ -88,6 +88,7 @@ class _Fixer:
         self.sources: dict[str, SourceFile] = {}
         self.texts: dict[str, str] = {}
         """The new text of each file that is repaired."""
+        self._importers: dict[str, str] = {}
 
     def by_file(self, findings: Iterable[Finding]) -> dict[str, list[Finding]]:
         found: dict[str, list[Finding]] = {}
@@ -103,6 +104,9 @@ class _Fixer:
         paths = [path for path in self.scope.paths if os.path.realpath(path) in wanted]
         texts = {file: source.text for file, source in self.sources.items()} | self.texts
         projects = [_EditedProject(project, texts, unguarded) for project in projects_of(paths, self.scope.folders)]
+        for project in projects:
+            for file in project.named.keys() & project.importers.keys():
+                self._importers[os.path.realpath(file)] = project.shown(min(project.importers[file]))
         return [program for project in projects for program in programs(project, self.scope.skips)]
 
     def findings(self, analysed: list[Program]) -> list[Finding]:
@@ -131,7 +135,7 @@ class _Fixer:
             except SourceError:
                 repairs[file] = ModuleRepair(text, refused=dict.fromkeys(findings, _NOT_PLAIN))
                 continue
-            repairs[file] = repair_module(cell, findings, readers[file])
+            repairs[file] = repair_module(cell, findings, readers[file], self._importers.get(file, ""))
         return repairs
 
 

@@ -50,7 +50,7 @@ def _skipped_by_workers(plan: Plan) -> set[ast.AST]:
     used |= {package_of(module) for node in imports if node not in unread for module in packages_of(node)}
     used |= {other for package in used for other in USES_STATE_OF.get(package, ())}
     last_start = max(start.time for start in facts.starts)
-    later = {node for node in unread if _comes_later(plan, node, last_start)}
+    later: set[ast.AST] = {node for node in unread if _comes_later(plan, node, last_start)}
     if looks_at_modules(facts.launches):
         return later
     return later | {node for node in unread if _leaves_alone(node, used)}

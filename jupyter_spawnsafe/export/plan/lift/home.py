@@ -11,6 +11,7 @@ from jupyter_spawnsafe.analysis.facts import Facts
 from jupyter_spawnsafe.analysis.values.abstract import Definition, Site
 from jupyter_spawnsafe.export.edits import Texts
 from jupyter_spawnsafe.export.plan.blocks import Block
+from jupyter_spawnsafe.export.plan.lift import lambda_names
 from jupyter_spawnsafe.export.script_names import ScriptNames
 from jupyter_spawnsafe.syntax.editor import NestedEditor
 from jupyter_spawnsafe.syntax.positions import Span
@@ -82,6 +83,9 @@ class Home(ABC):
     def is_known_at_top(self, name: str, block: Block) -> bool:
         """Whether an annotation before `block` can use the name."""
         return not self.names.uses(name)
+
+    def names_for(self, node: ast.Lambda, around: list[ast.AST]) -> list[str]:
+        return lambda_names.candidates(node, around)
 
     def new_name(self, own: str, candidates: list[str]) -> str:
         """A name for a new global. `own` is that of the definition that it stands for, if there is one."""

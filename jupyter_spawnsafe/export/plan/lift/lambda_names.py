@@ -13,10 +13,7 @@ _SAYS_NOTHING = frozenset({"", "target", "func", "fn", "f", "function", "callabl
 
 def candidates(node: ast.Lambda, around: list[ast.AST]) -> list[str]:
     """Names from what it is for and what it does. `around` has the nodes around it, from the innermost out."""
-    role = _role(node, around)
-    if role in _SAYS_NOTHING:
-        role = ""
-    names = [role, _action(node)]
+    names = [role(node, around), _action(node)]
     if isinstance(node.body, ast.Call):
         names.reverse()
     if owner := owner_name(around):
@@ -30,22 +27,27 @@ def owner_name(around: list[ast.AST]) -> str:
     return snake_case(next(names, ""))
 
 
-def _word(node: ast.AST | None) -> str:
+def word_of(node: ast.AST | None) -> str:
     if isinstance(node, ast.Constant):
         return snake_case(node.value)[:30] if isinstance(node.value, str) else ""
     return snake_case(getattr(node, "attr", None) or getattr(node, "id", None) or "")
 
 
-def _role(node: ast.Lambda, around: list[ast.AST]) -> str:
-    """A name from the keyword, variable or key that it is given to."""
+def role(node: ast.Lambda, around: list[ast.AST]) -> str:
+    """A name from the keyword, variable or key that it is given to, if that says anything."""
+    name = _receiver(node, around)
+    return "" if name in _SAYS_NOTHING else name
+
+
+def _receiver(node: ast.Lambda, around: list[ast.AST]) -> str:
     parent = around[0]
     if isinstance(parent, ast.keyword):
         return snake_case(parent.arg or "")
     if isinstance(parent, ast.Assign):
-        return _word(parent.targets[0])
+        return word_of(parent.targets[0])
     if isinstance(parent, ast.Dict) and node in parent.values:
-        key = _word(parent.keys[parent.values.index(node)])
-        table = _word(around[1].targets[0]) if isinstance(around[1], ast.Assign) else ""
+        key = word_of(parent.keys[parent.values.index(node)])
+        table = word_of(around[1].targets[0]) if isinstance(around[1], ast.Assign) else ""
         return f"{key}_{table.removesuffix('s')}" if key and table else key
     return ""
 
@@ -56,11 +58,11 @@ def _action(node: ast.Lambda) -> str:
     body = node.body
     if isinstance(body, ast.Name) and body.id == subject:
         return "identity"
-    if isinstance(body, ast.Call) and _word(body.func):
+    if isinstance(body, ast.Call) and word_of(body.func):
         # One letter says nothing: `Image.open(x)` gives `open_image`, and `x.to(float32)` gives `to_float32`.
-        words = [subject, _word(getattr(body.func, "value", None)), *map(_word, body.args)]
+        words = [subject, word_of(getattr(body.func, "value", None)), *map(word_of, body.args)]
         telling = [word for word in words if len(word) > 2 and word not in NAMESPACES]
-        return f"{_word(body.func)}_{(telling or ['value'])[0]}"
+        return f"{word_of(body.func)}_{(telling or ['value'])[0]}"
     if not subject:
         return "make_value" if not node.args.args else "transform"
     return f"{_verb(body)}_{subject if len(subject) > 1 else 'value'}"

@@ -122,7 +122,7 @@ class Lifter:
             name, earlier_block = self._twins[twin]
             if earlier_block.span <= job.block.span and "#" not in job.text.render(job.text.span(node)):
                 return name
-        name = self.home.new_name("", lambda_names.candidates(node, job.around))
+        name = self.home.new_name("", self.home.names_for(node, job.around))
         self._twins[twin] = name, job.block
 
         def definition() -> str:
