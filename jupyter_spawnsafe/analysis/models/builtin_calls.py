@@ -31,7 +31,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 )
 from jupyter_spawnsafe.analysis.values.heap import UNSET
 from jupyter_spawnsafe.libraries import DEVICES, WRAPS_ITERABLE
-from jupyter_spawnsafe.libraries.dotted import last_of
+from jupyter_spawnsafe.libraries.dotted import last_of, package_of
 
 Handler = Callable[[str, Arguments, Site], Values]
 COMPUTED_NAME = "<computed>"
@@ -238,8 +238,10 @@ class BuiltinCalls:
         for kind in (*arguments.at(1), *(item for kinds in arguments.at(1) for item in kinds.targets("item"))):
             if isinstance(kind, Class):
                 kind.tested = kind.tested or site
-        if any(isinstance(kind, External) and "FunctionType" in kind.name for kind in arguments.at(1)):
-            note_inspected(arguments.at(0), site)
+            elif _may_tell_functions_apart(kind):
+                for function in arguments.at(0):
+                    if isinstance(function, Function):
+                        function.type_tested = function.type_tested or site
         return UNKNOWN
 
     def _descriptor(self, name: str, arguments: Arguments, site: Site) -> Values:
@@ -310,3 +312,10 @@ def _ordinary_attributes(values: Values) -> list[str]:
         for owner in (obj, *(cls.lineage if cls else ())):
             names |= {name: None for name in owner.attrs if isinstance(name, str) and not name.startswith("__")}
     return list(names)
+
+
+def _may_tell_functions_apart(kind: Obj) -> bool:
+    """Whether a function may be an instance of this class where a `partial` is not, or the other way round."""
+    if isinstance(kind, External):
+        return package_of(kind.name) in ("types", "functools")
+    return not (isinstance(kind, Instance) and kind.kind == "tuple")

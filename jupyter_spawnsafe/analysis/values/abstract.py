@@ -228,6 +228,8 @@ class Function(Definition):
         """The class to which its `super()` refers."""
         self.wraps: Function | None = None
         self.bound_as_method = False
+        self.type_tested: Site | None = None
+        """Where the program may ask if it is a plain function."""
         self.cached = False
         self.first_call: Event | None = None
         """For a cached function: its first call in the parent."""

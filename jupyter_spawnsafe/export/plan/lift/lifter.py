@@ -164,6 +164,8 @@ class Lifter:
             raise Blocker(site, "this has taken another function's name")
         if (captured or passed) and any(made.bound_as_method for made in copies):
             raise Blocker(site, "this closure is used as a method, and a `partial` does not bind `self`")
+        if (captured or passed) and (tests := [made.type_tested for made in copies if made.type_tested]):
+            raise Blocker(tests[0], f"this could tell the closure at {site.place} from a `partial`")
         positional = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
         if passed and signature.defaults:
             required = len(positional) - len(signature.defaults)
