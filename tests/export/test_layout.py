@@ -100,11 +100,25 @@ def test_the_imports_that_workers_skip(before, worker, after, expected):
 
 def test_workers_do_skip_them_and_the_script_can_still_be_imported(tmp_path):
     script = export(
-        POOL + "import sys\nimport numpy\ndef work(name): return name in sys.modules\ndef one(): return numpy.ones(1)",
-        "with Pool(1) as pool:\n    print(pool.map(work, ['numpy']), one())",
+        POOL + "import numpy\ndef work(x): return x\ndef one(): return numpy.ones(1)",
+        "with Pool(1) as pool:\n    print(pool.map(work, [2]), one())",
     )
-    assert printed(script, tmp_path) == "[False] [1.]"
+    assert printed(script, tmp_path) == "[2] [1.]"
+    timed = harness.run([sys.executable, "moved.py"], tmp_path, harness.machine() | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = [line.rpartition("|")[2].strip() for line in timed.err.splitlines()]
+    assert imported.count("multiprocessing.pool") > 1 and imported.count("numpy") == 1
     assert harness.run([sys.executable, "-c", "import moved; print(moved.one())"], tmp_path).ok() == "[1.]\n"
+
+
+def test_a_worker_that_asks_what_is_loaded_gets_the_answer_of_fork(tmp_path):
+    cells = [
+        POOL + "import sys\nimport numpy\ndef work(name): return name in sys.modules",
+        "with Pool(1) as pool:\n    print(pool.map(work, ['numpy', 'psutil']), numpy.ones(1))",
+    ]
+    assert printed(export(*cells, strategy="hoist"), tmp_path) == "[True, False] [1.]"
+    assert not export(
+        "def load():\n    import numpy\nload()", cells[0].replace("import numpy", ""), cells[1]
+    ).standalone
 
 
 def test_a_constant_that_is_changed_under_the_owners_guard_is_sent():
