@@ -116,6 +116,9 @@ class ImportWatcher:
     def _watches(self, name: str) -> bool:
         if self._watches_all and self._waiting and "." not in name:
             return True
+        package = name.partition(".")[0]
+        if self._watches_all:  # Any module of the package may be the one that imports an awaited one.
+            return any(awaited.partition(".")[0] == package for awaited, _ in self._waiting)
         return any(name in (awaited, awaited.partition(".")[0]) for awaited, _ in self._waiting)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:

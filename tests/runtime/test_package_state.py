@@ -238,3 +238,35 @@ log.addHandler(Loud())
     """
     result = run_with(tmp_path, program, {"lib.py": package})
     assert (result.ok(), result.err) == ("BOTH\nboth\n", "")
+
+
+def test_a_global_in_capitals_that_a_setter_fills_is_no_constant(tmp_path):
+    files = {
+        "space/api.py": "_PROVIDER = None\ndef set_provider(new):\n    def put():\n        global _PROVIDER\n"
+        "        _PROVIDER = new\n    put()",
+        "space/sdk.py": "import space.api\nclass Provider:\n    def __init__(self): self.name = 'ours'",
+    }
+    program = """
+        from space import api, sdk
+        api.set_provider(sdk.Provider())
+        print(ask(lambda: api._PROVIDER.name))
+    """
+    result = run_with(tmp_path, program, files)
+    assert (result.ok(), result.err) == ("ours\n", "")
+
+
+def test_a_stack_that_stands_for_a_patch_in_c_stays_behind_with_a_warning(tmp_path):
+    files = {
+        "_clock.py": "from _codecs import register_error as patch",
+        "clock.py": "import _clock\nstack = []\nclass travel:\n    def start(self):\n        if not stack:\n"
+        "            _clock.patch('late', print)\n        stack.append(1)",
+    }
+    program = """
+        import clock
+        trip = clock.travel()
+        started = trip.start()
+        print(ask(lambda: len(getattr(clock, "st" + "ack"))))
+    """
+    result = run_with(tmp_path, program, files)
+    assert result.ok() == "0\n"
+    assert "clock.travel()" in result.err and "keeps a part of it in C" in result.err

@@ -49,6 +49,7 @@ class LibraryState:
         """Those in which the comparison has found a difference."""
         self.pickled_scan = b""
         self._covered: set[Place] = set()
+        self._put_later: set[int] = set()  # The ids of the objects that calls have put into packages.
 
     def collect(self) -> None:
         own = self.own_modules = user_modules.own_modules()
@@ -68,6 +69,7 @@ class LibraryState:
         self.changed_packages = packages.changed
         self.singletons |= packages.singletons
         self.made_later = packages.made_later
+        self._put_later = packages.put_later
         self.assigned |= packages.replaced | packages.made_later
         self.changes += call_settings.read_all()
         self.changes += logs.read_all()
@@ -121,7 +123,7 @@ class LibraryState:
             for key, value in members(module).items():
                 if type(value) is not kind or key == "_" or (name, key) in self.assigned:
                     continue
-                if kind is object or key not in _rebound(module):
+                if kind is object or (key not in _rebound(module) and id(value) not in self._put_later):
                     self.singletons.setdefault(id(value), (name, (key,)))
         if kind is not object:
             self._find_constants(kind)
@@ -138,11 +140,13 @@ class LibraryState:
         imported = [value for value in list(main_namespace.current().values()) if is_module(value)]
         names = {*_packages_of(home), *(members(module).get("__name__", "") for module in imported)}
         names |= {f"{package}.{attribute}" for attribute in self.attributes} & sys.modules.keys()
-        owners: list[tuple[Place, object]] = [((home, path), kind)] if is_named else []
+        owners: list[tuple[Place, Any]] = [((home, path), kind)] if is_named else []
         owners += [((name, ()), sys.modules.get(name)) for name in sorted(names) if name.partition(".")[0] == package]
         for (module, steps), owner in owners:
             for key, value in members(owner).items():
                 if type(value) is not kind or (module, ".".join((*steps, key))) in self.assigned:
+                    continue
+                if id(value) in self._put_later or (not steps and key in _rebound(owner)):
                     continue
                 if key.isupper() or not is_named or (instances.is_ordinary(kind) and not any(attributes(value))):
                     self.singletons.setdefault(id(value), (module, (*steps, key)))

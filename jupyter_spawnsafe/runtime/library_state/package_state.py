@@ -14,7 +14,13 @@ from jupyter_spawnsafe.runtime.library_state.bytecode import LOCAL
 from jupyter_spawnsafe.runtime.library_state.comparison import Comparison
 from jupyter_spawnsafe.runtime.library_state.description import class_token
 from jupyter_spawnsafe.runtime.library_state.fresh_import import baselines
-from jupyter_spawnsafe.runtime.library_state.reach import assigners, is_a_c_library, looks_like_a_setting, reach_of
+from jupyter_spawnsafe.runtime.library_state.reach import (
+    assigners,
+    is_a_c_library,
+    looks_like_a_setting,
+    reach_of,
+    users_of,
+)
 from jupyter_spawnsafe.runtime.library_state.subjects import Packages, is_standard, packages_named_by
 from jupyter_spawnsafe.runtime.pickling.changes import Change, assignment, assignment_on_result
 from jupyter_spawnsafe.runtime.process.user_modules import file_of, is_installed, scope_of
@@ -46,6 +52,8 @@ class PackageState:
         """The module and the qualified name of each place that holds another definition than importing gives."""
         self.made_later: set[tuple[str, str]] = set()
         """The same for each place where a call has put a definition, and importing leaves none."""
+        self.put_later: set[int] = set()
+        """The ids of the objects that stand where importing leaves None or nothing, whatever their names suggest."""
         self.left_to_import: list[str] = []
         self.changed: set[str] = set()
         """The packages in which something differs."""
@@ -122,6 +130,8 @@ class PackageState:
         if is_whole:
             self.singletons |= comparison.singletons
         differences = [each for each in comparison.differences if not _stands_for_native_state(each)]
+        if is_whole:
+            differences = self._without_native_halves(package, differences)
         if len({(each.module, each.path[0]) for each in differences}) > _MOST_GLOBALS:
             # This is the working state of something like a compiler, of which a part is worse than none.
             differences = self._set_on_purpose(package, differences)
@@ -146,9 +156,24 @@ class PackageState:
             if difference.is_put:
                 self._note_definition(difference)
 
+    def _without_native_halves(self, package: str, differences: list[Difference]) -> list[Difference]:
+        """Leave out, with a warning, each container whose filling goes with a setting in C. It would say "done"."""
+        kept = []
+        for difference in differences:
+            if not _goes_with_a_native_setter(difference):
+                kept.append(difference)
+                continue
+            self.left_to_import.append(difference.label)
+            made_by = self._blame(difference) or f"a call into {package}"
+            text = f"workers will not see what {made_by} has set, because {package} keeps a part of it in C"
+            warn_once(f"{text}. {REPAIR}", made_by)
+        return kept
+
     def _note_definition(self, difference: Difference) -> None:
         value: Any = difference.value
         place = (difference.module, ".".join(map(str, difference.path)))
+        if difference.was_unset:
+            self.put_later.add(id(value))
         if not difference.was_unset and type(value) is FunctionType:
             self.replaced.add(place)
         elif difference.was_unset and (type(value) is FunctionType or (is_class(value) and not is_native(value))):
@@ -262,3 +287,10 @@ def _stands_for_native_state(difference: Difference) -> bool:
         return True
     functions = assigners(difference.module).get(str(difference.path[0]), [])
     return any(reach_of(function).natives and not function.__code__.co_argcount for function in functions)
+
+
+def _goes_with_a_native_setter(difference: Difference) -> bool:
+    if len(difference.path) > 1 or type(difference.value) is not list or difference.is_only_order:
+        return False
+    reaches = map(reach_of, users_of(difference.module, str(difference.path[0])))
+    return any(reach.writes and any(map(looks_like_a_setting, reach.natives)) for reach in reaches)

@@ -176,6 +176,11 @@ def _functions_of(scope: dict[str, Any]) -> list[FunctionType]:
     return [value for value in values if type(value) is FunctionType and value.__globals__ is scope]
 
 
+def users_of(module: str, name: str) -> list[FunctionType]:
+    """A module's functions and methods that name one of its globals."""
+    return [each for each in _functions_of(scope_of(sys.modules.get(module))) if name in each.__code__.co_names]
+
+
 def assigners(module: str) -> dict[str, list[FunctionType]]:
     """For each global that a module's functions assign, those functions."""
     return _assigners(module, id(scope_of(sys.modules.get(module)).get("__spec__")))  # A reload gives it a new spec.
