@@ -270,3 +270,32 @@ def test_a_stack_that_stands_for_a_patch_in_c_stays_behind_with_a_warning(tmp_pa
     result = run_with(tmp_path, program, files)
     assert result.ok() == "0\n"
     assert "clock.travel()" in result.err and "keeps a part of it in C" in result.err
+
+
+@pytest.mark.parametrize("target", ["_", "old"])
+def test_a_setter_whose_result_is_assigned_draws_its_warning(tmp_path, target):
+    files = {"engine/__init__.py": "import _engine\ndef set_style(name): _engine.set_handler(name, print)"}
+    files["_engine.py"] = "from _codecs import register_error as set_handler"
+    result = run_with(tmp_path, f"import engine\n{target} = engine.set_style('a')\ngive(int)", files)
+    assert "engine.set_style()" in result.err and "keeps it in C" in result.err
+
+
+def test_a_listener_in_a_weak_table_draws_a_warning_and_one_in_a_list_arrives(tmp_path):
+    package = """
+import weakref
+weak, strong = weakref.WeakSet(), []
+def listens(name): return lambda function: weak.add(function) or function
+def hook(function): return strong.append(function) or function
+"""
+    program = """
+        import events
+        @events.listens("connect")
+        def on_connect(): pass
+        @events.hook
+        def on_start(): return "started"
+        print(ask(lambda: events.strong[0]()), ask(lambda: events.strong[0]()))
+    """
+    result = run_with(tmp_path, program, {"events.py": package})
+    assert result.ok() == "started started\n"
+    assert "may not call `on_connect`, which events.listens()" in result.err
+    assert result.err.count("SpawnSafeWarning") == 1

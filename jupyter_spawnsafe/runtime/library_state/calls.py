@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_GIVE_THE_OLD_STATE = ("set_", "add_", "register_", "enable_", "disable_")
 
 
 class CallSite:
@@ -23,6 +24,8 @@ class CallSite:
         """Whether its result is thrown away, so that it is made for its effect."""
         self.operands: list[set[str]] = []
         """For each such statement that shows no output, the variables in its arguments, other than in f-strings."""
+        self.given: set[str] = set()
+        """The functions that it decorates, and the variables that any such statement gives it."""
 
     def __str__(self) -> str:
         return f"{'.'.join(self.chain)}() ({self.where})"
@@ -36,6 +39,7 @@ class CallSites:
 
     def read(self, tree: ast.Module, module: str, source_name: str, *, is_shown: bool) -> None:
         shown = getattr(tree.body[-1], "value", None) if is_shown and tree.body else None
+        decorated = _decorated_in(tree)
         for function, callee, statement in _calls_in(tree):
             is_statement = statement is not None
             chain = _chain_of(callee)
@@ -43,8 +47,13 @@ class CallSites:
                 where = f"{source_name}, line {callee.lineno}" if source_name else f"line {callee.lineno}"
                 site = CallSite(module, chain, where, is_statement=is_statement)
                 site = self._by_function.setdefault(function, {}).setdefault((module, chain, is_statement), site)
-                if statement is not None and statement is not shown:
-                    site.operands.append(_variables_in([*statement.args, *statement.keywords]))
+                if callee in decorated:
+                    site.given.add(decorated[callee])
+                if statement is not None:
+                    variables = _variables_in([*statement.args, *statement.keywords])
+                    site.given |= variables
+                    if statement is not shown:
+                        site.operands.append(variables)
         for node in ast.walk(tree):
             if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and isinstance(node.value, ast.Call):
                 chain = _chain_of(node.value.func)
@@ -73,7 +82,7 @@ def _calls_in(tree: ast.Module) -> Iterator[tuple[str, ast.expr, ast.Call | None
     statements = set()
     while stack:
         node, function, cls = stack.pop()
-        if isinstance(node, ast.Expr):
+        if isinstance(node, ast.Expr) or (isinstance(node, ast.Assign) and _is_for_its_effect(node)):
             statements.add(node.value)
         elif isinstance(node, ast.Call):
             yield function, node.func, node if node in statements else None
@@ -90,6 +99,19 @@ def _calls_in(tree: ast.Module) -> Iterator[tuple[str, ast.expr, ast.Call | None
         if isinstance(node, ast.Lambda):
             inner = "<lambda>"
         stack += [(child, inner, cls) for child in reversed(list(ast.iter_child_nodes(node)))]
+
+
+def _is_for_its_effect(node: ast.Assign) -> bool:
+    """As in `_ = call()`, or in `old = set_threads(1)`, where the result is the setting as it was."""
+    chain = _chain_of(node.value.func) if isinstance(node.value, ast.Call) else ()
+    is_dropped = getattr(node.targets[0], "id", "") == "_"
+    return bool(chain) and (is_dropped or chain[-1].startswith(_GIVE_THE_OLD_STATE))
+
+
+def _decorated_in(tree: ast.Module) -> dict[ast.expr, str]:
+    """By what each decorator calls, the name of its top-level function."""
+    functions = (node for node in tree.body if isinstance(node, _FUNCTIONS))
+    return {getattr(each, "func", each): node.name for node in functions for each in node.decorator_list}
 
 
 def _variables_in(nodes: list[ast.AST]) -> set[str]:

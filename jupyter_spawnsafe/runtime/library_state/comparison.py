@@ -6,9 +6,10 @@ import sys
 import threading
 from collections import deque
 from contextvars import ContextVar
-from types import FunctionType
+from types import FunctionType, MethodType
 
 from jupyter_spawnsafe.objects.contents import ATOMS, instance_dict, is_class, is_module, is_native
+from jupyter_spawnsafe.objects.ownership import HOST_PACKAGES
 from jupyter_spawnsafe.runtime.library_state import description, edits
 from jupyter_spawnsafe.runtime.library_state.description import (
     ALIAS,
@@ -61,6 +62,13 @@ def _hides_state(value: object) -> bool:
     if type(value) is FunctionType or is_class(value) or issubclass(type(value), (dict, threading.local, ContextVar)):
         return False
     return any(map(is_native, type(value).__mro__[:-1])) and not is_plain(type(value))
+
+
+def _is_the_kernels(key: Any) -> bool:
+    """Whether it is a function that the kernel or its debugger has put in a builtin's place, as for `input`."""
+    function = key.__func__ if type(key) is MethodType else key
+    package = str(function.__module__).partition(".")[0] if type(function) is FunctionType else ""
+    return package in HOST_PACKAGES or package.startswith("_pydev")
 
 
 class Comparison:
@@ -128,6 +136,8 @@ class Comparison:
             if id(owner) not in self._keyed:
                 self._keyed[id(owner)] = description.keyed(owner)
             key, _ = self._keyed[id(owner)][step]
+        if _is_the_kernels(key):
+            return
         difference = Difference(module, path, value, edits.put, key, value)
         difference.was_unset = was_unset
         self.differences.append(difference)

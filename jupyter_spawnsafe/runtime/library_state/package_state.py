@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import weakref
 from contextlib import suppress
 from types import FunctionType
 
@@ -23,7 +24,7 @@ from jupyter_spawnsafe.runtime.library_state.reach import (
 )
 from jupyter_spawnsafe.runtime.library_state.subjects import Packages, is_standard, packages_named_by
 from jupyter_spawnsafe.runtime.pickling.changes import Change, assignment, assignment_on_result
-from jupyter_spawnsafe.runtime.process.user_modules import file_of, is_installed, scope_of
+from jupyter_spawnsafe.runtime.process.user_modules import file_of, holds_own_code, is_installed, scope_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -76,6 +77,7 @@ class PackageState:
         for call, name in library_calls.stores_on_results(scan):
             self._add_store_on_result(call, name)
         self._warn_of_native_settings(scan)
+        self._warn_of_weak_listeners()
 
     def _add_patches(self, scan: Scan, compared: set[str]) -> None:
         """Repeat what a package of the notebook's has put into its standard modules, as one that fakes a clock does."""
@@ -222,6 +224,17 @@ class PackageState:
                 continue
             warn_once(f"{text}. {REPAIR}", str(call.site))
 
+    def _warn_of_weak_listeners(self) -> None:
+        """Event systems keep their listeners in weak tables, which the comparison leaves out."""
+        for call in self._calls:
+            if not call.is_made_by_the_parent or call.is_carried or not self._packages.is_unknown(call.package):
+                continue
+            scope = scope_of(sys.modules.get(call.site.module))
+            for name in sorted(call.site.given):
+                if _is_held_weakly(scope.get(name)):
+                    text = f"workers may not call `{name}`, which {call.site} has put in a weak table of {call.package}"
+                    warn_once(f"{text}. {REPAIR}", str(call.site))
+
     def _may_set_native_state(self, call: LibraryCall) -> bool:
         """Whether a call with no setter's name, such as `duckdb.sql("create ...")`, is made for an effect in C."""
         if call.is_carried or not self._packages.is_unknown(call.package) or not call.acts_on_its_package:
@@ -248,6 +261,14 @@ class PackageState:
         modules = self._packages.modules[package]
         uses_ctypes = any(not packages_named_by(name).isdisjoint(("ctypes", "cffi")) for name in modules)
         return uses_ctypes or any(map(_is_compiled, modules))
+
+
+def _is_held_weakly(value: object) -> bool:
+    """Whether a function of the user's has a weak reference other than those that its token brings."""
+    if type(value) is not FunctionType or not holds_own_code(value):
+        return False
+    callbacks = [reference.__callback__ for reference in weakref.getweakrefs(value) if type(reference) is weakref.ref]
+    return any(not isinstance(callback, weakref.finalize) for callback in callbacks)
 
 
 def _package_that_defines(value: Any) -> str:
