@@ -8,7 +8,17 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 
 from jupyter_spawnsafe.analysis.facts import Facts
-from jupyter_spawnsafe.analysis.values.abstract import ABSENT, Definition, Event, External, Instance, Module, Obj, Site
+from jupyter_spawnsafe.analysis.values.abstract import (
+    ABSENT,
+    Definition,
+    Event,
+    External,
+    Instance,
+    Module,
+    Obj,
+    Site,
+    present,
+)
 from jupyter_spawnsafe.analysis.values.graph import changes_to, parts_of
 from jupyter_spawnsafe.analysis.values.heap import history_of
 from jupyter_spawnsafe.documents.document import Document
@@ -25,8 +35,10 @@ from jupyter_spawnsafe.syntax.editor import NestedEditor
 from jupyter_spawnsafe.syntax.positions import Span
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, import_target, imported_name
 from jupyter_spawnsafe.syntax.text import shift
-from jupyter_spawnsafe.syntax.tree import all_statements
+from jupyter_spawnsafe.syntax.tree import all_statements, dotted
 from jupyter_spawnsafe.translate.result import PlainCell, Translation
+
+_SEE_LOCALS = ("locals", "eval", "exec")
 
 
 class ModuleHome(Home):
@@ -81,6 +93,8 @@ class ModuleHome(Home):
             return False
         if name in self._bindings:  # It stands under the guard.
             return True
+        if self._looks_up_locals:
+            return False
         return name not in self._globals_read and not self._may_be_starred_over(name)
 
     @cached_property
@@ -90,8 +104,22 @@ class ModuleHome(Home):
 
     def _may_be_starred_over(self, name: str) -> bool:
         """Whether a module that imports `*` from this one could lose a name of its own to a new one."""
-        modules = (module for facts in self.programs for module in (facts.main, *facts.own_modules))
-        return any(name in module.attrs for module in modules)
+        return any(name in module.attrs for module in self._modules())
+
+    def _modules(self) -> Iterator[Module]:
+        return (module for facts in self.programs for module in (facts.main, *facts.own_modules))
+
+    @cached_property
+    def _star_imports(self) -> list[ast.stmt]:
+        return [node for node in all_statements(self.cell.tree) if _is_star_import(node)]
+
+    @cached_property
+    def _looks_up_locals(self) -> bool:
+        """Whether any code here may find a local variable by a string, and so would miss one that has moved out."""
+        calls = (node for node in ast.walk(self.cell.tree) if isinstance(node, ast.Call))
+        return any(
+            dotted(call.func) in _SEE_LOCALS or (dotted(call.func) == "vars" and not call.args) for call in calls
+        )
 
     def take_as_definition(self, statement: ast.Assign, name: str) -> bool:
         start, end = self.text.span(statement)
@@ -148,6 +176,9 @@ class ModuleHome(Home):
             return ""
         aliases = [alias for alias in binder.names if imported_name(binder, alias) == name]
         if isinstance(binder, ast.ImportFrom):
+            # Importing again would give what was put in its place since.
+            if any(_reassignments(module, alias.name) for module in self._modules() for alias in aliases):
+                return ""
             return ast.unparse(ast.ImportFrom(binder.module, aliases, binder.level))
         return ast.unparse(ast.Import(aliases))
 
@@ -168,14 +199,19 @@ class ModuleHome(Home):
             return "partial"
         if self._imports("functools", "functools", block):
             return "functools.partial"
-        # A name that is read and never bound comes from a star import, which may mean something else by it.
-        is_from_star = "partial" in self._globals_read and not self.names.uses("partial")
-        if is_from_star or set(self.names.uses("partial")) - {"functools.partial"}:
+        if self._partial_may_clash():
             module = self.names.imported("functools")
             self.new_imports["import functools" if module == "functools" else f"import functools as {module}"] = None
             return f"{module}.partial"
         self.new_imports["from functools import partial"] = None
         return self.names.take("partial")
+
+    def _partial_may_clash(self) -> bool:
+        """Whether the name may mean something else here, or in a module that imports `*` from this one."""
+        if self._star_imports or set(self.names.uses("partial")) - {"functools.partial"}:
+            return True
+        meanings = (obj for module in self._modules() for obj in present(module.attrs.get("partial", ())))
+        return not all(isinstance(obj, External) and obj.name == "functools.partial" for obj in meanings)
 
     def _imports(self, name: str, meaning: str, block: Block) -> bool:
         """Whether a plain import above `block` gives the name this meaning, and nothing gives it another."""
@@ -217,6 +253,10 @@ def _definitions_in(file: str, programs: Sequence[Facts]) -> Iterator[tuple[Fact
 def _comes_before(statement: ast.stmt, block: Block) -> bool:
     """Whether an import or a definition surely runs before the block, in workers too."""
     return isinstance(statement, ImportNode | DefinitionNode) and statement.lineno < block.node.lineno
+
+
+def _is_star_import(node: ast.stmt) -> bool:
+    return isinstance(node, ast.ImportFrom) and node.names[0].name == "*"
 
 
 def _is_plain_suite(node: ast.AST) -> bool:
