@@ -31,6 +31,7 @@ from jupyter_spawnsafe.export.plan.lift.home import Home
 from jupyter_spawnsafe.export.script_names import ScriptNames
 from jupyter_spawnsafe.fixer.names import names_for_lambda
 from jupyter_spawnsafe.fixer.style import style_of
+from jupyter_spawnsafe.libraries.dotted import BUILTINS
 from jupyter_spawnsafe.syntax.editor import NestedEditor
 from jupyter_spawnsafe.syntax.positions import Span
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, import_target, imported_name
@@ -128,11 +129,25 @@ class ModuleHome(Home):
 
     def provide_for_class(self, site: Site, names: list[str], block: Block) -> tuple[ast.AST, ...]:
         for name in names:
-            statements = [statement for _, statement in self._bindings.get(name, ())]
-            if any(statement.lineno >= block.node.lineno for statement in statements):
-                raise Blocker(site, f"this class needs `{name}`, which is assigned further down")
+            if doubt := self._doubt_on_import(name, block):
+                raise Blocker(site, f"this class needs `{name}`, which {doubt}")
         self._check_steady(site, names, moves=True)
         return ()
+
+    def _doubt_on_import(self, name: str, block: Block) -> str:
+        """Why a global may not be ready for a class above `block`, which every import of the file would make."""
+        statements = [statement for _, statement in self._bindings.get(name, ())]
+        if not statements and name not in BUILTINS:
+            statements = self._star_imports
+        if any(statement.lineno >= block.node.lineno for statement in statements):
+            return "is assigned further down"
+        if any(isinstance(statement, ast.If | ast.Try) for statement in statements):
+            return "is assigned under a condition"
+        for module in self._modules():
+            is_this_file = module.cell and os.path.realpath(module.cell.path) == os.path.realpath(self.cell.path)
+            if is_this_file and any(_is_loading_around(obj, module) for obj in module.attrs.get(name, ())):
+                return "imports this file in its turn"
+        return ""
 
     def provide_for_factory(self, site: Site, names: list[str], factory: ast.FunctionDef | None) -> None:
         if factory and len(self._bindings[factory.name]) > 1:
@@ -253,6 +268,11 @@ def _definitions_in(file: str, programs: Sequence[Facts]) -> Iterator[tuple[Fact
 def _comes_before(statement: ast.stmt, block: Block) -> bool:
     """Whether an import or a definition surely runs before the block, in workers too."""
     return isinstance(statement, ImportNode | DefinitionNode) and statement.lineno < block.node.lineno
+
+
+def _is_loading_around(obj: Obj, module: Module) -> bool:
+    """Whether it is a module that has run only in part while `module` is imported."""
+    return isinstance(obj, Module) and obj.allocated < module.allocated and obj.loaded > module.loaded
 
 
 def _is_star_import(node: ast.stmt) -> bool:
