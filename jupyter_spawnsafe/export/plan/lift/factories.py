@@ -89,6 +89,8 @@ def _identity_uses(cls: Class, programs: Sequence[Facts]) -> Iterator[str]:
         yield "the class itself is sent"
     if cls.tested:
         yield f"{cls.tested.place} tests for the class"
+    if any(_tests_for(cls.site.node, node) for node in ast.walk(cls.site.node)):
+        yield "its methods test for the class"
     has_several = len(cls.instances) > 1
     if has_several and cls.fields:
         yield "its instances compare their classes"
@@ -99,9 +101,21 @@ def _identity_uses(cls: Class, programs: Sequence[Facts]) -> Iterator[str]:
     read = [obj for read in facts.reads.values() for obj in read.values]
     if cls in parts_of([*read, *(obj for values in facts.module_members.values() for obj in values)]):
         yield "workers also have the class as a global"
-    for function in (*facts.worker_definitions, *facts.module_definitions) if has_several else ():
+    # An operator calls methods such as `__eq__`, which the analysis does not follow.
+    methods = [member for ancestor in cls.lineage for member in ancestor.attrs.everything()]
+    for function in (*facts.worker_definitions, *facts.module_definitions, *methods) if has_several else ():
         if isinstance(function, Function) and any(map(_compares_types, ast.walk(function.node))):
             yield f"`{function.qualname}` compares the classes of objects"
+
+
+def _tests_for(definition: ast.AST, node: ast.AST) -> bool:
+    """Whether the node is an `isinstance` or the like that names the class."""
+    assert isinstance(definition, ast.ClassDef)
+    if isinstance(node, ast.Compare):
+        return definition.name in map(dotted, (node.left, *node.comparators))
+    if isinstance(node, ast.Call) and dotted(node.func) in ("isinstance", "issubclass"):
+        return any(isinstance(part, ast.Name) and part.id == definition.name for part in own_nodes(node.args[1:]))
+    return False
 
 
 def _compares_types(node: ast.AST) -> bool:
