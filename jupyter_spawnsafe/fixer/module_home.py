@@ -13,10 +13,12 @@ from jupyter_spawnsafe.analysis.values.abstract import (
     Definition,
     Event,
     External,
+    Function,
     Instance,
     Module,
     Obj,
     Site,
+    instances,
     present,
 )
 from jupyter_spawnsafe.analysis.values.graph import changes_to, parts_of
@@ -178,8 +180,12 @@ class ModuleHome(Home):
         for made, facts in self._copies(site.node).items():
             if is_global and not _has_its_last_value(name, made, facts):
                 raise Blocker(site, f"this reads the global `{name}` when it is called, which may be assigned later")
-            if refused := _refusal(values_of(made, name), facts):
-                raise Blocker(site, f"this uses `{name}`, and with it {refused}, which pickle refuses too")
+            _check_sent(site, name, values_of(made, name), facts)
+
+    def check_default(self, site: Site, name: str) -> None:
+        for made, facts in self._copies(site.node).items():
+            if isinstance(made, Function):
+                _check_sent(site, name, made.defaults.get(name, ()), facts)
 
     def import_of(self, site: Site, name: str, binder: ast.AST) -> str:
         if not isinstance(binder, ImportNode):
@@ -304,6 +310,23 @@ def _has_its_last_value(name: str, definition: Definition, facts: Facts) -> bool
         return False
     earlier = [values for time, values in history_of(facts.main.attrs, name) if time < definition.allocated]
     return bool(earlier) and ABSENT not in earlier[-1]
+
+
+def _check_sent(site: Site, name: str, values: Sequence[Obj], facts: Facts) -> None:
+    """Raise unless a pickled copy of the values serves a worker as well as the originals."""
+    if refused := _refusal(values, facts):
+        raise Blocker(site, f"this uses `{name}`, and with it {refused}, which pickle refuses too")
+    telling = {obj for obj in instances(parts_of(values)) if _copies_differ(obj, facts)}
+    imported = [obj for members in facts.module_members.values() for obj in members]
+    imported += (obj for read in facts.reads.values() if read.name != name for obj in read.values)
+    if telling and not telling.isdisjoint(parts_of(imported)):
+        raise Blocker(site, f"workers would have two copies of `{name}`, one sent and one as a global")
+
+
+def _copies_differ(obj: Instance, facts: Facts) -> bool:
+    """Whether a worker could tell two copies of an object apart."""
+    is_changed = any(event.in_worker for event in obj.changes)
+    return is_changed or obj.origin == "builtins.object" or (bool(facts.identity_tests) and obj.kind != "tuple")
 
 
 def _refusal(values: Sequence[Obj], facts: Facts) -> str:

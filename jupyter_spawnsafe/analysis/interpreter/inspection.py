@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Site, Values, instances
+from jupyter_spawnsafe.analysis.values.abstract import Class, Definition, Function, Site, Values, instances
 from jupyter_spawnsafe.analysis.values.graph import parts_of
 
 
@@ -10,6 +10,8 @@ def note_inspected(values: Values, site: Site) -> None:
     for obj in values:
         if isinstance(obj, Definition) and not obj.inspected:
             obj.inspected = site
+            if isinstance(obj, Function) and obj.wraps:  # The name that is seen is the wrapped function's.
+                note_inspected((obj.wraps,), site)
 
 
 def note_compared(values: Values, site: Site) -> None:

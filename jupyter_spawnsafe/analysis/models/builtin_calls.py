@@ -257,6 +257,9 @@ class BuiltinCalls:
         copies: dict[Obj, Obj] = {}
 
         def clone(values: Values, depth: int) -> Values:
+            for function in values if name == "deepcopy" else ():
+                if isinstance(function, Function):
+                    function.deep_copied = function.deep_copied or site
             for obj in instances(values):
                 if obj not in copies and depth and not obj.launched_at:
                     made = copies[obj] = self.run.containers.copy(obj, site)

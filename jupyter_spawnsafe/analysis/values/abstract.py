@@ -230,6 +230,8 @@ class Function(Definition):
         self.bound_as_method = False
         self.type_tested: Site | None = None
         """Where the program may ask if it is a plain function."""
+        self.deep_copied: Site | None = None
+        """Where `deepcopy` meets it. That shares a function, but copies a `partial` with all that it holds."""
         self.cached = False
         self.first_call: Event | None = None
         """For a cached function: its first call in the parent."""

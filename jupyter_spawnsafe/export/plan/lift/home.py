@@ -76,6 +76,9 @@ class Home(ABC):
     def check_passed(self, site: Site, name: str, around: list[ast.AST]) -> None:  # noqa: B027
         """Raise if there is a reason of its own not to pass a variable to the lifted definition."""
 
+    def check_default(self, site: Site, name: str) -> None:  # noqa: B027
+        """The same for the computed default of a parameter."""
+
     def import_of(self, site: Site, name: str, binder: ast.AST) -> str:
         """An import that gives the lifted definition a captured name, where that is better than passing it."""
         return ""

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from jupyter_spawnsafe.analysis.values.abstract import Class, Function, Site
-from jupyter_spawnsafe.analysis.values.graph import changes_to
+from jupyter_spawnsafe.analysis.values.abstract import Class, Function, Site, instances
+from jupyter_spawnsafe.analysis.values.graph import changes_to, parts_of
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.blocks import Block
 from jupyter_spawnsafe.export.plan.lift import factories, lambda_names
@@ -166,6 +166,11 @@ class Lifter:
             raise Blocker(site, "this closure is used as a method, and a `partial` does not bind `self`")
         if (captured or passed) and (tests := [made.type_tested for made in copies if made.type_tested]):
             raise Blocker(tests[0], f"this could tell the closure at {site.place} from a `partial`")
+        for made in copies:
+            if made.deep_copied and _holds_state(made, captured):
+                raise Blocker(made.deep_copied, f"this shares the closure at {site.place}, and would copy a `partial`")
+        for name in passed:
+            self.home.check_default(site, name)
         positional = [parameter.arg for parameter in (*signature.posonlyargs, *signature.args)]
         if passed and signature.defaults:
             required = len(positional) - len(signature.defaults)
@@ -294,6 +299,13 @@ def _check_context(site: Site, around: list[ast.AST]) -> None:
         words = (getattr(node, "attr", None) or getattr(node, "id", "") for node in ast.walk(site.node))
         if any(word in ("super", "__class__") or _is_private(word) for word in words):
             raise Blocker(site, "this uses `super()` or a private name, which work only inside their class")
+
+
+def _holds_state(function: Function, captured: list[str]) -> bool:
+    """Whether a copy of what it captures, or of a default, may come to differ from the original."""
+    held = [obj for name in captured for obj in factories.values_of(function, name)]
+    held += function.targets("default")
+    return any(obj.cls or obj.changes for obj in instances(parts_of(held)))
 
 
 def _has_hooks(cls: Class) -> bool:
