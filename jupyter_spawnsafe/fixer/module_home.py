@@ -30,6 +30,7 @@ from jupyter_spawnsafe.export.plan.blocks import Block
 from jupyter_spawnsafe.export.plan.lift.captures import ancestors, owner_of
 from jupyter_spawnsafe.export.plan.lift.factories import values_of
 from jupyter_spawnsafe.export.plan.lift.home import Home
+from jupyter_spawnsafe.export.plan.placement import is_star_import
 from jupyter_spawnsafe.export.script_names import ScriptNames
 from jupyter_spawnsafe.fixer.names import names_for_lambda
 from jupyter_spawnsafe.fixer.style import style_of
@@ -114,7 +115,7 @@ class ModuleHome(Home):
 
     @cached_property
     def _star_imports(self) -> list[ast.stmt]:
-        return [node for node in all_statements(self.cell.tree) if _is_star_import(node)]
+        return [node for node in all_statements(self.cell.tree) if is_star_import(node)]
 
     @cached_property
     def _looks_up_locals(self) -> bool:
@@ -279,10 +280,6 @@ def _comes_before(statement: ast.stmt, block: Block) -> bool:
 def _is_loading_around(obj: Obj, module: Module) -> bool:
     """Whether it is a module that has run only in part while `module` is imported."""
     return isinstance(obj, Module) and obj.allocated < module.allocated and obj.loaded > module.loaded
-
-
-def _is_star_import(node: ast.stmt) -> bool:
-    return isinstance(node, ast.ImportFrom) and node.names[0].name == "*"
 
 
 def _is_plain_suite(node: ast.AST) -> bool:
