@@ -252,3 +252,28 @@ def test_a_constructor_that_is_answered_from_memory_still_tells_its_arguments_ap
     sets = "class Data:\n    def __init__(self, step): self.step = step"
     train = "from sets import Data\ndef make():\n    unsent = [Data(abs), Data(abs), Data(abs), Data(lambda: 0)]\n"
     project({"sets.py": sets, "train.py": train + "    return Data(lambda: 1)" + LAMBDA + TRAIN})
+
+
+MUTATED_BY_A_FAMILIAR_CALL = {
+    "stores a function": """
+        class Data: pass
+        def prepare(data): data.step = lambda x: x  # unpicklable-lambda
+        def make():
+            sets = Data(), Data(), Data(), Data()
+            prepare(sets[0]), prepare(sets[1]), prepare(sets[2]), prepare(sets[3])
+            return sets[3]
+    """,
+    "gives its argument back": """
+        def checked(steps): return steps
+        def make():
+            steps = []
+            checked([]), checked([]), checked([])
+            checked(steps).append(lambda x: x)  # unpicklable-lambda
+            return steps
+    """,
+}
+
+
+@pytest.mark.parametrize("sets", MUTATED_BY_A_FAMILIAR_CALL.values(), ids=MUTATED_BY_A_FAMILIAR_CALL)
+def test_a_call_that_is_made_often_still_reaches_its_own_argument(project, sets):
+    project({"sets.py": sets, "train.py": "from sets import make" + TRAIN})

@@ -34,7 +34,7 @@ from jupyter_spawnsafe.analysis.values.graph import parts_of
 from jupyter_spawnsafe.libraries import IMMUTABLE
 from jupyter_spawnsafe.libraries.any_library import FORWARD
 from jupyter_spawnsafe.libraries.schema import GENERATOR
-from jupyter_spawnsafe.syntax.scopes import parameters
+from jupyter_spawnsafe.syntax.scopes import FunctionNode, parameters
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
@@ -54,7 +54,8 @@ class Calls:
         self._stack: list[tuple[ast.AST, ast.AST]] = []
         """The calls under way: each function's node, with the node that called it."""
         self._counts: Counter[object] = Counter()
-        self._memory: dict[object, Values] = {}
+        self._memory: dict[object, tuple[Values, list[int]]] = {}
+        """What calls gave, with the positions of the arguments that they gave back."""
         self._initialized: dict[object, list[References]] = {}
 
     def forget(self) -> None:
@@ -160,6 +161,8 @@ class Calls:
         run, node = self.run, function.node
         # A library that calls it back is taken to give it one argument.
         given = max(len(arguments.positional), int(arguments.guessed))
+        if arguments.star_args and not arguments.guessed:
+            given = max(given, len(parameters(node.args)))
         function.most_positional = max(function.most_positional, given)
         if function.cached and not function.first_call and run.statement and not run.worker:
             self._fill_cache(function, arguments, site)
@@ -191,12 +194,18 @@ class Calls:
     def _recall(self, context: object, function: Function, arguments: Arguments, site: Site) -> Values:
         """Answer as an earlier call with this context and like arguments did, if there was one."""
         run = self.run
-        key = context, _fingerprint(run, (function, *arguments.everything()))
-        if key not in self._memory:
-            self._memory[key] = self._execute(function, arguments, site, recursive=True)
-        else:
+        marks = _fingerprint(run, (function, *arguments.everything()))
+        key = context, marks
+        if key in self._memory:
             run.escape(arguments.everything(), site)
-        return self._memory[key]
+            results, returned_positions = self._memory[key]
+            return union(results, *map(arguments.at, returned_positions))
+        results = self._execute(function, arguments, site, recursive=True)
+        # Memory would not store a function or a handle in the next call's arguments.
+        gained = _fingerprint(run, (function, *arguments.everything())) - marks
+        if not any(isinstance(mark, FunctionNode | Site) for mark in gained):
+            self._memory[key] = results, _positions_of(results, arguments)
+        return results
 
     def _fill_cache(self, function: Function, arguments: Arguments, site: Site) -> None:
         """Find out what a cached function's first call depends on, since a forked worker inherits its result."""
@@ -256,6 +265,12 @@ class Calls:
             run.heap.write(frame.attrs, name, values)
         if positional and function.frame.kind == "class":
             frame.receiver = frame.attrs[positional[0]]
+
+
+def _positions_of(results: Values, arguments: Arguments) -> list[int]:
+    """Which arguments are containers, or instances of the program's classes, that are among the results."""
+    returned = {obj for obj in instances(results) if obj.cls or obj.kind != "object"}
+    return [index for index, values in enumerate(arguments.positional) if not returned.isdisjoint(values)]
 
 
 def _is_immutable(obj: Instance) -> bool:
