@@ -134,6 +134,8 @@ class ModuleHome(Home):
         for name in names:
             if doubt := self._doubt_on_import(name, block):
                 raise Blocker(site, f"this class needs `{name}`, which {doubt}")
+        if names and any("__subclasses__" in facts.mentioned for facts in self.programs):
+            raise Blocker(site, "`__subclasses__` would list this class before its function has run")
         self._check_steady(site, names, moves=True)
         return ()
 

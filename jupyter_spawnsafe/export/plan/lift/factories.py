@@ -59,6 +59,9 @@ def _own_pickling(cls: Class) -> Iterator[str]:
         for name in _OWN_PICKLING:
             if name in ancestor.attrs:
                 yield f"it has its own `{name}`"
+    members = {name for ancestor in cls.lineage for name in ancestor.attrs}
+    if "__getattr__" in members and "__setstate__" not in members:
+        yield "its `__getattr__` may run, and fail, as a worker loads an instance"
     for base in cls.library_bases:
         has_contents = package_of(base) in _KEEP_MORE_THAN_ATTRIBUTES and not base.startswith(_PLAIN_BASES)
         if has_contents or base == "typing.NamedTuple" or base not in libraries.KEEPS_ATTRIBUTES:
