@@ -18,11 +18,12 @@ from jupyter_spawnsafe.analysis.values.abstract import Event, Function, Site, in
 from jupyter_spawnsafe.analysis.values.graph import parts_of
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.planner import plan_standalone
+from jupyter_spawnsafe.export.plan.risks import late_environment
 from jupyter_spawnsafe.export.plan.state import changes_that_matter, reason_for
 from jupyter_spawnsafe.fixer.imports import preamble
 from jupyter_spawnsafe.libraries import UNREPEATABLE
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of, words
-from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, main_guard, own_statements
+from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, main_guard, own_nodes, own_statements
 from jupyter_spawnsafe.syntax.tree import dotted
 
 _COMMAND_LINE = words(
@@ -85,12 +86,22 @@ class Guard:
         if all(statement is None or main_guard(statement) for statement in map(self._statement_of, self._facts.starts)):
             self._outside = {statement for statement in self._body if statement not in self._starting}
         else:
+            self._check_risks()
             self._keep([*self._names_for_workers(passed), *needed], [])
             for change, launch in (*changes_that_matter(self._facts), *self._facts.lost_state.items()):
                 self._keep_state(change, launch)
             self._keep_declarations()
         is_work = {node: node not in self._outside and not main_guard(node) for node in self._body}
         return [list(run) for guarded, run in groupby(self._body, is_work.__getitem__) if guarded]
+
+    def _check_risks(self) -> None:
+        """Raise what would make workers differ, whichever statements they repeat."""
+        for remark in self._facts.remarks.values():
+            if remark.kind == "dynamic-globals":
+                raise Blocker(remark.site, remark.message)
+        if launches := [launch for launch in self._facts.launches if launch.differs_from_fork]:
+            for blocker in late_environment(self._facts, launches):
+                raise blocker
 
     def _statement_at(self, site: Site) -> ast.stmt:
         return self._body[max(bisect_right(self._first_lines, site.place.line) - 1, 0)]
@@ -144,6 +155,9 @@ class Guard:
                 raise Blocker(self._sites[statement][0], f"{need}, and it is not known that they can repeat it")
             found[statement] = None
             waiting += (read for effects in self._effects(statement) for read in effects.reads)
+            if self._reads_command_line(statement):  # A parser needs every argument that was added to it.
+                earlier = self._body[: self._body.index(statement)]
+                pending += [(each, name) for each in earlier if self._reads_command_line(each)]
         return list(found)
 
     def _providers(self, name: str) -> list[ast.stmt]:
@@ -184,8 +198,24 @@ class Guard:
     def _reads_command_line(self, statement: ast.stmt) -> bool:
         return any(_is_command_line(node) for effects in self._effects(statement) for node in effects.impure_nodes)
 
+    def _reads_replaced_arguments(self, statement: ast.stmt) -> bool:
+        """Whether it reads `sys.argv`, which changes before workers are given it."""
+        changes = [change.event for change in self._facts.state_changes if change.name.startswith("sys.argv")]
+        times = [each.began for each in self._effects(statement)]
+        if not times or not any(min(times) < event.time < self._last_start for event in changes):
+            return False
+        words = (getattr(node, "attr", None) or getattr(node, "id", "") for node in own_nodes([statement]))
+        return "argv" in words or self._reads_command_line(statement)
+
+    def _changes_modules_late(self, statement: ast.stmt) -> bool:
+        """Whether it is an import that changes older objects, after workers have started without that change."""
+        late = (each for each in self._effects(statement) if each.began > self._placement.first_start)
+        return isinstance(statement, ImportNode) and any(each.changed for each in late)
+
     def _can_repeat(self, statement: ast.stmt, harmless: Iterable[ast.AST] = ()) -> bool:
         if statement in self._starting or main_guard(statement):
+            return False
+        if self._reads_replaced_arguments(statement) or self._changes_modules_late(statement):
             return False
         # Every guarded program repeats its imports.
         if self._is_hoisted(statement) or isinstance(statement, ImportNode):

@@ -51,7 +51,7 @@ def find_risks(facts: Facts, sent: list[GlobalRead]) -> Iterator[Blocker]:
     yield from _late_values(facts, sent)
     yield from _redefinitions(facts)
     yield from _split_globals(facts, launches)
-    yield from _environment(facts, launches)
+    yield from late_environment(facts, launches)
     yield from _failures_on_load(facts)
     for launch in [launch for launch in launches if launch.api.reuses_workers][1:]:
         yield Blocker(launch.made.site, "this may take over an earlier pool's workers, which is not followed")
@@ -136,7 +136,7 @@ def _between(event: Event, starts: list[Event]) -> bool:
     return bool(starts) and not event.in_worker and starts[0].time < event.time < starts[-1].time
 
 
-def _environment(facts: Facts, launches: list[Launch]) -> Iterator[Blocker]:
+def late_environment(facts: Facts, launches: list[Launch]) -> Iterator[Blocker]:
     """Changes that come too late. A fork server keeps the first start's environment, and a module its import's."""
     starts = sorted(facts.starts, key=lambda start: start.time)
     import_times = [module.loaded for launch in launches for module in launch.modules if module.reads_environment]
