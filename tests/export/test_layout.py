@@ -151,3 +151,13 @@ def test_ruff_flags_nothing_that_the_export_added(tmp_path, rules):
             (tmp_path / f"{name}_{strategy}.py").write_text(export(*cells, strategy=strategy).text, "utf-8")
     command = [sys.executable, "-m", "ruff", "check", "--isolated", "--no-cache", "--quiet", *rules]
     assert subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout == ""
+
+
+def test_the_standard_library_is_sorted_though_another_import_is_replaced():
+    text = export("import os\nfrom tqdm import tqdm\nimport csv\ntqdm([])", "from tqdm.auto import tqdm").text
+    assert "\nimport csv\nimport os\n\nfrom tqdm import tqdm\n" in text
+
+
+def test_a_comment_keeps_the_imports_that_it_heads():
+    text = export("import numpy\n# Standard\nimport os\nimport json\n\nimport csv").text
+    assert "\nimport csv\n\nimport numpy\n# Standard\nimport os\nimport json\n" in text

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import pairwise, takewhile
 
 from jupyter_spawnsafe.export.plan.placement import is_star_import, packages_of
@@ -24,8 +24,7 @@ def import_block(pieces: list[Piece], generated: set[str], path_setting: str) ->
     # A setting among the imports may use what generated code imports, and no import may pass it.
     before_settings = list(takewhile(lambda piece: isinstance(piece.node, ImportNode), own))
     has_settings = len(before_settings) < len(own)
-    movable = before_settings if not any(piece.rebinds for piece in own) else takewhile(_is_plain_standard, own)
-    standard = [piece for piece in movable if _is_plain_standard(piece)]
+    standard = list(_sortable(before_settings))
     own = [piece for piece in own if piece not in standard and (piece.above or piece.text not in generated)]
 
     made = [*standard, *(piece for piece in before_settings if piece in own and not path_setting)]
@@ -39,12 +38,26 @@ def import_block(pieces: list[Piece], generated: set[str], path_setting: str) ->
     return [mark, joined(future), top, path_setting, *module_level(own)]
 
 
+def _sortable(imports: list[Piece]) -> Iterator[Piece]:
+    """The standard library's imports that can go to the top. A comment keeps the run of them that it heads."""
+    has_heading = False
+    for earlier, piece in pairwise([None, *imports]):
+        if piece.node and is_star_import(piece.node):
+            return  # It may bind any name.
+        goes_on = earlier and _are_of_one_cell(earlier, piece) and not piece.spaced
+        has_heading = _is_plain_standard(piece) and bool(piece.above or (has_heading and goes_on))
+        if _is_plain_standard(piece) and not has_heading and "#" not in piece.text:
+            yield piece
+
+
+def _are_of_one_cell(earlier: Piece, piece: Piece) -> bool:
+    return bool(earlier.block and piece.block and earlier.block.cell is piece.block.cell)
+
+
 def _is_plain_standard(piece: Piece) -> bool:
-    """Whether it is an import from the standard library, with no comment, whose place cannot matter."""
+    """Whether it is an import from the standard library whose place cannot matter."""
     node = piece.node
-    if not isinstance(node, ImportNode) or piece.rebinds or piece.above or "#" in piece.text:
-        return False
-    if is_star_import(node) or is_lazy(node):
+    if not isinstance(node, ImportNode) or piece.rebinds or is_lazy(node):
         return False
     return all(package_of(module) in sys.stdlib_module_names for module in packages_of(node))
 
@@ -59,8 +72,7 @@ def _settle_order(pieces: list[Piece]) -> str:
         pieces.insert(next(later, len(pieces)), ours[0])
     is_in_order = True
     for earlier, piece in pairwise(pieces):
-        are_of_one_cell = earlier.block and piece.block and earlier.block.cell is piece.block.cell
-        if are_of_one_cell or earlier not in imports or piece not in imports:
+        if _are_of_one_cell(earlier, piece) or earlier not in imports or piece not in imports:
             continue
         piece.spaced = False
         if earlier.workers_skip == piece.workers_skip and _rank(earlier.text) >= _rank(piece.text):
