@@ -11,6 +11,7 @@ from jupyter_spawnsafe.analysis.facts import Facts
 from jupyter_spawnsafe.libraries.dotted import BUILTINS
 from jupyter_spawnsafe.syntax import names
 from jupyter_spawnsafe.syntax.scopes import ImportNode, import_target, imported_name, names_bound_by
+from jupyter_spawnsafe.translate.generated_names import STAR_IMPORTS_HIDE
 from jupyter_spawnsafe.translate.result import Translation
 from jupyter_spawnsafe.translate.snippets.embed import snippet_code
 
@@ -72,6 +73,8 @@ class ScriptNames(names.Names):
         return name in self._bindings or name in BUILTINS
 
     def _is_hidden(self, name: str, meaning: str, part: int | None) -> bool:
+        if name in STAR_IMPORTS_HIDE and self.uses("*"):
+            return True
         return any(imported != meaning for imported in self.uses(name))
 
     def _define_snippet(self, snippet: str, name: str) -> None:

@@ -13,8 +13,10 @@ from jupyter_spawnsafe.translate.result import Helper
 from jupyter_spawnsafe.translate.snippets import EFFECTS, PLAIN_FORMS
 from jupyter_spawnsafe.translate.snippets.embed import snippet_code
 
-# What `from numpy import *`, `from os import *`, `from time import *` and their like replace, of all that we use.
-_STAR_IMPORTS_HIDE = frozenset({"bool", "open", "time", "compile", "print", "types"})
+STAR_IMPORTS_HIDE = frozenset(
+    {"all", "any", "bool", "bytes", "compile", "io", "open", "print", "re", "stat", "time", "types"}
+)
+"""What a star import from numpy, sympy, os, time and their like replaces, of all that generated code uses."""
 
 
 class GeneratedNames(names.Names):
@@ -98,7 +100,7 @@ class GeneratedNames(names.Names):
         return name in self._words and name not in self._released
 
     def _is_hidden(self, name: str, meaning: str, part: int | None) -> bool:
-        if name in _STAR_IMPORTS_HIDE and "*" in self.bindings:
+        if name in STAR_IMPORTS_HIDE and "*" in self.bindings:
             return True
         if meaning not in self._hiding_cells:
             self._hiding_cells[meaning] = self._find_hiding_cells(name, meaning)

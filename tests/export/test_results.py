@@ -4,7 +4,7 @@ import pytest
 
 from jupyter_spawnsafe.documents.document import Cell, Document
 from jupyter_spawnsafe.export.script import export_document
-from tests.export.scripts import export
+from tests.export.scripts import export, printed
 
 
 def cell(text, **fields):
@@ -99,3 +99,10 @@ def test_a_reload_that_matters_is_left_for_you(later, is_listed):
     header = export("%load_ext autoreload\n%autoreload 2", "import mine", later).text
     assert ("- cell 3, line 1: %autoreload would load `mine` anew" in header) == is_listed
     assert "%autoreload would" not in export("import mine", later).text
+
+
+def test_a_star_import_does_not_break_the_helpers(tmp_path):
+    (tmp_path / "algebra.py").write_text("re = stat = any = all = None")
+    archive = "import zipfile\nwith zipfile.ZipFile('a.zip', 'w') as archive:\n    archive.writestr('a', 'unpacked')"
+    script = export("from algebra import *", archive, "!unzip a.zip", "1 + 1", "print(open('a').read())")
+    assert printed(script, tmp_path) == "unpacked"
