@@ -33,7 +33,13 @@ def test_the_owners_definitions_come_before_the_helpers():
 
 @pytest.mark.parametrize(
     ("cell", "needs_one"),
-    [("!lscpu", False), ("!git status | head", False), ("!ls", True), ("%%capture\n!lscpu", True)],
+    [
+        ("!lscpu", False),
+        ("!git status | head", False),
+        ("!pip show torch", False),
+        ("!ls", True),
+        ("%%capture\n!lscpu", True),
+    ],
 )
 def test_a_shell_line_gets_a_terminal_only_if_it_could_tell(cell, needs_one):
     assert ("openpty" in export(cell).text) == needs_one

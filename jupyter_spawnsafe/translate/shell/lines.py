@@ -108,9 +108,14 @@ def shell_line(command: str, source: str, target: str, context: Context) -> list
 def _runner(found: Review, context: Context) -> str:
     """The helper that runs a line. Only some lines need a terminal of their own, whose output can be captured."""
     calls = [call for pipeline in found.kept for call in _invocations(pipeline)]
-    if context.draft.redirects_output or not all(call.program in NEED_NO_TERMINAL for call in calls):
+    if context.draft.redirects_output or any(_needs_a_terminal(call, context) for call in calls):
         return context.helper("run_shell")
     return context.draft.names.plain_helper("run_shell")
+
+
+def _needs_a_terminal(call: Invocation, context: Context) -> bool:
+    runs_pip = pip_arguments(call.program, call.values, _is_python(call, context)) is not None
+    return not runs_pip and call.program not in NEED_NO_TERMINAL
 
 
 def _no_output(target: str, context: Context) -> list[str]:
