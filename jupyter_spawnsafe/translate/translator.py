@@ -29,7 +29,13 @@ from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton, skeleton_of
 from jupyter_spawnsafe.translate.protection.guards import guard_calls
 from jupyter_spawnsafe.translate.result import Note, PlainCell, Root, Translation
 from jupyter_spawnsafe.translate.rewrites import kernel_idioms
-from jupyter_spawnsafe.translate.rewrites.advice import advise, autoreload_notes, note_history_names, order_notes
+from jupyter_spawnsafe.translate.rewrites.advice import (
+    advise,
+    autoreload_notes,
+    figure_notes,
+    note_history_names,
+    order_notes,
+)
 from jupyter_spawnsafe.translate.rewrites.deliberate_errors import catch_error
 from jupyter_spawnsafe.translate.rewrites.last_result import bind_last_results
 from jupyter_spawnsafe.translate.rewrites.progress_bars import plain_progress_bars
@@ -71,7 +77,7 @@ def translate(document: Document, *, catch_errors: bool = False) -> Translation:
             for index, cell in enumerate(cells)
         )
     draft.names.define_plain_helpers()
-    notes += [*draft.notes, *order_notes(document), *autoreload_notes(draft)]
+    notes += [*draft.notes, *order_notes(document), *autoreload_notes(draft), *figure_notes(document)]
     order = {cell.number: index for index, cell in enumerate(document.cells)}
     helpers = with_root(draft.names.helpers, root)
     has_root = any(map(defines_root, draft.names.helpers)) or bool(root.deleted)

@@ -106,3 +106,11 @@ def test_a_star_import_does_not_break_the_helpers(tmp_path):
     archive = "import zipfile\nwith zipfile.ZipFile('a.zip', 'w') as archive:\n    archive.writestr('a', 'unpacked')"
     script = export("from algebra import *", archive, "!unzip a.zip", "1 + 1", "print(open('a').read())")
     assert printed(script, tmp_path) == "unpacked"
+
+
+@pytest.mark.parametrize(
+    ("last", "is_listed"), [("", True), ("# plt.show()", True), ("plt.show()", False), ("fig.savefig('a')", False)]
+)
+def test_figures_that_only_a_kernel_shows_are_left_for_you(last, is_listed):
+    header = export("import matplotlib.pyplot as plt\nfig = plt.figure()", "plt.plot([1])", last).text
+    assert ("- cell 1, line 2: a script does not show figures" in header) == is_listed

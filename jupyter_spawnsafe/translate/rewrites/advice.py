@@ -1,4 +1,4 @@
-"""Note what only a person can put right: a hard-coded GPU, a login, the kernel's history, reloads, cells' order."""
+"""Note what only a person can put right: a hard-coded GPU, a login, history, reloads, figures, cells' order."""
 
 from __future__ import annotations
 
@@ -32,6 +32,8 @@ _DEVICE_TEST = regex(r"(?i)cuda|gpu|device")
 # `_`, `__`, `___`, `_3` and `Out[`, but not in what looks like a tuple of targets.
 _HISTORY = regex(r"(_(?<!\w_)(?:_{0,2}|\d+)|Out(?=\[))(?!\w|,.*(?:=| in ))")
 _LEAVES_FILES_ALONE = regex(r"\s*(#|[!%](cat|head|tail|ls|wc|grep|pycat|python3?|run)\b[^>]*$)")
+_DRAWS = regex(r"^[^#]*\b(plt|pyplot)\.(subplots?|figure|plot|scatter|bar|hist|imshow)\(")
+_PUTS_OUT_A_FIGURE = regex(r"^[^#\n]*\b(show|savefig|pause|add_figure|FuncAnimation)\(", re.M)
 _UPDATES_A_CLONE = regex(r"\bgit (pull|checkout|switch|apply|merge|reset)\b")
 
 
@@ -117,6 +119,19 @@ def _rewritten_module(line: str, modules: dict[str, None]) -> str | None:
     if _UPDATES_A_CLONE.search(line):
         return next(iter(modules))
     return next((name for name in re.findall(r"(\w+)(?:/__init__)?\.py\b", line) if name in modules), None)
+
+
+def figure_notes(document: Document) -> Iterator[Note]:
+    """A note at the first figure of a notebook that leaves it to the kernel to show them all."""
+    cells = [cell for cell in document.cells if cell.kind == "code"]
+    if document.kind != "notebook" or any(_PUTS_OUT_A_FIGURE.search(cell.text) for cell in cells):
+        return
+    for cell in cells:
+        lines = cell.text.split("\n")
+        if number := next((number for number, line in enumerate(lines, 1) if _DRAWS.match(line)), None):
+            message = "a script does not show figures by itself; add plt.show() or plt.savefig()"
+            yield Note("manual", place_of(document.name, cell, lines, number), message)
+            return
 
 
 def order_notes(document: Document) -> Iterator[Note]:
