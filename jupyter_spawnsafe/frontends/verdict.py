@@ -126,7 +126,7 @@ def _remarks(verdict: Verdict, noun: str, tested: str) -> Iterator[str]:
     if stood_in := [finding for finding in findings if finding.without_kernel]:
         yield (
             f"Libraries show {_places(stood_in)} otherwise in a kernel, "
-            "so that text was compared with the same cells under fork without one."
+            "so that was compared with the same cells under fork without one."
         )
     yield f"Not compared: {'; '.join(verdict.left_out)}."
 

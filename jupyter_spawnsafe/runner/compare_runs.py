@@ -12,7 +12,7 @@ from pathlib import Path
 
 from jupyter_spawnsafe.runner.compare.judge import Finding, Judge, Runs
 from jupyter_spawnsafe.runner.observe.program import Job
-from jupyter_spawnsafe.runner.results import Channel, Results, read_journal
+from jupyter_spawnsafe.runner.results import Results, read_journal
 from jupyter_spawnsafe.runner.run_error import RunError
 from jupyter_spawnsafe.runner.runs import Runner
 from jupyter_spawnsafe.runner.sides import Sides
@@ -73,8 +73,8 @@ class RunComparer:
     def _repeat_references(self) -> list[Finding]:
         self._run_reference()
         findings = self.judge.findings(self.runs)
-        texts = [finding for finding in _differences(findings) if isinstance(finding.kind, Channel)]
-        may_be_the_kernel = texts and (not self.runs.without_kernel or any(each.without_kernel for each in texts))
+        suspects = [finding for finding in _differences(findings) if finding.kind != "error"]
+        may_be_the_kernel = suspects and (not self.runs.without_kernel or any(each.without_kernel for each in suspects))
         is_same_code = self.sides.noun == "notebook" and not self.judge.traits.asks_for_a_kernel
         if not (may_be_the_kernel and is_same_code and self._can_do_without_kernel):
             return findings

@@ -246,6 +246,20 @@ def test_what_a_library_shows_otherwise_in_a_kernel_is_compared_without_one(veri
 
 
 @needs_fork
+def test_so_are_the_values_and_files_that_it_gives_otherwise(verify, tmp_path_factory):
+    site = tmp_path_factory.mktemp("library")
+    library = (
+        "import sys\ndef scores(x):\n    return {'loss': x} | ({} if 'ipykernel' in sys.modules else {'epoch': 1})"
+    )
+    (site / "scorer.py").write_text(library)
+    start = f"{METHOD}\nimport json, pathlib, sys\nsys.path.append({str(site)!r})\nfrom scorer import scores"
+    save = "pathlib.Path('a.json').write_text(json.dumps(scores(1)));"
+    assert "Libraries show cell 2, a.json otherwise in a kernel" in verify([start, "scores(1)", save]).ok()
+    result = verify([start, "scores(method)"])
+    assert result.status == 1 and "at ['loss']\n  notebook | fork" in result.out
+
+
+@needs_fork
 def test_a_notebook_that_asks_for_the_kernel_itself_has_no_such_excuse(verify):
     assert verify(["import sys\nprint('ipykernel' in sys.modules)"]).status == 1
 

@@ -38,7 +38,7 @@ class Runs:
     tested: list[Results] = field(default_factory=list)
     """Those under spawn."""
     without_kernel: list[Results] = field(default_factory=list)
-    """The notebook's cells under fork in a plain interpreter, where libraries print as they do for a script."""
+    """The notebook's cells under fork in a plain interpreter, where libraries act as they do for a script."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Finding:
     is_scattered: bool = False
     """The tested runs differ from each other too."""
     without_kernel: bool = False
-    """A kernel shows this otherwise, so the runs without one were the reference."""
+    """This comes out otherwise in a kernel, so the runs without one were the reference."""
 
 
 @dataclass
@@ -77,8 +77,7 @@ class Judge:
         first = self._excused(kind, compare(references, runs.tested[0]))
         if not first.mismatch:
             return Finding(kind, where or _noisy_cells(kind, references), first)
-        is_text = isinstance(kind, Channel)
-        if is_text and runs.without_kernel and compare(references, runs.without_kernel[0]).mismatch:
+        if kind != "error" and runs.without_kernel and compare(references, runs.without_kernel[0]).mismatch:
             references = runs.without_kernel
         outcomes = [self._excused(kind, compare(references, run)) for run in runs.tested]
         differing = [outcome for outcome in outcomes if outcome.mismatch]

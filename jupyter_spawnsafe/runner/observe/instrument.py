@@ -41,6 +41,17 @@ def instrument(tree: ast.Module, marks: Iterable[Mark]) -> None:
             statements[:] = observed
 
 
+def with_last_value_noted(code: str) -> ast.Module | str:
+    """A cell whose last value goes to the journal, as it does in a kernel."""
+    try:
+        tree = ast.parse(code)
+    except SyntaxError:  # Running it raises this again, as the cell's own error.
+        return code
+    if tree.body and isinstance(last := tree.body[-1], ast.Expr):
+        _pass_value_through_journal(last, span(last.value))
+    return tree
+
+
 def _observed(statement: ast.stmt, mark: Mark) -> list[ast.stmt]:
     if mark.value and isinstance(statement, ast.Expr):
         _pass_value_through_journal(statement, tuple(mark.value))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from jupyter_spawnsafe.runner.as_main import Source, become_main, execute, execute_module
 from jupyter_spawnsafe.runner.barrier import raise_barrier
 from jupyter_spawnsafe.runner.observe import journal
-from jupyter_spawnsafe.runner.observe.instrument import Mark, instrument
+from jupyter_spawnsafe.runner.observe.instrument import Mark, instrument, with_last_value_noted
 from jupyter_spawnsafe.runner.run_error import RunError
 
 
@@ -58,7 +58,7 @@ def run(job: Job) -> int:
 def _steps(job: Job) -> Iterator[Source]:
     for label, code, fails_on_purpose in job.steps:
         journal.enter(job.label or label)
-        yield Source(f"<{label}>", code, fails_on_purpose)
+        yield Source(f"<{label}>", code if job.label else with_last_value_noted(code), fails_on_purpose)
 
 
 if __name__ == "__main__":
