@@ -41,10 +41,10 @@ def import_block(pieces: list[Piece], generated: set[str], path_setting: str) ->
 def _sortable(imports: list[Piece]) -> Iterator[Piece]:
     """The standard library's imports that can go to the top. A comment keeps the run of them that it heads."""
     has_heading = False
-    for earlier, piece in pairwise([None, *imports]):
+    for index, piece in enumerate(imports):
         if piece.node and is_star_import(piece.node):
             return  # It may bind any name.
-        goes_on = earlier and _are_of_one_cell(earlier, piece) and not piece.spaced
+        goes_on = index > 0 and _are_of_one_cell(imports[index - 1], piece) and not piece.spaced
         has_heading = _is_plain_standard(piece) and bool(piece.above or (has_heading and goes_on))
         if _is_plain_standard(piece) and not has_heading and "#" not in piece.text:
             yield piece
