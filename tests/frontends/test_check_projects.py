@@ -6,6 +6,8 @@ import textwrap
 
 import pytest
 
+from jupyter_spawnsafe.analysis.project.programs import plan
+from jupyter_spawnsafe.analysis.project.sources import projects_of
 from jupyter_spawnsafe.checker.rules import RULES
 
 DATA = """
@@ -277,3 +279,19 @@ MUTATED_BY_A_FAMILIAR_CALL = {
 @pytest.mark.parametrize("sets", MUTATED_BY_A_FAMILIAR_CALL.values(), ids=MUTATED_BY_A_FAMILIAR_CALL)
 def test_a_call_that_is_made_often_still_reaches_its_own_argument(project, sets):
     project({"sets.py": sets, "train.py": "from sets import make" + TRAIN})
+
+
+def test_a_loose_file_does_not_bring_in_the_projects_that_lie_beside_it(tmp_path):
+    loader = "import importlib, sys\nif __name__ == '__main__':\n    importlib.import_module(sys.argv[1])"
+    files = {
+        "mine.py": "",
+        "runner.py": loader,
+        "other/main.py": loader,
+        "clone/setup.py": "",
+        "clone/a.py": "import mine",
+    }
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text)
+    [project] = projects_of([tmp_path / "mine.py"])
+    assert sorted(file.name for file in plan(project).entry_points) == ["mine.py", "runner.py"]

@@ -44,6 +44,11 @@ def project_root(folder: Path, named_folders: Sequence[Path] = ()) -> Path:
     return min(candidates, key=lambda each: len(each.parts))
 
 
+def is_marked(folder: Path) -> bool:
+    """Whether a folder shows that it is a project's root. Any other may be a heap of unrelated files."""
+    return _has_any(folder, (*_REPOSITORY_MARKS, *_PROJECT_MARKS))
+
+
 def _has_any(folder: Path, names: tuple[str, ...]) -> bool:
     return any(os.path.exists(folder / name) for name in names)
 

@@ -33,6 +33,8 @@ class Outline(NamedTuple):
     computes_imports: bool = False
     """Whether it imports modules by names that it computes, and so may import any."""
     speaks_of_workers: bool = False
+    words: frozenset[str] = frozenset()
+    """If it computes imports: all its words, among which those of the names are."""
 
 
 def outline_of(text: str) -> Outline:
@@ -44,7 +46,8 @@ def outline_of(text: str) -> Outline:
     words = set(_WORD.findall(text))
     has_guard = "__main__" in words and bool(_GUARD.search(text))
     computes_imports = not words.isdisjoint(_IMPORTERS)
-    return Outline(tuple(dict.fromkeys(imports)), has_guard, computes_imports, speaks_of_workers(text, words))
+    kept = frozenset(words if computes_imports else ())
+    return Outline(tuple(dict.fromkeys(imports)), has_guard, computes_imports, speaks_of_workers(text, words), kept)
 
 
 def _names(listed: str) -> list[str]:

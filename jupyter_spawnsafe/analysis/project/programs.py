@@ -129,8 +129,22 @@ def _with_importers(project: Project) -> list[Path]:
     found = list(project.named)
     if all(file.suffix != ".py" for file in found):
         return found
-    found += [file for file in project.files if file not in project.named and project.outline(file).computes_imports]
+    unnamed = (file for file in project.files if file not in project.named)
+    found += [file for file in unnamed if _may_compute_a_named_module(project, file)]
     return project.with_importers(found)
+
+
+def _may_compute_a_named_module(project: Project, file: Path) -> bool:
+    """Whether a file imports by computed names, and shares a named file's import root or mentions its folder."""
+    outline = project.outline(file)
+    if not outline.computes_imports:
+        return False
+    root = import_root(project, file)
+    modules = (named for named in project.named if named.suffix == ".py")
+    return any(
+        import_root(project, named) == root or (named.parent != project.root and named.parent.name in outline.words)
+        for named in modules
+    )
 
 
 def _is_entry_point(project: Project, file: Path) -> bool:

@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
-from jupyter_spawnsafe.analysis.project.layout import absolute, is_package, project_root
+from jupyter_spawnsafe.analysis.project.layout import absolute, is_marked, is_package, project_root
 from jupyter_spawnsafe.analysis.project.outline import Import, Outline, outline_of
 from jupyter_spawnsafe.documents.document import Document, SourceError
 from jupyter_spawnsafe.documents.folders import files_under
@@ -22,6 +22,7 @@ from jupyter_spawnsafe.translate.translator import parse_module
 
 MOST_UNNAMED_FILES = 20_000
 """How many files are looked at for the sake of those that were named."""
+_DEEPEST_UNMARKED = 3
 
 
 def projects_of(files: Iterable[Path], named_folders: Iterable[Path] = ()) -> list[Project]:
@@ -95,8 +96,22 @@ class Project:
     @cached_property
     def files(self) -> list[Path]:
         """Its notebooks and Python files, the named ones first."""
-        found = files_under(self.root, lambda path: False, lambda error: None)
+        skips = (lambda path: False) if is_marked(self.root) else self._is_far_off
+        found = files_under(self.root, skips, lambda error: None)
         return list(dict.fromkeys([*self.named, *islice(found, MOST_UNNAMED_FILES)]))
+
+    def _is_far_off(self, path: Path) -> bool:
+        """In a folder such as Downloads: whether a path is likely to have nothing to do with the named files."""
+        if path.suffix == ".ipynb":
+            return path.parent not in self._named_folders
+        if path in self._named_folders or not path.is_dir():
+            return False
+        is_deep = len(path.parts) - len(self.root.parts) > _DEEPEST_UNMARKED and not is_package(path)
+        return is_deep or is_marked(path) or any(path.glob("*.dist-info"))
+
+    @cached_property
+    def _named_folders(self) -> set[Path]:
+        return {folder for file in self.named for folder in file.parents}
 
     def modules_named(self, parts: tuple[str, ...]) -> list[Path]:
         """The files that a dotted name would mean, if the right folder were on the search path."""
