@@ -82,9 +82,9 @@ def test_torch(tmp_path):
 
 
 @pytest.mark.torch
-def test_fastai():
+def test_fastai(monkeypatch):
     load = pytest.importorskip("fastai.data.load")
 
     loader = load.DataLoader(CULPRIT, bs=1, num_workers=1)
-    loader.fake_l.multiprocessing_context = SPAWN
+    monkeypatch.setattr(type(loader.fake_l), "multiprocessing_context", SPAWN)
     assert sent_when(lambda: next(iter(loader))) == {"DataLoader": loader}
