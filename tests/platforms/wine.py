@@ -8,7 +8,7 @@ import sys
 from tests.environments import ROOT, TORCH_VERSION
 from tests.platforms.programs import check, from_conda_forge
 
-VERSION = "3.12"
+VERSION = "3.11"  # From 3.12 on, `os.getppid`, which each DataLoader worker calls, needs a function that Wine 8 lacks.
 # pip reads the markers of dependencies for this machine, so those of Windows are named. The pins are releases that
 # call nothing that Wine 8 lacks.
 PACKAGES = """
@@ -57,13 +57,9 @@ def run_tests(arguments):
 
 def prepare_python():
     folder = from_conda_forge("windows", f"python={VERSION}", "--platform", "win-64")
-    # Wine has no WMI, and `platform` does without this module.
-    (folder / "DLLs" / "_wmi.pyd").unlink(missing_ok=True)
     install_wheels(folder, "packages", PACKAGES.split())
     # By this machine's markers, torch would depend on CUDA. What it does need is in PACKAGES.
     install_wheels(folder, "torch", ["--no-deps", f"torch=={TORCH_VERSION}"])
-    # Nor has Wine 8 this function, and `shutil` does without it.
-    (folder / "Lib" / "site-packages" / "wine.pth").write_text("import _winapi; del _winapi.CopyFile2\n", "utf-8")
     check([*pip_into(folder), "--no-deps", ROOT])
     return folder / "python.exe"
 
