@@ -191,13 +191,13 @@ class _Checker:
             if cause := self._why_not_imported(read):
                 is_sure_to_be_read = any(launch.certain and not launch.api.by_value for launch in read.launches)
                 # dill sends the function itself, so that a kernel's workers get as far as the global.
-                uses_dill = any(launch.api.by_value and launch.api.started_by for launch in read.launches)
+                by_value = any(launch.api.by_value and launch.api.started_by for launch in read.launches)
                 yield _finding(
                     cause.rule,
                     read.site.place,
                     f"workers read the global `{read.name}`, but {cause.text}",
                     certain=cause.certain and is_sure_to_be_read,
-                    breaks="both" if uses_dill else "script",
+                    breaks="both" if by_value else "script",
                     route=self._route_to(next(iter(read.launches))),
                 )
 
