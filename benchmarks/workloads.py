@@ -144,6 +144,7 @@ def wait_for_spares():
 
 
 def later_epoch(rival, epoch):
+    import psutil  # noqa: F401 (A package that is imported between two epochs is compared anew.)
     import torch
     from torch.utils.data import DataLoader, TensorDataset
 

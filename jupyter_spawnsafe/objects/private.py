@@ -190,6 +190,21 @@ def workers_of_open_pool(pool: Any) -> list[Any]:
     return workers
 
 
+def workers_of_closed_pool(pool: Any) -> list[Any]:
+    """Those of a pool that takes no more tasks, if it still waits for some."""
+    return list(pool._pool) if vars(pool).get("_state") == "CLOSE" and pool._cache else []
+
+
+def shared_heap() -> list[Any]:
+    """The mappings in which `multiprocessing` keeps its shared values and arrays."""
+    heap = sys.modules.get("multiprocessing.heap")
+    return [arena.buffer for arena in heap.BufferWrapper._heap._arenas] if heap else []
+
+
+def set_mapping(memmap: Any, mapping: object) -> None:
+    memmap._mmap = mapping
+
+
 def workers_of_executor(executor: Any) -> list[Any]:
     return list((vars(executor).get("_processes") or {}).values())
 

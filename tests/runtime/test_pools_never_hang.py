@@ -101,3 +101,11 @@ def test_what_was_started_before_the_reducers_were_on(tmp_path):
         assert kernel.run("print(pool.map(square, range(6), 1), busy.get())").printed == "[0, 1, 4, 9, 16, 25] None\n"
         assert "sent before `%spawnsafe on`" in kernel.attempt("lost.get()").traceback
         kernel.run("pool.close(); pool.join(); executor.shutdown()")
+
+
+def test_on_names_a_closed_pool_that_waits_for_a_lost_task(tmp_path):
+    with harness.kernel(tmp_path) as kernel:
+        kernel.run("import multiprocessing as mp, time\ndef task(): pass\npool = mp.Pool(1)")
+        kernel.run("lost = pool.apply_async(task)\npool.close()\nlost.wait(2)")
+        assert "started and closed before `%spawnsafe on`" in kernel.run(harness.ENABLE).stderr
+        kernel.run("pool.terminate()")

@@ -6,7 +6,8 @@ import mmap
 import os
 import sys
 
-from jupyter_spawnsafe.objects.contents import loaded_class
+from jupyter_spawnsafe.objects import private
+from jupyter_spawnsafe.objects.contents import instance_dict, loaded_class
 from jupyter_spawnsafe.runtime.library_state.call_settings import carried_calls, keywords_setting, value_setting
 from jupyter_spawnsafe.runtime.pickling.base import Call, update_attributes
 from jupyter_spawnsafe.runtime.process import main_namespace, tables
@@ -48,6 +49,8 @@ def _make_array(cls: Any, layout: tuple[Any, ...], writeable: bool) -> Any:
     import numpy
 
     array = numpy.ndarray.__new__(cls, *layout)
+    if isinstance(array, numpy.memmap):  # Without this, its slices would be plain arrays.
+        private.set_mapping(array, next((part for part in layout if type(part) is mmap.mmap), None))
     if not writeable:
         array.flags.writeable = False
     return array
@@ -69,9 +72,16 @@ def _address(array: Any) -> int:
 
 def _owner(array: Any) -> Any:
     """The array that this one is a view of, or else itself."""
-    while isinstance(array.base, sys.modules["numpy"].ndarray):
-        array = array.base
-    return array
+    ndarray = sys.modules["numpy"].ndarray
+    while True:
+        base = array.base
+        if type(base) is memoryview:
+            base = base.obj
+        elif not isinstance(base, ndarray):  # `as_strided` puts an object of its own between the two.
+            base = (instance_dict(base) or {}).get("base")
+        if not isinstance(base, ndarray):
+            return array
+        array = base
 
 
 def _memory(pickler: Freezer, array: Any) -> Memory:
@@ -146,14 +156,15 @@ def _map_file(descriptor: int, offset: int, length: int, is_writable: bool) -> m
         os.close(descriptor)
 
 
-def memory_in_a_global(pickler: Freezer, address: int, length: int) -> Call | None:
-    """What stands for this memory as a part of a global array that has borrowed it, as from a file, or None."""
+def borrowed_memory_at(pickler: Freezer, address: int, length: int) -> Call | None:
+    """What stands for this memory if it is `multiprocessing`'s shared heap, or a global array has borrowed it."""
     from jupyter_spawnsafe.runtime.pickling.reducers import buffers
 
     numpy = sys.modules.get("numpy")
     if numpy is None:
         return None
-    for array in list(main_namespace.current().values()):
+    heap = [numpy.frombuffer(mapping, "u1") for mapping in private.shared_heap()]
+    for array in [*heap, *main_namespace.current().values()]:
         if type(array) not in (numpy.ndarray, numpy.memmap) or not array.nbytes:
             continue
         owner = _owner(array)

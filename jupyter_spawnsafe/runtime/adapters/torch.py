@@ -103,6 +103,8 @@ def _reduce_tensor(pickler: Freezer, tensor: Any) -> Any:
     make, arguments = reduced
     if make.__name__.startswith(_MAKES_PARAMETER) and type(tensor).__module__ != "torch.nn.parameter":
         make, arguments = _with_class, (Call(make, *arguments), type(tensor))
+    if any(hooks := _gradient_hooks(tensor)):
+        make, arguments = _with_hooks, (Call(make, *arguments), *hooks)
     gradient = tensor.grad if tensor.is_leaf else None
     if gradient is None:
         return make, arguments
@@ -143,6 +145,20 @@ def _with_class(parameter: Any, cls: type) -> Any:
     return parameter
 
 
+def _gradient_hooks(tensor: Any) -> list[list[Any]]:
+    """Private: torch has no public way to list them, and leaves them out of a pickle."""
+    kinds = (getattr(tensor, name, None) for name in ("_backward_hooks", "_post_accumulate_grad_hooks"))
+    return [list(hooks.values()) if hooks and tensor.is_leaf and tensor.requires_grad else [] for hooks in kinds]
+
+
+def _with_hooks(tensor: Any, before: list[Any], after: list[Any]) -> Any:
+    for hook in before:
+        tensor.register_hook(hook)
+    for hook in after:
+        tensor.register_post_accumulate_grad_hook(hook)
+    return tensor
+
+
 def _with_gradient(tensor: Any, gradient: Any) -> Any:
     tensor.grad = gradient
     return tensor
@@ -177,7 +193,7 @@ def _reduce_storage(pickler: Freezer, storage: Any) -> Any:
         return shared
     is_resizable = hasattr(storage, "resizable") and storage.resizable()  # torch 2.2 does not tell.
     if not is_resizable:  # `torch.from_numpy` may have made it, and it does not say from which array.
-        borrowed = arrays.memory_in_a_global(pickler, storage.data_ptr(), size)
+        borrowed = arrays.borrowed_memory_at(pickler, storage.data_ptr(), size)
         if borrowed is not None:
             return _make_storage, (borrowed, False)
     return _make_storage, (_private_memory(pickler, storage), is_resizable and size <= _SMALL)

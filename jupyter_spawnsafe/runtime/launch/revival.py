@@ -33,6 +33,11 @@ def revive() -> None:
     kind = loaded_class("multiprocessing.pool", "Pool")
     renewals = []
     for pool in [each for each in gc.get_objects() if issubclass(type(each), kind)]:
+        if any(map(lacks_the_notebook, private.workers_of_closed_pool(pool))):
+            warn(
+                "a pool that was started and closed before `%spawnsafe on` still waits for tasks, which its workers "
+                "may have lost. Its `join` would then never end: `terminate` it, and make it again."
+            )
         workers = private.workers_of_open_pool(pool)
         if any(map(lacks_the_notebook, workers)):
             renewals.append(threading.Event())
@@ -43,8 +48,8 @@ def revive() -> None:
             "the initializer runs again, and what earlier tasks stored in them is lost."
         )
     deadline = time.monotonic() + _PATIENCE
-    for done in renewals:
-        done.wait(max(deadline - time.monotonic(), 0))
+    if not all(done.wait(max(deadline - time.monotonic(), 0)) for done in renewals):
+        warn("that pool is still busy, and new tasks wait until its earlier ones have ended. `terminate` ends them.")
 
 
 def _renew(workers: list[Any], jobs: dict[int, Any], queues: list[Any], done: threading.Event) -> Iterator[None]:
