@@ -262,56 +262,6 @@ def unread_array(rival, reader):
     return (psutil.Process().io_counters().write_chars - before) / 1e6
 
 
-def cpu_time():
-    """That of this process and its children, ended or not."""
-    import psutil
-
-    processes = [psutil.Process(), *psutil.Process().children()]
-    return sum(sum(process.cpu_times()[:4]) for process in processes)
-
-
-def comparison(rival, kernel, way):
-    """The share of a DataLoader's start that goes into comparing packages.
-
-    `way` is "first" or "later" for the wait at such a start, or "cpu" for the CPU time of the first.
-    """
-    import pandas
-    import torch
-    import tqdm.auto
-    import transformers
-    from torch.utils.data import DataLoader, TensorDataset
-
-    from jupyter_spawnsafe.runtime.library_state import collect
-
-    clock = cpu_time if way == "cpu" else time.perf_counter
-    if kernel == "lightning":
-        import lightning
-
-        lightning.seed_everything(0, verbose=False)
-        lightning.Trainer(accelerator="cpu", barebones=True)
-    transformers.set_seed(0)
-    transformers.BertModel(transformers.BertConfig(num_hidden_layers=1))
-    frame = pandas.DataFrame({"x": list(tqdm.auto.tqdm(range(64), disable=True))})
-    dataset = TensorDataset(torch.tensor(frame.to_numpy()))
-    loader = DataLoader(dataset, 8, num_workers=2, multiprocessing_context="spawn")
-    compare, spent = collect.PackageState, []
-
-    def timed_comparison(*args):
-        start = clock()
-        state = compare(*args)
-        spent.append(clock() - start)
-        return state
-
-    collect.PackageState = timed_comparison
-    if way == "later":
-        list(loader)
-        spent.clear()
-    start = clock()
-    batches = iter(loader)
-    next(batches)
-    return sum(spent) / (clock() - start - sum(spent))
-
-
 if __name__ == "__main__":
     workload, rival, *arguments = sys.argv[1:]
     if rival in ("ours", "preload", "cloudpickle"):
