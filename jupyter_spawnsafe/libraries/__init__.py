@@ -207,11 +207,11 @@ def has_faithful_members(name: str) -> bool:
     return name in _FAITHFUL_MEMBERS or package_of(name) in sys.stdlib_module_names
 
 
-@lru_cache(maxsize=4096)
 def is_harmless_variable(name: str) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in _HARMLESS_VARIABLES)
 
 
+@lru_cache(maxsize=4096)
 def refusal_of(name: str) -> Refused | None:
     """What a call's result is, if pickle refuses it whatever the arguments."""
     if row := REFUSED.get(name) or REFUSED.get(short(name)):

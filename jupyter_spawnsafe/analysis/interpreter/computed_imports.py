@@ -15,14 +15,13 @@ from jupyter_spawnsafe.syntax.scopes import own_nodes
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
 
-IMPORTERS = ("importlib.import_module", "builtins.__import__")
 _ANY = ["*"]
 _FIELD = re.compile(r"%[sd]|\{[^{}]*\}")
 _MOST_PATTERNS = 12
 
 
 def import_by_call(run: Interpreter, importer: str, arguments: Arguments, site: Site) -> Values:
-    """The result of a call of one of `IMPORTERS`. Nothing, if it is not known to mean the program's own modules."""
+    """What an importing call returns. Nothing, if it is not known to mean the program's own modules."""
     finder = run.imports.finder
     if not finder.in_project:
         return ()

@@ -10,7 +10,7 @@ from typing import Protocol
 from jupyter_spawnsafe import libraries
 from jupyter_spawnsafe.analysis.facts import Remark, StateKind
 from jupyter_spawnsafe.analysis.interpreter import container_methods
-from jupyter_spawnsafe.analysis.interpreter.computed_imports import IMPORTERS, import_by_call
+from jupyter_spawnsafe.analysis.interpreter.computed_imports import import_by_call
 from jupyter_spawnsafe.analysis.interpreter.definitions import CACHES
 from jupyter_spawnsafe.analysis.interpreter.inspection import note_inspected
 from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
@@ -93,7 +93,7 @@ class LibraryCalls:
             if defined := run.imports.run_file(arguments, site):
                 return defined
             run.give_up(site, "the file that `%run` runs is not read")
-        if name in IMPORTERS and (imported := import_by_call(run, name, arguments, site)):
+        if name in any_library.IMPORTERS and (imported := import_by_call(run, name, arguments, site)):
             return imported
         if name in libraries.RUNS_TEXT:
             note_text(run, name, arguments, self.builtins.global_views, site)

@@ -9,6 +9,8 @@ import re
 from typing import NamedTuple
 
 from jupyter_spawnsafe.analysis.project.vocabulary import speaks_of_workers
+from jupyter_spawnsafe.libraries.any_library import IMPORTERS
+from jupyter_spawnsafe.libraries.dotted import last_of
 
 _START = r"(?:^|[;:])[ \t]*(?:lazy[ \t]+)?"
 _FROM = re.compile(_START + r"from[ \t]*(\.*)[ \t]*([\w.]*)[ \t]+import\b[ \t]*(\([^)]*\)|[^\n;#]*)", re.M)
@@ -17,7 +19,7 @@ _COMMENT_OR_ALIAS = re.compile(r"#.*|\bas\s+\w+")
 _DOTTED = re.compile(r"[\w.]+")
 _GUARD = re.compile(r"^if\b.*\b__name__\b.*__main__|^if\b.*__main__.*\b__name__\b", re.M)
 _WORD = re.compile(r"\w+")
-_IMPORTERS = ("import_module", "__import__")
+_IMPORTERS = frozenset(map(last_of, IMPORTERS))
 
 
 class Import(NamedTuple):

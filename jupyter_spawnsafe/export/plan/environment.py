@@ -37,7 +37,7 @@ def variables_set_late(facts: Facts) -> Iterator[Blocker]:
 
 
 def _variables_of(change: StateChange) -> list[str]:
-    """The names that a change sets. None, if one is computed."""
+    """The names that a change sets. Empty, if one is computed."""
     node = change.event.site.node
     keys: list[ast.expr | None] = []
     for part in ast.walk(node):
