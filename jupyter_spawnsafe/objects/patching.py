@@ -73,11 +73,13 @@ class ImportWatcher:
         """With `watches_all`, callbacks also wait for a package that merely imports theirs."""
         self._watches_all = watches_all
         self._waiting: list[tuple[str, Callable[[ModuleType], None]]] = []
+        self._packages: set[str] = set()
         self._thread = _WatcherThread()
 
     def after(self, name: str, callback: Callable[[ModuleType], None]) -> None:
         """Call `callback(module)` once: now if the module is imported already, or else when it is."""
         self._waiting.append((name, callback))
+        self._packages.add(name.partition(".")[0])
         if self not in sys.meta_path:
             sys.meta_path.insert(0, self)
         self._run_due()
@@ -114,9 +116,12 @@ class ImportWatcher:
                 self._thread.depth -= 1
 
     def _watches(self, name: str) -> bool:
-        if self._watches_all and self._waiting and "." not in name:
-            return True
+        """Every import asks this, so it looks through the callbacks only for a package that has had one."""
+        if self._watches_all and "." not in name:
+            return bool(self._waiting)
         package = name.partition(".")[0]
+        if package not in self._packages:
+            return False
         if self._watches_all:  # Any module of the package may be the one that imports an awaited one.
             return any(awaited.partition(".")[0] == package for awaited, _ in self._waiting)
         return any(name in (awaited, awaited.partition(".")[0]) for awaited, _ in self._waiting)

@@ -14,6 +14,7 @@ from jupyter_spawnsafe.objects.patching import end_with_parent
 from jupyter_spawnsafe.runtime.channels import pools
 from jupyter_spawnsafe.runtime.errors import UnloadableError, describe
 from jupyter_spawnsafe.runtime.process import state, streams
+from jupyter_spawnsafe.runtime.process.collector import without_collector
 from jupyter_spawnsafe.runtime.process.peers import Inventory, peers
 from jupyter_spawnsafe.runtime.snapshot import thaw
 from jupyter_spawnsafe.runtime.snapshot.format import PROCESS
@@ -32,7 +33,10 @@ class Worker(private.Bootstrapped):
 
     def __init__(self, pickled_parcel: bytes) -> None:
         state.worker.is_spawned = True
-        parcel: Parcel = pickle.loads(pickled_parcel)
+        with without_collector():  # Nearly all that a start makes is there to stay.
+            self._unpack(pickle.loads(pickled_parcel))
+
+    def _unpack(self, parcel: Parcel) -> None:
         self._pool_queues = parcel.pool_queues
         self._process: Any = None
         self._failure: Exception | None = None

@@ -6,7 +6,7 @@ import builtins
 import sys
 from abc import ABCMeta
 from collections import Counter, OrderedDict, defaultdict, deque
-from types import BuiltinFunctionType, FunctionType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 
 from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.objects.contents import ATOMS, instance_dict, is_class, is_module
@@ -34,6 +34,7 @@ _BY_STRING = {"setattr", "patch", "vars", "__dict__"}  # With these, a string in
 _LEFT_ALONE = ("sys.std", "sys.path", "sys.argv", "sys.modules", "sys.meta_path", "sys.last_", "os.environ")
 _PACKAGES_LEFT_ALONE = ("jupyter_spawnsafe", "__main__", *FRONT_END_PACKAGES)
 _LARGEST_REGISTRY = 1000
+_HOLD_NO_CODE = frozenset(map(id, (*ATOMS, BuiltinFunctionType, ModuleType)))  # By id: a class may be unhashable.
 
 
 def place_of(value: Any) -> Place | None:
@@ -195,6 +196,8 @@ class Assignments:
         if type(owner) in ATOMS or type(owner) in REFILLABLE or holds_own_code(owner):
             return
         for name, value in members(owner).items():
+            if id(type(value)) in _HOLD_NO_CODE and name not in self._ownerless:  # Most of what a module has.
+                continue
             if type(name) is not str or name == "_":
                 continue
             if holds_own_code(value) or (name in self._ownerless and _could_be_assigned(name, value)):
@@ -242,7 +245,7 @@ def _registers_notebook_code(container: Any) -> bool:
     items = list(container)
     if isinstance(container, dict):
         items += container.values()
-    return any(map(holds_own_code, items))
+    return any(holds_own_code(item) for item in items if id(type(item)) not in _HOLD_NO_CODE)
 
 
 def _may_be_sent(place: Place) -> bool:

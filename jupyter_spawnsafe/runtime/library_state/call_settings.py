@@ -14,7 +14,6 @@ from jupyter_spawnsafe.objects.contents import is_module
 from jupyter_spawnsafe.runtime.errors import describe, warn
 from jupyter_spawnsafe.runtime.pickling import changes
 from jupyter_spawnsafe.runtime.pickling.base import update_attributes
-from jupyter_spawnsafe.runtime.pickling.reducers import lazy_imports
 from jupyter_spawnsafe.runtime.process import streams, tables
 from jupyter_spawnsafe.runtime.process.tables import Setting
 
@@ -234,10 +233,14 @@ def _set_dialects(csv: Any, dialects: dict[str, dict[str, Any]]) -> None:
 
 
 def _get_lazy_submodules(_: Any) -> list[str]:
+    from jupyter_spawnsafe.runtime.pickling.reducers import lazy_imports
+
     return lazy_imports.pending_submodules()
 
 
 def _set_lazy_submodules(_: Any, names: list[str]) -> None:
+    from jupyter_spawnsafe.runtime.pickling.reducers import lazy_imports
+
     lazy_imports.add_pending_submodules(names)
 
 

@@ -50,6 +50,8 @@ class LibraryState:
         self.pickled_scan = b""
         self._covered: set[Place] = set()
         self._put_later: set[int] = set()  # The ids of the objects that calls have put into packages.
+        self._searched: set[int] = set()  # The ids of the classes whose singletons have been noted.
+        self._reached: dict[str, set[str]] = {}  # The answers of `_modules_reached`.
 
     def collect(self) -> None:
         own = self.own_modules = user_modules.own_modules()
@@ -111,6 +113,9 @@ class LibraryState:
 
     def find_singletons(self, kind: type) -> None:
         """Note the instances of a class that its own package keeps as globals. A bare `object` may be anywhere."""
+        if id(kind) in self._searched:
+            return
+        self._searched.add(id(kind))
         home = kind.__module__
         if kind is object:
             homes = [name for name in list(sys.modules) if user_modules.is_installed(name)]
@@ -136,12 +141,9 @@ class LibraryState:
         """
         home, path = kind.__module__, tuple(kind.__qualname__.split("."))
         is_named = main_namespace.find(home, kind.__qualname__) is kind
-        package = home.partition(".")[0]
-        imported = [value for value in list(main_namespace.current().values()) if is_module(value)]
-        names = {*_packages_of(home), *(members(module).get("__name__", "") for module in imported)}
-        names |= {f"{package}.{attribute}" for attribute in self.attributes} & sys.modules.keys()
+        names = {*_packages_of(home), *self._modules_reached(home.partition(".")[0])}
         owners: list[tuple[Place, Any]] = [((home, path), kind)] if is_named else []
-        owners += [((name, ()), sys.modules.get(name)) for name in sorted(names) if name.partition(".")[0] == package]
+        owners += [((name, ()), sys.modules.get(name)) for name in sorted(names)]
         for (module, steps), owner in owners:
             for key, value in members(owner).items():
                 if type(value) is not kind or (module, ".".join((*steps, key))) in self.assigned:
@@ -150,6 +152,15 @@ class LibraryState:
                     continue
                 if key.isupper() or not is_named or (instances.is_ordinary(kind) and not any(attributes(value))):
                     self.singletons.setdefault(id(value), (module, (*steps, key)))
+
+    def _modules_reached(self, package: str) -> set[str]:
+        """The modules of a package that the notebook holds, or may reach as its attributes."""
+        if package not in self._reached:
+            held = [value for value in list(main_namespace.current().values()) if is_module(value)]
+            names = {str(user_modules.scope_of(module).get("__name__")) for module in held}
+            names |= {f"{package}.{attribute}" for attribute in self.attributes} & sys.modules.keys()
+            self._reached[package] = {name for name in names if name.partition(".")[0] == package}
+        return self._reached[package]
 
     def alias(self, module: str, definition: object) -> Place | None:
         """Where an installed module, or a package above it, keeps a definition under another name than its own."""
