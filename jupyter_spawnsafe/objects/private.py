@@ -25,6 +25,7 @@ SEND_TASK = "_quick_put"  # The one place that knows which workers a task is for
 COLLECT_RESULTS = "_handle_results"  # Dies of a result that cannot be unpickled.
 DRAIN_TASKS = "_help_stuff_finish"  # Unpickles leftover tasks for nothing.
 BURY_WORKERS = "_join_exited_workers"  # The one place that sees a pool's worker end.
+WAKE_SUPERVISOR = "_get_sentinels"  # Lists what wakes the thread that replaces a pool's workers.
 START_EXECUTOR = "_launch_processes"  # Starts the workers that can share one snapshot.
 LAZY_EXECUTOR = "_safe_to_dynamically_spawn_children"  # False under fork, where all workers start at once.
 ABC_STATE = "_abc_impl"  # An abstract class's registry, which cannot be pickled.
@@ -44,7 +45,7 @@ _REQUIRED = {
     "multiprocessing.pool": [
         "worker",
         "ExceptionWithTraceback",
-        *(f"Pool.{name}" for name in (START_POOL, COLLECT_RESULTS, DRAIN_TASKS, BURY_WORKERS)),
+        *(f"Pool.{name}" for name in (START_POOL, COLLECT_RESULTS, DRAIN_TASKS, BURY_WORKERS, WAKE_SUPERVISOR)),
     ],
     "_abc": ["_abc_init", "_get_dump"],
 }
@@ -207,6 +208,11 @@ def set_mapping(memmap: Any, mapping: object) -> None:
 
 def workers_of_executor(executor: Any) -> list[Any]:
     return list((vars(executor).get("_processes") or {}).values())
+
+
+def results_of(pool: Any) -> Any:
+    """The queue through which a pool's workers answer."""
+    return pool._outqueue
 
 
 def jobs_and_queues(pool: Any) -> tuple[dict[int, Any], list[Any]]:

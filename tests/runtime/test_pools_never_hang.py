@@ -109,3 +109,20 @@ def test_on_names_a_closed_pool_that_waits_for_a_lost_task(tmp_path):
         kernel.run("lost = pool.apply_async(task)\npool.close()\nlost.wait(2)")
         assert "started and closed before `%spawnsafe on`" in kernel.run(harness.ENABLE).stderr
         kernel.run("pool.terminate()")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_results_do_not_wake_the_thread_that_replaces_workers(tmp_path, method):
+    program = """
+        import multiprocessing.pool
+        looks = []
+        stock = multiprocessing.pool.Pool._maintain_pool
+        multiprocessing.pool.Pool._maintain_pool = staticmethod(lambda *args: (looks.append(1), stock(*args)))
+        pool = mp.Pool(2, maxtasksperchild=1500)
+        print(sum(pool.map(abs, range(4000), 1)))
+        last = pool.map_async(abs, range(100), 1)
+        pool.close()
+        pool.join()
+        print(sum(last.get(0)), len(looks) < 30)
+    """
+    assert printed(tmp_path, program, method) == ["7998000", "4950 True"]

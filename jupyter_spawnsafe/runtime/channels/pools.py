@@ -174,6 +174,15 @@ def _get_result(outqueue: Any, receive: Callable[[], bytes], loads: Callable[[by
         return (*task_number(data), (False, _unloadable("a result", "parent", error)))
 
 
+def wake_only_for_changes(stock: Callable[[Any], list[Any]], pool: Any) -> list[Any]:
+    """Let the thread that replaces workers sleep while results wait. It would spin, for a third of a tiny task's CPU.
+
+    A worker's end wakes it, and so does the pool when it is closed, is terminated or has finished its last job.
+    """
+    results = private.read_end(private.results_of(pool))
+    return [sentinel for sentinel in stock(pool) if sentinel is not results]
+
+
 def drain_tasks(stock: object, inqueue: Any, task_handler: Any, *rest: Any) -> None:
     """Make room for a thread that is blocked in sending a task, without unpickling what is thrown away."""
     private.read_lock(inqueue).acquire()

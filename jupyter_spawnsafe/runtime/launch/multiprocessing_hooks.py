@@ -108,6 +108,7 @@ def _hook_pool(package: str, hooks: Hooks, module: Any) -> None:
     hooks.wrap(module, f"Pool.{private.COLLECT_RESULTS}", pools.collect_results, purpose=purpose)
     hooks.wrap(module, f"Pool.{private.DRAIN_TASKS}", pools.drain_tasks, purpose=purpose)
     hooks.wrap(module, f"Pool.{private.BURY_WORKERS}", logbooks.bury, purpose=purpose)
+    hooks.wrap(module, f"Pool.{private.WAKE_SUPERVISOR}", pools.wake_only_for_changes, purpose="keep tiny tasks cheap")
 
 
 def _hook_queues(package: str, hooks: Hooks, module: Any) -> None:
