@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from jupyter_spawnsafe.checker.finding import Finding
+from jupyter_spawnsafe.checker.garbage import collect_seldom
 from jupyter_spawnsafe.documents.document import SourceError
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.analyse import Position
 
 _JOBS_WORTH_A_PROCESS = 8
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _MOST_PROCESSES = 61  # Windows' limit
 
 
@@ -53,23 +51,11 @@ def run_jobs(jobs: Sequence[Job], most_processes: int | None) -> Iterator[FileRe
 def _do(job: Job) -> list[FileResult]:
     """What goes wrong is in the results, so that other jobs go on."""
     try:
-        with _few_collections():
-            return job.work()
+        return job.work()
     except SourceError as error:
         return [FileResult(path, [], str(error)) for path in job.paths]
     except Exception as error:
         return _lost(job, f"a fault in jupyter-spawnsafe stopped its check: {error!r}")
-
-
-@contextmanager
-def _few_collections() -> Iterator[None]:
-    """Nearly all that an analysis allocates lives until its end, and looking for garbage took a sixth of the time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 def _lost(job: Job, cause: str) -> list[FileResult]:
@@ -124,6 +110,7 @@ def _start_worker(jobs: Sequence[Job]) -> None:
     _jobs = jobs
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     end_with_parent()
+    collect_seldom()
 
 
 def _do_number(number: int) -> list[FileResult]:

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import atexit
-import gc
 import os
 import re
 import sys
@@ -12,6 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+from jupyter_spawnsafe.checker.garbage import collect_seldom
 from jupyter_spawnsafe.documents.document import SourceError
 from jupyter_spawnsafe.frontends.settings import SettingsError
 from jupyter_spawnsafe.frontends.terminal import CommandError, never_fail_to_encode, say
@@ -34,8 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     never_fail_to_encode()
     options = _parse(list(sys.argv[1:] if argv is None else argv))
     if options.command in ("check", "fix", "export"):
-        gc.set_threshold(50_000)  # Their objects all live to the end; looking for garbage took 30% of a long export.
-        atexit.register(gc.freeze)  # Python would look once more as it exits.
+        collect_seldom()
     try:
         status = _command(options.command)(options)
         if options.command != "run":  # There the stream is the user's, who may have closed it.
