@@ -42,6 +42,7 @@ from jupyter_spawnsafe.documents.document import Cell
 from jupyter_spawnsafe.libraries.distributions import is_installed
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.deep_stack import deep_stack
+from jupyter_spawnsafe.syntax.tree import all_nodes
 from jupyter_spawnsafe.translate.result import PlainCell, Translation
 
 INSTANCES_TRIED = 3
@@ -138,7 +139,7 @@ def _run_cells(run: Interpreter) -> None:
             run.statements.execute(statement)
         if file := written.get(index):
             run.imports.write(file.path, file.module, Site(cell, cell.tree.body[-1]))
-            nodes = ast.walk(file.module.tree)
+            nodes = all_nodes(file.module.tree)
             run.facts.mentioned.update(node.attr for node in nodes if isinstance(node, ast.Attribute))
 
 

@@ -11,6 +11,7 @@ from jupyter_spawnsafe.analysis.facts import Facts
 from jupyter_spawnsafe.libraries.dotted import BUILTINS
 from jupyter_spawnsafe.syntax import names
 from jupyter_spawnsafe.syntax.scopes import ImportNode, import_target, imported_name, names_bound_by
+from jupyter_spawnsafe.syntax.tree import all_nodes
 from jupyter_spawnsafe.translate.generated_names import STAR_IMPORTS_HIDE
 from jupyter_spawnsafe.translate.result import Translation
 from jupyter_spawnsafe.translate.snippets.embed import snippet_code
@@ -57,7 +58,7 @@ class ScriptNames(names.Names):
     def _bindings(self) -> dict[str, list[str | None]]:
         """`uses` for every name in the document. One that is only read has an empty list."""
         found: dict[str, list[str | None]] = {}
-        for node in (node for cell in self._cells for node in ast.walk(cell.tree)):
+        for node in (node for cell in self._cells for node in all_nodes(cell.tree)):
             if isinstance(node, ImportNode):
                 for alias in node.names:
                     found.setdefault(imported_name(node, alias), []).append(import_target(node, alias))

@@ -17,7 +17,7 @@ from jupyter_spawnsafe.syntax.scopes import (
     names_bound_by,
     walrus_targets,
 )
-from jupyter_spawnsafe.syntax.tree import inner_statements
+from jupyter_spawnsafe.syntax.tree import child_nodes, inner_statements
 
 
 class Binding(NamedTuple):
@@ -65,7 +65,7 @@ def _possible_binders(node: ast.AST, has_walrus: bool) -> Iterator[ast.AST]:
     yield node
     if isinstance(node, ast.Name):
         return
-    for child in ast.iter_child_nodes(node):
+    for child in child_nodes(node):
         if isinstance(child, ast.stmt):
             continue
         if not isinstance(child, ast.expr) or isinstance(getattr(child, "ctx", None), (ast.Store, ast.Del)):

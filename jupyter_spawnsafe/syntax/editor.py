@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from jupyter_spawnsafe.syntax.positions import Positioned, Positions, Span
 from jupyter_spawnsafe.syntax.text import dedent
 from jupyter_spawnsafe.syntax.tokens import lines_inside_strings
-from jupyter_spawnsafe.syntax.tree import all_statements, blocks
+from jupyter_spawnsafe.syntax.tree import all_statements, blocks, child_nodes
 
 Edit = tuple[int, int, str]
 """A start, an end, and the text to put between them."""
@@ -99,7 +99,7 @@ class Editor(Positions):
                 yield node, parent
             # Asked again, because the caller may just have replaced it.
             if node not in self._replaced:
-                children = [(child, node) for child in ast.iter_child_nodes(node)]
+                children = [(child, node) for child in child_nodes(node)]
                 waiting += reversed(children)
 
     def result(self, tree: ast.Module | None = None) -> tuple[str, tuple[int, ...]]:

@@ -7,6 +7,7 @@ import sys
 import warnings
 
 from jupyter_spawnsafe.syntax.scopes import ImportNode, Scopes, is_lazy
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 _OLDEST = 10
 _BUILTINS_OF_315 = frozenset({"frozendict", "sentinel"})
@@ -29,7 +30,7 @@ def oldest_python(code: str) -> str:
 
 def _needs_315(tree: ast.Module) -> bool:
     """The parser's `feature_version` lets all of these through."""
-    for node in ast.walk(tree):
+    for node in all_nodes(tree):
         if isinstance(node, ImportNode) and is_lazy(node):
             return True
         if isinstance(node, ast.DictComp) and not node.value:

@@ -10,6 +10,7 @@ import warnings
 from jupyter_spawnsafe.syntax.deep_stack import MAX_DEPTH
 from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.text import conflict_line
+from jupyter_spawnsafe.syntax.tree import child_nodes
 
 # What to look for on the line of a syntax error, and the first version of Python that has it.
 _NEWER_SYNTAX = (
@@ -66,7 +67,7 @@ def _is_too_deep(tree: ast.Module) -> bool:
         node for node in tree.body if node.end_lineno != node.lineno or (node.end_col_offset or 0) > MAX_DEPTH // 2
     ]
     for _ in range(MAX_DEPTH):
-        level = [child for node in level for child in ast.iter_child_nodes(node)]
+        level = [child for node in level for child in child_nodes(node)]
         if not level:
             return False
     return True

@@ -26,12 +26,35 @@ def inner_statements(node: ast.Module | ast.stmt) -> list[ast.stmt]:
 
 
 def all_statements(tree: ast.Module | ast.stmt) -> Iterator[ast.stmt]:
-    """The statements under a node at any depth, in the order of the text. Much faster than `ast.walk`."""
+    """The statements under a node at any depth, in the order of the text. Much faster than `all_nodes`."""
     waiting = inner_statements(tree)[::-1]
     while waiting:
         statement = waiting.pop()
         yield statement
         waiting += inner_statements(statement)[::-1]
+
+
+def child_nodes(node: ast.AST) -> list[ast.AST]:
+    """As `ast.iter_child_nodes`, without the marks of loading and storing, and in a third of its time."""
+    kind = type(node)
+    if kind is ast.Name or kind is ast.Constant:
+        return []
+    children: list[ast.AST] = []
+    for field in kind._fields:
+        child = getattr(node, field, None)
+        if type(child) is list:
+            children += [part for part in child if isinstance(part, ast.AST)]
+        elif field != "ctx" and isinstance(child, ast.AST):
+            children.append(child)
+    return children
+
+
+def all_nodes(root: ast.AST) -> Iterator[ast.AST]:
+    """As `ast.walk`, level by level, over `child_nodes`."""
+    nodes = [root]
+    for node in nodes:
+        nodes += child_nodes(node)
+        yield node
 
 
 def dotted(node: ast.AST) -> str:

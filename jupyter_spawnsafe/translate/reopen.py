@@ -13,7 +13,7 @@ from jupyter_spawnsafe.syntax.parse import parse
 from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.scopes import imported_name, is_main_guard
 from jupyter_spawnsafe.syntax.text import EXPORT_MARK
-from jupyter_spawnsafe.syntax.tree import dotted, string_value
+from jupyter_spawnsafe.syntax.tree import all_nodes, dotted, string_value
 from jupyter_spawnsafe.translate import exported
 from jupyter_spawnsafe.translate.exported import helper_name, lines_of, snippet_of
 from jupyter_spawnsafe.translate.result import Helper, PlainCell, Translation, WrittenFile
@@ -84,7 +84,7 @@ class _Lines:
             self.drop(node.lineno, last)
 
     def names_left(self) -> set[str]:
-        return {node.id for node in ast.walk(self.tree) if isinstance(node, ast.Name) and node.lineno in self.left}
+        return {node.id for node in all_nodes(self.tree) if isinstance(node, ast.Name) and node.lineno in self.left}
 
     def cell(self, first: int, last: int, *, is_guarded: bool) -> PlainCell:
         """With `is_guarded`, its first lines stand under a guard that opens above them."""
@@ -136,7 +136,7 @@ def _helpers_to_keep(helpers: tuple[Helper, ...], used: set[str]) -> tuple[Helpe
 
 def _take_our_imports(lines: _Lines, helpers: tuple[Helper, ...]) -> tuple[str, ...]:
     """Drop the imports that only generated code used, and give those that the helpers still need."""
-    used_before = {node.id for node in ast.walk(lines.tree) if isinstance(node, ast.Name)}
+    used_before = {node.id for node in all_nodes(lines.tree) if isinstance(node, ast.Name)}
     only_ours = used_before - lines.names_left()
     used_by_helpers = {word for helper in helpers for word in re.findall(r"(\w+)\.", helper.code)}
     needed = []

@@ -19,6 +19,7 @@ from jupyter_spawnsafe.syntax.scopes import (
     own_nodes,
     own_statements,
 )
+from jupyter_spawnsafe.syntax.tree import all_nodes
 from jupyter_spawnsafe.translate.result import Translation
 
 SENDER = "send_to_workers"
@@ -68,7 +69,7 @@ def later_changes(facts: Facts, name: str, *, certain_only: bool = False) -> lis
 def _inside_guards(statement: ast.AST, part: ast.AST) -> ast.AST:
     """The statement that holds a part, where those under a `__main__` guard count one by one."""
     while isinstance(statement, ast.If) and is_main_guard(statement):
-        inner = next((each for each in statement.body if part in ast.walk(each)), None)
+        inner = next((each for each in statement.body if part in all_nodes(each)), None)
         if inner is None:
             break
         statement = inner

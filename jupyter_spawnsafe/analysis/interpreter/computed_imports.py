@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from jupyter_spawnsafe.analysis.values.abstract import UNKNOWN, Arguments, Site, Values, constants, strings, union
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.scopes import own_nodes
+from jupyter_spawnsafe.syntax.tree import child_nodes
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
@@ -85,6 +86,6 @@ def _joined(run: Interpreter, parts: list[ast.expr], followed: set[str]) -> list
 def _assigned_to(run: Interpreter, name: str) -> list[ast.expr]:
     """What the code under way assigns to one of its variables."""
     function = run.frame.function
-    body = ast.iter_child_nodes(function.node if function else run.frame.cell.tree)
+    body = child_nodes(function.node if function else run.frame.cell.tree)
     assignments = (node for node in own_nodes(body) if isinstance(node, ast.Assign))
     return [node.value for node in assignments if getattr(node.targets[0], "id", "") == name]

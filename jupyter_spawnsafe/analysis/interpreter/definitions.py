@@ -26,6 +26,7 @@ from jupyter_spawnsafe.libraries import FREEZES_GLOBALS, GRADIENT_MODES
 from jupyter_spawnsafe.libraries.any_library import IMPURE_DECORATORS
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of, short, words
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, FunctionNode, annotations_of, defaults
+from jupyter_spawnsafe.syntax.tree import all_nodes, child_nodes
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
@@ -60,7 +61,7 @@ class Definitions:
     def annotate(self, annotation: ast.expr) -> None:
         """An annotation is evaluated, but only the names that it needs matter."""
         if not self.lazy_annotations:
-            for node in ast.walk(annotation):
+            for node in all_nodes(annotation):
                 if isinstance(node, ast.Name):
                     self.run.expressions.value(node)
 
@@ -136,7 +137,7 @@ class Definitions:
                 member.cls = cls
                 values = (member,)
             self.run.heap.write(cls.attrs, name, values)
-        for part in ast.iter_child_nodes(cls.site.node):
+        for part in child_nodes(cls.site.node):
             for method in self.run.facts.definitions.get(part, [])[-1:]:
                 if isinstance(method, Function):
                     method.owner = method.owner or cls

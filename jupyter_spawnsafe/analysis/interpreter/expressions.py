@@ -30,6 +30,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 from jupyter_spawnsafe.analysis.values.heap import MOST_VALUES
 from jupyter_spawnsafe.libraries.schema import GENERATOR
 from jupyter_spawnsafe.syntax.scopes import ComprehensionNode
+from jupyter_spawnsafe.syntax.tree import child_nodes
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
@@ -80,7 +81,7 @@ class Expressions:
         return union(*map(self.run.const, results or ()))
 
     def _other(self, node: ast.expr) -> Values:
-        for child in ast.iter_child_nodes(node):
+        for child in child_nodes(node):
             if isinstance(child, ast.expr):
                 self.value(child)
         return UNKNOWN

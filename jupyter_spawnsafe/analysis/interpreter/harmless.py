@@ -23,7 +23,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 from jupyter_spawnsafe.libraries.any_library import LIKELY_SETTER, MUTATORS, WORKER_COUNT_KEYWORDS
 from jupyter_spawnsafe.libraries.dotted import BUILTINS, last_of, words
 from jupyter_spawnsafe.syntax.scopes import Scope, parameters
-from jupyter_spawnsafe.syntax.tree import dotted
+from jupyter_spawnsafe.syntax.tree import all_nodes, dotted
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
@@ -161,7 +161,7 @@ def _read(function: Function) -> _Text:
     foreign = scope.free.keys() | {each.arg for each in parameters(function.node.args) if each not in own}
     paths: dict[str, None] = {}
     inner_links: set[ast.AST] = set()
-    for node in ast.walk(function.node):
+    for node in all_nodes(function.node):
         if isinstance(node, ast.Attribute | ast.Name) and node not in inner_links:
             path = dotted(node)
             if _is_from_outside(path.partition(".")[0], scope):

@@ -26,6 +26,7 @@ from jupyter_spawnsafe.libraries import STAR_EXPORTS
 from jupyter_spawnsafe.libraries.distributions import is_installed
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.scopes import ImportNode, imported_name, own_nodes
+from jupyter_spawnsafe.syntax.tree import all_nodes
 from jupyter_spawnsafe.translate.result import PlainCell
 
 if TYPE_CHECKING:
@@ -119,7 +120,7 @@ class Imports:
 
     def _is_optional(self, site: Site) -> bool:
         """Whether an import stands in a `try` that has a handler."""
-        attempts = (node for node in ast.walk(site.cell.tree) if isinstance(node, ast.Try) and node.handlers)
+        attempts = (node for node in all_nodes(site.cell.tree) if isinstance(node, ast.Try) and node.handlers)
         return any(site.node in own_nodes(attempt.body) for attempt in attempts)
 
     def run_file(self, arguments: Arguments, site: Site) -> Values:

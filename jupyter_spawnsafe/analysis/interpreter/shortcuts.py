@@ -16,6 +16,7 @@ from jupyter_spawnsafe.analysis.facts import Launch
 from jupyter_spawnsafe.analysis.interpreter.harmless import HarmlessCode
 from jupyter_spawnsafe.analysis.values.abstract import Arguments, Class, Definition, Event, Instance, Obj, Site, Values
 from jupyter_spawnsafe.libraries import makes_model, returns_data
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
@@ -138,7 +139,7 @@ class Shortcuts:
         root = cls.site.node
         if root not in self._assigned:
             names = self._assigned[root] = set()
-            for node in ast.walk(root):
+            for node in all_nodes(root):
                 if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store):
                     names.add(node.attr)
                 elif isinstance(node, ast.Constant) and isinstance(node.value, str):

@@ -21,6 +21,7 @@ from jupyter_spawnsafe.analysis.values.abstract import (
 from jupyter_spawnsafe.analysis.values.folding import truth
 from jupyter_spawnsafe.analysis.values.heap import UNSET
 from jupyter_spawnsafe.syntax.scopes import main_guard, own_nodes
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 if TYPE_CHECKING:
     from jupyter_spawnsafe.analysis.interpreter.machine import Interpreter
@@ -265,7 +266,7 @@ class Statements:
         captured = union(subject, run.containers.contents(subject), UNKNOWN)
 
         def case(arm: ast.match_case) -> Flow:
-            for part in ast.walk(arm.pattern):
+            for part in all_nodes(arm.pattern):
                 if name := getattr(part, "name", None) or getattr(part, "rest", None):
                     run.store(name, captured, site)
             if arm.guard:

@@ -10,7 +10,7 @@ from itertools import islice, product
 from pathlib import Path
 
 from jupyter_spawnsafe.libraries.dotted import last_of, words
-from jupyter_spawnsafe.syntax.tree import dotted
+from jupyter_spawnsafe.syntax.tree import all_nodes, dotted
 
 _UNCHANGED = words("abspath realpath normpath fspath str resolve absolute as_posix expanduser")
 _JOINS = words("join joinpath Path PurePath")
@@ -28,7 +28,7 @@ def added_paths(tree: ast.Module, file: Path, working_folders: list[Path]) -> li
 
 
 def _additions(tree: ast.Module) -> Iterator[ast.expr]:
-    for node in ast.walk(tree):
+    for node in all_nodes(tree):
         if isinstance(node, ast.Call) and node.args:
             callee = dotted(node.func) or ""
             if callee.endswith(("path.append", "path.insert", "path.extend", "addsitedir")):
@@ -38,7 +38,7 @@ def _additions(tree: ast.Module) -> Iterator[ast.expr]:
             if isinstance(target, ast.Subscript):
                 target = target.value
             if dotted(target) == "sys.path":
-                yield from (part for part in ast.walk(node.value) if isinstance(part, ast.List))
+                yield from (part for part in all_nodes(node.value) if isinstance(part, ast.List))
 
 
 class _Evaluator:
@@ -49,7 +49,7 @@ class _Evaluator:
         self._meanings: dict[str, list[ast.expr]] = defaultdict(list)
         self._under_way: set[ast.expr] = set()
         self._steps = 0
-        nodes = list(ast.walk(tree))
+        nodes = list(all_nodes(tree))
         functions = {node.name: node for node in nodes if isinstance(node, ast.FunctionDef)}
         for node in nodes:
             if isinstance(node, ast.Assign):

@@ -38,6 +38,7 @@ from jupyter_spawnsafe.libraries.any_library import (
     PLAIN_BASES,
 )
 from jupyter_spawnsafe.libraries.dotted import BUILTINS, last_of, package_of
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 _CONSTRUCTING = frozenset({"__init__", "__post_init__", "__init_subclass__"})
 _UNPICKLING = frozenset({"__hash__", "__eq__", "__setstate__", "__new__", "__getattr__", "__setitem__"})
@@ -205,9 +206,9 @@ class WorkerCode:
     def _visit_indirect_names(self, function: Function) -> None:
         """Follow the ways in which code can use a global without naming it."""
         scope = function.scope
-        if not LOADERS_OF_PICKLES.isdisjoint(scope.attributes) and any(map(_is_unpickling, ast.walk(function.node))):
+        if not LOADERS_OF_PICKLES.isdisjoint(scope.attributes) and any(map(_is_unpickling, all_nodes(function.node))):
             self._visit_unpickled()
-        if any(self._may_take_names_in_text(node) for node in ast.walk(function.node)):
+        if any(self._may_take_names_in_text(node) for node in all_nodes(function.node)):
             self._text_readers.append(function)
             self._texts += _literal_texts(function)
         if "modules" in scope.attributes and {"sys", "__name__"} <= scope.free.keys():
@@ -298,7 +299,7 @@ class WorkerCode:
 
 def _only_asks_if_loaded(function: Function) -> bool:
     """Whether it uses `sys.modules` only after `in`. The exporter sees to it that the answer is the parent's."""
-    nodes = list(ast.walk(function.node))
+    nodes = list(all_nodes(function.node))
     tests = (node for node in nodes if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In | ast.NotIn))
     searched = {test.comparators[0] for test in tests}
     return all(node in searched for node in nodes if isinstance(node, ast.Attribute) and node.attr == "modules")
@@ -306,7 +307,7 @@ def _only_asks_if_loaded(function: Function) -> bool:
 
 def _literal_texts(function: Function) -> list[str]:
     """Its strings, without docstrings."""
-    nodes = list(ast.walk(function.node))
+    nodes = list(all_nodes(function.node))
     unused = {node.value for node in nodes if isinstance(node, ast.Expr)}
     literals = (node.value for node in nodes if isinstance(node, ast.Constant) and node not in unused)
     return [value for value in literals if isinstance(value, str)]

@@ -22,6 +22,7 @@ from jupyter_spawnsafe.analysis.values.copies import GRAPH, is_faithful
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.scopes import own_nodes
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 Copied = Mapping[Obj, tuple[Trail, Site]]
 """Each object, with the way to it and the place that sends it."""
@@ -108,7 +109,7 @@ def _shared_attributes(facts: Facts) -> Iterator[Blocker]:
         for name, values in cls.attrs.items() if isinstance(cls, Class) else ():
             for method in values:
                 is_method = isinstance(method, Function) and name != "__setstate__"
-                if is_method and method.site and any(map(_replaces_attributes, ast.walk(method.site.node))):
+                if is_method and method.site and any(map(_replaces_attributes, all_nodes(method.site.node))):
                     yield Blocker(method.site, "this replaces the object's `__dict__`, which a worker would not share")
 
 

@@ -13,7 +13,7 @@ from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.state import packages_used
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.libraries.stdlib import VARIABLES_READ_ONCE
-from jupyter_spawnsafe.syntax.tree import string_value
+from jupyter_spawnsafe.syntax.tree import all_nodes, string_value
 
 
 def variables_set_late(facts: Facts) -> Iterator[Blocker]:
@@ -40,7 +40,7 @@ def _variables_of(change: StateChange) -> list[str]:
     """The names that a change sets. Empty, if one is computed."""
     node = change.event.site.node
     keys: list[ast.expr | None] = []
-    for part in ast.walk(node):
+    for part in all_nodes(node):
         if isinstance(part, ast.Subscript) and not isinstance(part.ctx, ast.Load):
             keys.append(part.slice)
     if isinstance(node, ast.Call):
@@ -54,7 +54,7 @@ def _variables_of(change: StateChange) -> list[str]:
 def _texts_of_workers(facts: Facts) -> set[str | None]:
     """A variable that workers name is the program's own."""
     definitions = (*facts.worker_definitions, *facts.module_definitions)
-    return {string_value(node) for each in definitions if isinstance(each, Function) for node in ast.walk(each.node)}
+    return {string_value(node) for each in definitions if isinstance(each, Function) for node in all_nodes(each.node)}
 
 
 def _earlier_library(facts: Facts, launch: Launch, change: StateChange) -> str | None:

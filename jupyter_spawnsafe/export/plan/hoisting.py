@@ -23,6 +23,7 @@ from jupyter_spawnsafe.syntax.scopes import (
     own_nodes,
     own_statements,
 )
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 _TYPE_CALLS = frozenset({"sentinel", "TypeVar", "NewType", "ParamSpec", *map(last_of, TYPE_MAKERS)})
 _DECLARATIVE = ImportNode | DefinitionNode | ast.If | ast.Try | ast.Assign | ast.Pass
@@ -79,7 +80,7 @@ def _functions_to_leave(placement: Placement) -> set[ast.AST]:
 
 def _only_declares(node: ast.stmt) -> bool:
     if isinstance(node, ast.Assign | ast.AnnAssign | ast.Expr):
-        return not any(isinstance(part, ast.Call) for part in ast.walk(node))
+        return not any(isinstance(part, ast.Call) for part in all_nodes(node))
     return isinstance(node, ImportNode | DefinitionNode)
 
 
@@ -87,10 +88,10 @@ def _used_as_values(statements: list[ast.stmt]) -> set[str]:
     """The names that are read otherwise than to call them on the spot. Their values might go anywhere."""
     names = set()
     for statement in statements:
-        nodes = list(ast.walk(statement))
+        nodes = list(all_nodes(statement))
         inner = [node for node in nodes if isinstance(node, ast.Lambda | DefinitionNode) and node is not statement]
         callees = {node.func for node in nodes if isinstance(node, ast.Call)}
-        callees -= {part for node in inner for part in ast.walk(node)}
+        callees -= {part for node in inner for part in all_nodes(node)}
         reads = (node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
         names |= {node.id for node in reads if node not in callees}
     return names
@@ -101,7 +102,7 @@ def names_reached(placement: Placement, roots: Iterable[ast.AST]) -> set[str]:
     names: set[str] = set()
     waiting = list(roots)
     while waiting:
-        mentioned = {node.id for node in ast.walk(waiting.pop()) if isinstance(node, ast.Name)} - names
+        mentioned = {node.id for node in all_nodes(waiting.pop()) if isinstance(node, ast.Name)} - names
         names |= mentioned
         for name in mentioned:
             waiting += [node for node, _ in placement.facts.bindings.get(name, ()) if isinstance(node, DefinitionNode)]

@@ -14,7 +14,7 @@ from jupyter_spawnsafe.export.plan.placement import Placement, is_star_import
 from jupyter_spawnsafe.libraries import NOTEBOOK_ONLY
 from jupyter_spawnsafe.libraries.distributions import may_be_local
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of
-from jupyter_spawnsafe.syntax.tree import string_value
+from jupyter_spawnsafe.syntax.tree import all_nodes, string_value
 
 
 def unproved_imports(placement: Placement) -> Iterator[Blocker]:
@@ -94,7 +94,7 @@ def _later_mention(placement: Placement, module: Module) -> Site | None:
     for block in placement.outline.blocks:
         effects = facts.effects.get(block.node)
         may_write = effects and effects.ended > module.loaded and effects.impurity
-        if may_write and any(file_name.search(string_value(node) or "") for node in ast.walk(block.node)):
+        if may_write and any(file_name.search(string_value(node) or "") for node in all_nodes(block.node)):
             return block.site
     return None
 

@@ -11,6 +11,7 @@ from jupyter_spawnsafe.analysis.values.abstract import Class, External, Function
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.export.plan.copies import Copied
 from jupyter_spawnsafe.libraries.dotted import last_of, package_of, words
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 _IGNORE_ORDER = words("sorted set frozenset any all min max len")
 _STATE_HOOKS = ("__getstate__", "__setstate__")
@@ -65,7 +66,7 @@ def _keeps(state: Values, name: object, values: Values) -> bool:
 
 
 def _attributes(function: Obj, use: type[ast.expr_context]) -> set[str]:
-    nodes = list(ast.walk(function.node)) if isinstance(function, Function) else []
+    nodes = list(all_nodes(function.node)) if isinstance(function, Function) else []
     updated = {node.target for node in nodes if isinstance(node, ast.AugAssign)}
     attributes = (node for node in nodes if isinstance(node, ast.Attribute))
     return {node.attr for node in attributes if isinstance(node.ctx, use) or node in updated}
@@ -81,7 +82,7 @@ def _orders_of_sets(facts: Facts) -> Iterator[Blocker]:
 def _ignores_order(site: Site) -> bool:
     if isinstance(site.node, ast.SetComp):
         return True
-    for node in ast.walk(site.cell.tree):
+    for node in all_nodes(site.cell.tree):
         if isinstance(node, ast.Call) and site.node in (node, *node.args):
             # Among equal keys, the order decides.
             has_key = any(keyword.arg == "key" for keyword in node.keywords)
@@ -96,7 +97,7 @@ def _nans(facts: Facts, copied: Copied) -> Iterator[Blocker]:
         if table.kind != "object" and table.site and any(map(_is_nan, table.targets("item"))):
             yield Blocker(table.site, "workers get a copy of this, in which a NaN is another object")
     for function in _worker_functions(facts) if copied else ():
-        for node in ast.walk(function.node):
+        for node in all_nodes(function.node):
             if isinstance(node, ast.Compare) and _names_a_nan(node):
                 yield Blocker(Site(function.site.cell, node), "a copy of a NaN is another object, and is not found")
 
@@ -106,7 +107,7 @@ def _is_nan(obj: object) -> bool:
 
 
 def _names_a_nan(node: ast.AST) -> bool:
-    names = (getattr(part, "attr", None) or getattr(part, "id", None) for part in ast.walk(node))
+    names = (getattr(part, "attr", None) or getattr(part, "id", None) for part in all_nodes(node))
     return any(name in _NANS for name in names)
 
 
@@ -115,7 +116,7 @@ def _shown_classes(facts: Facts) -> Iterator[Blocker]:
     if not any(isinstance(each, Class) for each in facts.worker_definitions):
         return
     for function in _worker_functions(facts):
-        for node in ast.walk(function.node):
+        for node in all_nodes(function.node):
             for shown in filter(_is_a_type, _turned_into_text(node)):
                 reason = "this may show `__main__` under fork, and `__mp_main__` in a spawned worker"
                 yield Blocker(Site(function.site.cell, shown), reason)

@@ -21,7 +21,7 @@ from jupyter_spawnsafe.libraries import NOTEBOOK_ONLY, UNREPEATABLE, is_repeatab
 from jupyter_spawnsafe.libraries.distributions import is_installed
 from jupyter_spawnsafe.libraries.dotted import BUILTINS, last_of
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode, own_nodes, own_statements
-from jupyter_spawnsafe.syntax.tree import string_value
+from jupyter_spawnsafe.syntax.tree import all_nodes, string_value
 
 _NAMESPACES = frozenset({"globals", "locals", "dir", "vars", "eval"})
 
@@ -102,14 +102,14 @@ class Placement:
         for name in used:
             self._first_use.setdefault(name, index)
         if not _NAMESPACES.isdisjoint(scope.free):
-            for part in ast.walk(node):
+            for part in all_nodes(node):
                 if isinstance(part, ast.Constant) and isinstance(part.value, str):
                     self._probed.update(re.findall(r"\w+", part.value))
 
     @cached_property
     def _file_names(self) -> set[str]:
         """The Python files that the document names in a string of their own."""
-        texts = (string_value(node) for block in self.outline.blocks for node in ast.walk(block.node))
+        texts = (string_value(node) for block in self.outline.blocks for node in all_nodes(block.node))
         return {text.rpartition("/")[2] for text in texts if text and text.endswith(".py") and ":" not in text}
 
     def _defines(self, node: ast.AST) -> TypeGuard[DefinitionNode]:
@@ -310,13 +310,13 @@ class Placement:
         if len(changes) != 1 or not isinstance(node, ast.Assign | ast.Expr):
             return False
         change = changes[0]
-        if change.event.time > self.first_start or change.event.site.node not in ast.walk(node):
+        if change.event.time > self.first_start or change.event.site.node not in all_nodes(node):
             return False
         if change.kind in ("environment", "path"):
             return self._uses_only_constants(node) and change.name not in UNREPEATABLE
         if not self.facts.effects[node].impure_nodes <= {change.event.site.node}:
             return False
-        if any(isinstance(part, ast.Lambda) for part in ast.walk(node)):
+        if any(isinstance(part, ast.Lambda) for part in all_nodes(node)):
             return False
         call = change.event.site.node
         if isinstance(call, ast.Call):
@@ -325,9 +325,9 @@ class Placement:
 
     def _uses_only_constants(self, node: ast.Assign | ast.Expr) -> bool:
         """Whether it is one call, or one assignment without calls, of literals and imported names."""
-        calls = [part for part in ast.walk(node) if isinstance(part, ast.Call)]
+        calls = [part for part in all_nodes(node) if isinstance(part, ast.Call)]
         expected = [node.value] if isinstance(node, ast.Expr) else []
-        if calls != expected or any(isinstance(part, ast.Lambda) for part in ast.walk(node)):
+        if calls != expected or any(isinstance(part, ast.Lambda) for part in all_nodes(node)):
             return False
         return all(self.is_import_name(use.id) for use in evaluated_names(node))
 

@@ -39,6 +39,7 @@ from jupyter_spawnsafe.export.plan.risks import find_risks, starts_one_by_one
 from jupyter_spawnsafe.export.plan.state import changes_that_matter, generators_used, is_preempted, reason_for
 from jupyter_spawnsafe.export.script_names import ScriptNames
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, ImportNode
+from jupyter_spawnsafe.syntax.tree import all_nodes
 from jupyter_spawnsafe.translate.result import Translation
 
 
@@ -286,7 +287,7 @@ class _Planner:
     def _hoist_change(self, event: Event) -> None:
         """Hoist a plain assignment, or another definition that makes the change as it is made, as in a registry."""
         provider = self.placement.provider(event)
-        if event.in_worker or not (isinstance(provider, DefinitionNode) or event.site.node in ast.walk(provider)):
+        if event.in_worker or not (isinstance(provider, DefinitionNode) or event.site.node in all_nodes(provider)):
             raise Blocker(event.site, "it is the program's work")
         self.placement.demand(provider)
 

@@ -21,6 +21,7 @@ from jupyter_spawnsafe.analysis.values.graph import changes_to
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.libraries import WORKER_APIS
 from jupyter_spawnsafe.libraries.dotted import package_of
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 _READS_ENVIRONMENT = frozenset({"environ", "getenv", "expandvars", "expanduser"})
 _WORKER_PACKAGES = {package_of(name) for api in WORKER_APIS if api.kind != "save" for name in api.packages.split()}
@@ -176,7 +177,7 @@ def _rebuilds_from_args(cls: Class) -> bool:
         signature = function.node.args
         most = len(signature.posonlyargs) + len(signature.args) - 1
         least = most - len(signature.defaults)
-        for call in ast.walk(function.node):
+        for call in all_nodes(function.node):
             if isinstance(call, ast.Call) and ast.unparse(call.func).endswith(".__init__"):
                 passed = len(call.args)
                 if not ast.unparse(call.func).startswith("super("):

@@ -13,6 +13,7 @@ from jupyter_spawnsafe.libraries import USES_STATE_OF
 from jupyter_spawnsafe.libraries.distributions import DISTRIBUTIONS, PLUGS_INTO
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.scopes import ImportNode, is_lazy
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 
 class SpareImports(NamedTuple):
@@ -28,7 +29,7 @@ def spare_imports(plan: Plan, *, is_standalone: bool) -> SpareImports:
     placement, facts = plan.placement, plan.placement.facts
     imports = {node for node in placement.chosen if isinstance(node, ImportNode)}
     others = [*(placement.chosen.keys() - imports), *plan.lifter.passed]
-    mentioned = {node.id for root in others for node in ast.walk(root) if isinstance(node, ast.Name)}
+    mentioned = {node.id for root in others for node in all_nodes(root) if isinstance(node, ast.Name)}
     skipped = _skipped_by_workers(plan) if facts.starts and is_standalone else set()
     for_the_parent: set[ast.AST] = set()
     for node in imports:

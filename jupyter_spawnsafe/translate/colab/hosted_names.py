@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from jupyter_spawnsafe.syntax.bindings import Binding
 from jupyter_spawnsafe.syntax.scopes import ImportNode
-from jupyter_spawnsafe.syntax.tree import all_statements, dotted
+from jupyter_spawnsafe.syntax.tree import all_nodes, all_statements, child_nodes, dotted
 from jupyter_spawnsafe.translate.colab.stand_in_table import BUILT_IN, MODULES, canonical, is_hosted, members
 from jupyter_spawnsafe.translate.ipython.skeleton import Skeleton
 
@@ -123,7 +123,7 @@ def _longest_chains(tree: ast.Module) -> set[str]:
         if chain:
             chains.add(chain)
         else:
-            waiting += ast.iter_child_nodes(node)
+            waiting += child_nodes(node)
     return chains
 
 
@@ -151,5 +151,5 @@ def _falls_back(handler: ast.ExceptHandler) -> bool:
         return False
     if handler.type is None:
         return True
-    caught = {node.id for node in ast.walk(handler.type) if isinstance(node, ast.Name)}
+    caught = {node.id for node in all_nodes(handler.type) if isinstance(node, ast.Name)}
     return bool(caught & _CATCH_A_MISSING_MODULE)

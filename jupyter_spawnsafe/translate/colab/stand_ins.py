@@ -10,7 +10,7 @@ import copy
 
 from jupyter_spawnsafe.syntax.scopes import ImportNode, import_target, imported_name
 from jupyter_spawnsafe.syntax.text import comment, literal
-from jupyter_spawnsafe.syntax.tree import all_statements, dotted
+from jupyter_spawnsafe.syntax.tree import all_nodes, all_statements, dotted
 from jupyter_spawnsafe.translate.colab.hosted_names import HostedNames
 from jupyter_spawnsafe.translate.colab.stand_in_table import (
     ADVICE,
@@ -207,5 +207,5 @@ def _has_inert_arguments(statement: ast.Expr) -> bool:
     """Whether a call's arguments do no work that would be lost with it."""
     return not any(
         isinstance(node, (ast.Call, ast.NamedExpr, ast.Await, ast.comprehension)) and node is not statement.value
-        for node in ast.walk(statement)
+        for node in all_nodes(statement)
     )

@@ -15,6 +15,7 @@ from jupyter_spawnsafe.syntax.parse import parse
 from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.scopes import names_bound_by
 from jupyter_spawnsafe.syntax.text import block_literal, literal
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 # A mark is a lone surrogate. No source text holds one, and a shell lexer takes it for a letter.
 FIELD = regex("[\ud800-\udfff]")
@@ -162,6 +163,6 @@ def _would_work(field: _Field, is_defined: Callable[[str, bool], bool]) -> bool:
         return False
     if "#" in _without_inner_brackets(field.expression):
         return False
-    mentioned = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    bound = {name for node in ast.walk(tree) for name in names_bound_by(node)}
+    mentioned = {node.id for node in all_nodes(tree) if isinstance(node, ast.Name)}
+    bound = {name for node in all_nodes(tree) for name in names_bound_by(node)}
     return all(is_defined(name, field.has_dollar) for name in mentioned - bound)

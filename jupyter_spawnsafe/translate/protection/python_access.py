@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from jupyter_spawnsafe.libraries.distributions import may_be_local
 from jupyter_spawnsafe.syntax.bindings import Binding
 from jupyter_spawnsafe.syntax.patterns import regex
-from jupyter_spawnsafe.syntax.tree import dotted, string_value
+from jupyter_spawnsafe.syntax.tree import child_nodes, dotted, string_value
 from jupyter_spawnsafe.translate.colab.locations import UNKNOWN_PART
 from jupyter_spawnsafe.translate.file_access import AccessKind, FileAccess
 from jupyter_spawnsafe.translate.protection.harmless import is_harmless
@@ -105,9 +105,8 @@ class AccessFinder:
                     yield use
                 if dotted(node):
                     continue
-            for child in reversed(list(ast.iter_child_nodes(node))):
-                is_callee = isinstance(node, ast.Call) and child is node.func
-                waiting.append((child, node if isinstance(node, ast.Call) and is_callee else None))
+            for child in reversed(child_nodes(node)):
+                waiting.append((child, node if isinstance(node, ast.Call) and child is node.func else None))
 
     def words_of(self, command: ast.expr | None) -> list[ast.expr] | None:
         """The words of a command that is given as a list, which no shell splits."""

@@ -11,7 +11,7 @@ from jupyter_spawnsafe.documents.document import Document
 from jupyter_spawnsafe.libraries.distributions import may_be_local
 from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.syntax.scopes import names_bound_by
-from jupyter_spawnsafe.syntax.tree import dotted, string_value
+from jupyter_spawnsafe.syntax.tree import all_nodes, child_nodes, dotted, string_value
 from jupyter_spawnsafe.translate.context import Context, Draft, place_of
 from jupyter_spawnsafe.translate.result import Note
 
@@ -55,7 +55,7 @@ def advise(context: Context) -> None:
                 if not (tests_device and message is _CUDA):
                     found.append((node, message))
         tests_device = tests_device or _may_test_device(node, context)
-        waiting += [(child, tests_device) for child in ast.iter_child_nodes(node)]
+        waiting += [(child, tests_device) for child in child_nodes(node)]
     # The walk went from the last node to the first.
     for node, message in reversed(found):
         context.note("manual", message, node)
@@ -84,7 +84,7 @@ def note_history_names(context: Context) -> None:
     suspects = {name for name in _HISTORY.findall(context.skeleton.code) if name not in bindings}
     if not suspects or "*" in bindings:
         return
-    nodes = list(ast.walk(context.skeleton.tree))
+    nodes = list(all_nodes(context.skeleton.tree))
     # `bindings` lacks the variables of lambdas and comprehensions.
     for node in nodes:
         suspects.difference_update(names_bound_by(node))

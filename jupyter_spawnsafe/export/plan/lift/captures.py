@@ -8,6 +8,7 @@ from itertools import pairwise
 from jupyter_spawnsafe.analysis.values.abstract import Site
 from jupyter_spawnsafe.export.plan.blocker import Blocker
 from jupyter_spawnsafe.syntax.scopes import ComprehensionNode, FunctionNode, Scopes, own_nodes
+from jupyter_spawnsafe.syntax.tree import all_nodes, child_nodes
 
 _LOOPS = ast.For | ast.AsyncFor | ast.While
 _EVALUATE_ALL = ast.Assign | ast.Expr | ast.Call | ast.keyword | ast.Attribute | ast.Subscript | ast.Tuple | ast.List
@@ -18,9 +19,9 @@ def ancestors(site: Site) -> list[ast.AST]:
     statement = next(
         node
         for node in site.cell.tree.body
-        if (node.end_lineno or 0) >= site.node.lineno and site.node in ast.walk(node)
+        if (node.end_lineno or 0) >= site.node.lineno and site.node in all_nodes(node)
     )
-    parents = {child: node for node in ast.walk(statement) for child in ast.iter_child_nodes(node)}
+    parents = {child: node for node in all_nodes(statement) for child in child_nodes(node)}
     chain: list[ast.AST] = [site.node]
     while chain[-1] is not statement:
         chain.append(parents[chain[-1]])
@@ -104,4 +105,4 @@ def _surely_reads(node: ast.AST, name: str) -> bool:
     """Whether getting past a statement takes reading the name, which fails if that is unset."""
     if isinstance(node, ast.Name):
         return node.id == name and isinstance(node.ctx, ast.Load)
-    return isinstance(node, _EVALUATE_ALL) and any(_surely_reads(part, name) for part in ast.iter_child_nodes(node))
+    return isinstance(node, _EVALUATE_ALL) and any(_surely_reads(part, name) for part in child_nodes(node))

@@ -14,7 +14,7 @@ from jupyter_spawnsafe.export.plan.placement import evaluated_names
 from jupyter_spawnsafe.libraries.dotted import package_of
 from jupyter_spawnsafe.syntax.editor import NestedEditor
 from jupyter_spawnsafe.syntax.scopes import ImportNode, Scopes, own_nodes, parameters
-from jupyter_spawnsafe.syntax.tree import dotted, string_value
+from jupyter_spawnsafe.syntax.tree import all_nodes, dotted, string_value
 
 _OWN_PICKLING = ("__reduce__", "__reduce_ex__", "__getnewargs__", "__getnewargs_ex__", "__new__", "__slots__")
 _KEEP_MORE_THAN_ATTRIBUTES = ("builtins", "collections", "enum", "functools")
@@ -92,7 +92,7 @@ def _identity_uses(cls: Class, programs: Sequence[Facts]) -> Iterator[str]:
         yield "the class itself is sent"
     if cls.tested:
         yield f"{cls.tested.place} tests for the class"
-    if any(_tests_for(cls.site.node, node) for node in ast.walk(cls.site.node)):
+    if any(_tests_for(cls.site.node, node) for node in all_nodes(cls.site.node)):
         yield "its methods test for the class"
     has_several = len(cls.instances) > 1
     if has_several and cls.fields:
@@ -107,7 +107,7 @@ def _identity_uses(cls: Class, programs: Sequence[Facts]) -> Iterator[str]:
     # An operator calls methods such as `__eq__`, which the analysis does not follow.
     methods = [member for ancestor in cls.lineage for member in ancestor.attrs.everything()]
     for function in (*facts.worker_definitions, *facts.module_definitions, *methods) if has_several else ():
-        if isinstance(function, Function) and any(map(_compares_types, ast.walk(function.node))):
+        if isinstance(function, Function) and any(map(_compares_types, all_nodes(function.node))):
             yield f"`{function.qualname}` compares the classes of objects"
 
 

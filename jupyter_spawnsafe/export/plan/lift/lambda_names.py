@@ -7,6 +7,7 @@ import ast
 from jupyter_spawnsafe.export.script_names import snake_case
 from jupyter_spawnsafe.libraries.any_library import NAMESPACES
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 _SAYS_NOTHING = frozenset({"", "target", "func", "fn", "f", "function", "callable", "args", "op", "key", "lambd"})
 
@@ -74,7 +75,7 @@ def _verb(body: ast.expr) -> str:
     first_operand = body.left if isinstance(body, ast.BinOp) else body
     if isinstance(first_operand, ast.Subscript):
         return "select"
-    operators = {type(part.op) for part in ast.walk(body) if isinstance(part, ast.BinOp)}
+    operators = {type(part.op) for part in all_nodes(body) if isinstance(part, ast.BinOp)}
     if ast.Sub in operators and operators & {ast.Div, ast.Mult}:
         return "normalize"
     if operators and operators <= {ast.Mult, ast.Div}:

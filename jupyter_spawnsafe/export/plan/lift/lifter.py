@@ -21,6 +21,7 @@ from jupyter_spawnsafe.syntax.editor import NestedEditor
 from jupyter_spawnsafe.syntax.positions import Span
 from jupyter_spawnsafe.syntax.scopes import DefinitionNode, FunctionNode, defaults, own_nodes, parameters
 from jupyter_spawnsafe.syntax.text import shift
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 __all__ = ["Lifted", "Lifter"]
 
@@ -256,7 +257,7 @@ class Lifter:
         suffix = ""
         if name != node.name:
             suffix = f"\n\n\n{name}.__name__ = {self.home.literal(node.name)}"
-            for use in ast.walk(node):
+            for use in all_nodes(node):
                 if isinstance(use, ast.Name) and use.id == node.name:
                     job.text.replace(job.text.span(use), name)
         self.lifted.append(Lifted(job.block, lambda: moved_text() + suffix, tuple(needs)))
@@ -296,7 +297,7 @@ def _check_context(site: Site, around: list[ast.AST]) -> None:
     if any(isinstance(node, ast.JoinedStr) for node in around):
         raise Blocker(site, "this stands inside an f-string")
     if any(isinstance(node, ast.ClassDef) for node in around) and not isinstance(site.node, ast.ClassDef):
-        words = (getattr(node, "attr", None) or getattr(node, "id", "") for node in ast.walk(site.node))
+        words = (getattr(node, "attr", None) or getattr(node, "id", "") for node in all_nodes(site.node))
         if any(word in ("super", "__class__") or _is_private(word) for word in words):
             raise Blocker(site, "this uses `super()` or a private name, which work only inside their class")
 
@@ -323,6 +324,4 @@ def _whole(text: NestedEditor, node: ast.stmt) -> Span:
 
 
 def _is_immutable(node: ast.expr) -> bool:
-    return all(
-        isinstance(part, ast.Constant | ast.Tuple | ast.UnaryOp | ast.USub | ast.Load) for part in ast.walk(node)
-    )
+    return all(isinstance(part, ast.Constant | ast.Tuple | ast.UnaryOp | ast.USub) for part in all_nodes(node))

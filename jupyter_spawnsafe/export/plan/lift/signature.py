@@ -13,6 +13,7 @@ from jupyter_spawnsafe.syntax.positions import Positioned
 from jupyter_spawnsafe.syntax.scopes import annotations_of, defaults, parameters
 from jupyter_spawnsafe.syntax.text import shift
 from jupyter_spawnsafe.syntax.tokens import indentation, lines_inside_strings
+from jupyter_spawnsafe.syntax.tree import all_nodes
 
 
 def rewrite_signature(
@@ -43,7 +44,7 @@ def rewrite_signature(
             text.replace((text.end(parameter), end), "")
     # The names in an annotation may be local, or not yet there at the top of the script.
     for annotation in annotations_of(node):
-        names = [part.id for part in ast.walk(annotation) if isinstance(part, ast.Name)]
+        names = [part.id for part in all_nodes(annotation) if isinstance(part, ast.Name)]
         if not all(home.is_known_at_top(name, block) for name in names):
             text.replace(text.span(annotation), home.literal(ast.unparse(annotation)))
 
