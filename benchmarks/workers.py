@@ -84,7 +84,8 @@ def small_slice() -> Iterator[Row]:
 
 def unread_array() -> Iterator[Row]:
     if sys.platform == "linux":
-        unnamed, excluded = (measure("unread_array", "ours", reader) for reader in ("none", "reader"))
+        unnamed = measure("unread_array", "ours", "large_table")
+        excluded = measure("unread_array", "ours", "table_reader", "large_table.TABLE")
         yield Row(
             "Written by a pool's start, with a 200 MB array in a helper module that no worker reads",
             "not the array",

@@ -246,16 +246,13 @@ def large_bytes(rival):
     return kilobytes * 1024 / 1e6
 
 
-def unread_array(rival, reader):
-    """The megabytes that a pool's start writes. With a `reader`, a function of the module names the array."""
+def unread_array(rival, module, *excluded):
+    """The megabytes that a pool's start writes, once that module has been imported."""
     import helper
-    import numpy
     import psutil
 
-    helper.TABLE = numpy.ones(200_000_000, "u1")
-    if reader == "reader":
-        exec("def look_up(index): return TABLE[index]", vars(helper))
-        jupyter_spawnsafe.enable(exclude=["helper.TABLE"])
+    importlib.import_module(module)
+    jupyter_spawnsafe.enable(exclude=excluded, preload=False)
     before = psutil.Process().io_counters().write_chars
     with workers(rival) as run:
         assert run(helper.double, [1, 2]) == [2, 4]

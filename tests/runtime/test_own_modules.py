@@ -191,6 +191,24 @@ def test_large_data_is_sent_only_to_workers_that_may_read_it(tmp_path):
     assert "'helper.big' was not sent to this worker, because --exclude" in excluded
 
 
+def test_large_data_that_a_function_only_assigns_is_not_sent_to_a_pool(tmp_path):
+    program = """
+        from jupyter_spawnsafe.runtime import switch
+        write("helper.py", "def f(): return 1")
+        import helper
+        def load():
+            helper.unread = bytes(5_000_000)
+            helper.read = bytes(6_000_000)
+        def main():
+            with mp.Pool(1) as pool:
+                print(pool.apply(lambda: len(helper.read)))
+        load()
+        main()
+        print("helper.read (6.0 MB)" in switch.status(), "helper.unread" in switch.status())
+    """
+    assert printed(tmp_path, program) == ["6000000", "True False"]
+
+
 def test_a_module_that_a_record_lists_is_imported(tmp_path):
     program = """
         write("libs/thing/__init__.py", "import os\\nos.environ['THING'] = str(os.getpid())")

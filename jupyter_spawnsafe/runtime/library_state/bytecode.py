@@ -32,6 +32,7 @@ LOCAL = "."
 OWN_OBJECTS = ((LOCAL + "self",), (LOCAL + "cls",))
 _GLOBAL_LOADS = ("LOAD_NAME", "LOAD_GLOBAL")
 _NO_EFFECT = ("EXTENDED_ARG", "NOP", "SWAP", "ROT_TWO", "POP_TOP")
+_NAMING = frozenset(dis.hasname)
 _RUNS_TEXT = {"run_cell_magic", "run_line_magic", "exec"}
 _LONGEST_STRING = 100
 
@@ -51,15 +52,13 @@ class Scan:
         self.attributes: set[str] = set()
         self.strings: set[str] = set()
         self.read_in_functions: set[str] = set()
-        """Every name in code that is not at the top level."""
+        """Every name in code that is not at the top level, unless it is only an attribute that is assigned."""
         self.calls = CallSites()
         self.files: set[str] = set()
 
     def read(self, outer: CodeType) -> None:
         for code in code_objects.nested(outer):
             self.attributes.update(code.co_names)
-            if code.co_name != "<module>":
-                self.read_in_functions.update(code.co_names)
             texts = _strings_in(code)
             self.strings.update(text for text in texts if len(text) < _LONGEST_STRING)
             if not _RUNS_TEXT.isdisjoint(code.co_names):
@@ -108,8 +107,11 @@ class Scan:
         chain: Chain = ()  # What is on top of the stack, if it is a chain.
         module = ""
         imported: str | None = None  # The attribute of `module` that is on top of the stack, or "" for itself.
+        is_function = code.co_name != "<module>"
         for step in dis.get_instructions(code):
             name, argument = step.opname, step.argval
+            if is_function and step.opcode in _NAMING and name != "STORE_ATTR":
+                self.read_in_functions.add(argument)
             if name in _NO_EFFECT:
                 continue
             if name in ("LOAD_ATTR", "LOAD_METHOD") and chain:
