@@ -82,6 +82,26 @@ def test_a_file_of_the_users_with_a_librarys_name_draws_no_warning(tmp_path):
 
 
 @pytest.mark.torch
+def test_what_waits_for_cuda_to_start_arrives_and_does_not_start_it(tmp_path):
+    program = """
+        import torch
+        torch.cuda.set_rng_state(torch.arange(3, dtype=torch.uint8), 1)
+        torch.manual_seed(5)
+        torch.cuda.manual_seed(6)
+        torch.set_default_device("cuda")
+        def waiting():
+            calls = [torch.cuda._queued_calls[-1], *torch.cuda._lazy_seed_tracker.get_calls()]
+            return [cell.cell_contents for call, _ in calls for cell in call.__closure__]
+        def device(): return torch.utils._device.CURRENT_DEVICE
+        print(ask(lambda: repr([each.tolist() if torch.is_tensor(each) else each for each in waiting()])))
+        print(ask(device), torch.cuda.is_initialized())
+    """
+    result = run(tmp_path, program)
+    assert result.ok().splitlines() == ["[device(type='cuda', index=1), [0, 1, 2], 5, 6]", "cuda False"]
+    assert "SpawnSafeWarning" not in result.err
+
+
+@pytest.mark.torch
 def test_torch_has_every_private_name(tmp_path):
     program = """
         import torch

@@ -305,12 +305,36 @@ def _make_generator(content: bytes) -> Any:
 
 
 def _default_device(torch: Any) -> str | None:
-    device = str(torch.empty(0).device)  # Older releases have no getter.
-    return None if device == "cpu" else device
+    # Private: older releases have no getter, and that of newer ones makes a tensor, which would start CUDA.
+    contexts = sys.modules.get("torch.utils._device")
+    device = contexts and contexts.CURRENT_DEVICE
+    return None if device is None else str(device)
 
 
 def _set_default_device(torch: Any, device: str) -> None:
     torch.set_default_device(device)
+
+
+def _device_seeds(backend: Any) -> list[tuple[str, dict[str, Any]]]:
+    """The name and the arguments of each call of `torch.cuda.random` that is to run as a worker starts the device."""
+    if backend.is_initialized():
+        # No forked worker could use the device. A spawned one gets the notebook's seed, if it has given one.
+        seed = backend.initial_seed()
+        return [("manual_seed_all", {"seed": seed})] if seed == sys.modules["torch"].initial_seed() else []
+    # Private: until then torch keeps each call as a closure over its arguments.
+    waiting = [*backend._queued_calls, *filter(None, backend._lazy_seed_tracker.get_calls())]
+    return [_call_behind(closure) for closure, _ in waiting if closure.__module__ == backend.random.__name__]
+
+
+def _call_behind(closure: Any) -> tuple[str, dict[str, Any]]:
+    name = closure.__qualname__.partition(".")[0]
+    values = [cell.cell_contents for cell in closure.__closure__ or ()]
+    return name, dict(zip(closure.__code__.co_freevars, values, strict=True))
+
+
+def _set_device_seeds(backend: Any, calls: list[tuple[str, dict[str, Any]]]) -> None:
+    for name, arguments in calls:
+        getattr(backend.random, name)(**arguments)
 
 
 def _print_options(torch: Any) -> dict[str, Any]:
@@ -334,6 +358,7 @@ tables.reducers |= dict.fromkeys(
 arrays.foreign_memory.append(_memory_under_array)
 tables.settings += [
     value_setting("torch", "get_rng_state", "set_rng_state"),
+    tables.Setting("torch.cuda", "the seeds of CUDA", _device_seeds, _set_device_seeds),
     value_setting("torch", "get_default_dtype", "set_default_dtype"),
     tables.Setting("torch", "torch's default device", _default_device, _set_default_device),
     value_setting("torch", "get_num_threads", "set_num_threads"),
