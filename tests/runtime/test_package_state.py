@@ -299,3 +299,98 @@ def hook(function): return strong.append(function) or function
     assert result.ok() == "started started\n"
     assert "may not call `on_connect`, which events.listens()" in result.err
     assert result.err.count("SpawnSafeWarning") == 1
+
+
+def test_a_table_that_a_cache_leads_to_as_well_is_compared(tmp_path):
+    package = """
+import copy
+class Registry:
+    def __init__(self): self.cache, self.units = {}, {"m": 1}
+registry = Registry()
+registry.cache["m"] = copy.copy(registry)
+def define(name, size): registry.units[name] = size
+def size_of(name): return registry.units[name]
+"""
+    result = run_with(
+        tmp_path, "import lib\nlib.define('span', 9)\nprint(ask(lib.size_of, 'span'))", {"lib.py": package}
+    )
+    assert (result.ok(), result.err) == ("9\n", "")
+
+
+def test_a_name_that_the_notebook_adds_to_a_busy_package_arrives(tmp_path):
+    package = """
+for n in range(40): globals()[f"counter{n}"] = 0
+def define(name, size):
+    for n in range(40): globals()[f"counter{n}"] += 1
+    globals()[name] = size
+def look(): return [counter39, span]
+"""
+    program = """
+        import lib
+        lib.define("span", 9)
+        print(ask(lib.look))
+    """
+    assert run_with(tmp_path, program, {"lib.py": package}).ok() == "[0, 9]\n"
+
+
+def test_a_hash_that_an_object_keeps_stays_the_workers_own(tmp_path):
+    package = """
+class Symbol:
+    def __init__(self, name): self.name, self._hash = name, None
+    def __hash__(self):
+        self._hash = self._hash or hash(self.name)
+        return self._hash
+MASS = Symbol("mass")
+units = {MASS: "kg"}
+def unit_of_mass(): return units[MASS]
+"""
+    assert run_with(tmp_path, "import lib\nprint(ask(lib.unit_of_mass))", {"lib.py": package}).ok() == "kg\n"
+
+
+SINGLETONS = """
+import ctypes, decimal  # The context of `decimal` stands for an object in C.
+_hidden = ctypes.c_int()
+class Settings:
+    @staticmethod
+    def instance(): return Settings()
+    def set_day(self, day): _hidden.value = day
+    def compute(self): return _hidden.value
+    day = property(compute, set_day)
+class Options:
+    size = 1
+    @staticmethod
+    def instance(): return _options
+_options = Options()
+def get_context(): return decimal.DefaultContext
+def new_settings(): return Settings()
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "named"),
+    [
+        ("lib.Settings.instance().day = 1", "lib.Settings.instance().day (program.py, line "),
+        ("lib.Settings().day = 1", "lib.Settings().day (program.py, line "),
+        ("lib.Settings.instance().set_day(1)", "lib.Settings.instance().set_day() (program.py, line "),
+        ("one = lib.Settings.instance(); one.day = 1; one.day", "one.day (program.py, line "),
+        ("def main(): one = lib.Settings.instance(); one.set_day(1)\nmain()", "one.set_day() (program.py, line "),
+        ("def initializer(): lib.Settings.instance().day = 1", None),
+        ("own = lib.Settings(); own.day = 1", None),
+        ("own = lib.new_settings(); own.day = 1; own.compute()", None),
+        ("own = lib.new_settings(); own.day = 1; id(own)", None),
+        ("lib.Options.instance().size = 2", None),
+    ],
+)
+def test_what_is_set_on_a_packages_one_object_in_c_is_named(tmp_path, code, named):
+    result = run_with(tmp_path, f"import lib\n{code}\ngive(int)", {"lib.py": SINGLETONS})
+    result.ok()
+    assert result.err.count("SpawnSafeWarning") == bool(named)
+    assert not named or f"workers will not see what {named}" in result.err
+
+
+@pytest.mark.parametrize("code", ["lib.get_context().prec = 7", "context = lib.get_context(); context.prec = 7"])
+def test_what_is_assigned_on_a_getters_one_object_arrives(tmp_path, code):
+    result = run_with(
+        tmp_path, f"import lib\n{code}\nprint(give(lambda: lib.get_context().prec))", {"lib.py": SINGLETONS}
+    )
+    assert (result.ok(), result.err) == ("7\n", "")

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import ast
 
+from jupyter_spawnsafe.runtime.library_state.results import Results, chain_of, place_of
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _GIVE_THE_OLD_STATE = ("set_", "add_", "register_", "enable_", "disable_")
@@ -34,18 +36,18 @@ class CallSite:
 class CallSites:
     def __init__(self) -> None:
         self._by_function: dict[str, dict[tuple[str, tuple[str, ...], bool], CallSite]] = {}  # "" is the top level.
-        self.stores: dict[tuple[str, tuple[str, ...], str], CallSite] = {}
-        """Each `a.b().name = ...`, by its module, its chain and the name."""
+        self.results = Results()
 
     def read(self, tree: ast.Module, module: str, source_name: str, *, is_shown: bool) -> None:
         shown = getattr(tree.body[-1], "value", None) if is_shown and tree.body else None
         decorated = _decorated_in(tree)
-        for function, callee, statement in _calls_in(tree):
+        nodes = list(_nodes_in(tree))
+        self.results.read(nodes, module, source_name)
+        for function, callee, statement in _calls_among(nodes):
             is_statement = statement is not None
-            chain = _chain_of(callee)
+            chain = chain_of(callee)
             if chain:
-                where = f"{source_name}, line {callee.lineno}" if source_name else f"line {callee.lineno}"
-                site = CallSite(module, chain, where, is_statement=is_statement)
+                site = CallSite(module, chain, place_of(callee, source_name), is_statement=is_statement)
                 site = self._by_function.setdefault(function, {}).setdefault((module, chain, is_statement), site)
                 if callee in decorated:
                     site.given.add(decorated[callee])
@@ -54,41 +56,45 @@ class CallSites:
                     site.given |= variables
                     if statement is not shown:
                         site.operands.append(variables)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store) and isinstance(node.value, ast.Call):
-                chain = _chain_of(node.value.func)
-                if chain and not (node.value.args or node.value.keywords):
-                    self.stores[module, chain, node.attr] = CallSite(module, chain, source_name, is_statement=False)
 
     def all(self) -> list[CallSite]:
         return [site for sites in self._by_function.values() for site in sites.values()]
 
     def made_by_the_parent(self) -> list[CallSite]:
-        """Those at the top level, and in each function whose name one of those calls. The rest may be for workers."""
-        found = []
+        functions = self.run_by_the_parent()
+        return [site for function in functions for site in self._by_function.get(function, {}).values()]
+
+    def run_by_the_parent(self) -> list[str]:
+        """The top level, and each function whose name one of those calls. The rest may be for workers."""
         reached, seen = [""], {""}
         for function in reached:
             for site in self._by_function.get(function, {}).values():
-                found.append(site)
                 if site.chain[-1] not in seen:
                     seen.add(site.chain[-1])
                     reached.append(site.chain[-1])
-        return found
+        return reached
 
 
-def _calls_in(tree: ast.Module) -> Iterator[tuple[str, ast.expr, ast.Call | None]]:
+def _calls_among(nodes: Iterable[tuple[str, ast.AST]]) -> Iterator[tuple[str, ast.expr, ast.Call | None]]:
     """For each call and decorator: the function that it stands in, what it calls, and the call if it is a statement."""
-    stack: list[tuple[ast.AST, str, str]] = [(tree, "", "")]
     statements = set()
-    while stack:
-        node, function, cls = stack.pop()
+    for function, node in nodes:
         if isinstance(node, ast.Expr) or (isinstance(node, ast.Assign) and _is_for_its_effect(node)):
             statements.add(node.value)
         elif isinstance(node, ast.Call):
             yield function, node.func, node if node in statements else None
+        elif isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
+            yield from ((function, decorator, None) for decorator in node.decorator_list)
+
+
+def _nodes_in(tree: ast.Module) -> Iterator[tuple[str, ast.AST]]:
+    """Each node before its parts, with the function that it stands in. An `__init__` goes by its class's name."""
+    stack: list[tuple[ast.AST, str, str]] = [(tree, "", "")]
+    while stack:
+        node, function, cls = stack.pop()
+        yield function, node
         inner = function
         if isinstance(node, (*_FUNCTIONS, ast.ClassDef)):
-            yield from ((function, decorator, None) for decorator in node.decorator_list)
             stack += [(decorator, function, cls) for decorator in node.decorator_list]
             if isinstance(node, ast.ClassDef):
                 cls = node.name
@@ -103,7 +109,7 @@ def _calls_in(tree: ast.Module) -> Iterator[tuple[str, ast.expr, ast.Call | None
 
 def _is_for_its_effect(node: ast.Assign) -> bool:
     """As in `_ = call()`, or in `old = set_threads(1)`, where the result is the setting as it was."""
-    chain = _chain_of(node.value.func) if isinstance(node.value, ast.Call) else ()
+    chain = chain_of(node.value.func) if isinstance(node.value, ast.Call) else ()
     is_dropped = getattr(node.targets[0], "id", "") == "_"
     return bool(chain) and (is_dropped or chain[-1].startswith(_GIVE_THE_OLD_STATE))
 
@@ -122,11 +128,3 @@ def _variables_in(nodes: list[ast.AST]) -> set[str]:
         elif not isinstance(node, ast.JoinedStr):
             nodes += ast.iter_child_nodes(node)
     return found
-
-
-def _chain_of(node: ast.expr) -> tuple[str, ...]:
-    names = []
-    while isinstance(node, ast.Attribute):
-        names.append(node.attr)
-        node = node.value
-    return (node.id, *reversed(names)) if isinstance(node, ast.Name) else ()

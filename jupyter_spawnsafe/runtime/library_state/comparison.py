@@ -22,8 +22,9 @@ from jupyter_spawnsafe.runtime.library_state.description import (
     SEQUENCE,
     UNKNOWN,
     VALUE,
+    is_cache,
+    is_cache_table,
 )
-from jupyter_spawnsafe.runtime.library_state.fresh_import import is_cache
 from jupyter_spawnsafe.runtime.pickling.reducers.instances import is_plain
 
 TYPE_CHECKING = False
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.runtime.library_state.fresh_import import Baseline
 
 _DEEPEST_HELD = 4
+_BITS_OF_A_SETTING = 32
 _NONE = (VALUE, None, {})  # type: ignore[var-annotated]
 
 
@@ -62,6 +64,12 @@ def _hides_state(value: object) -> bool:
     if type(value) is FunctionType or is_class(value) or issubclass(type(value), (dict, threading.local, ContextVar)):
         return False
     return any(map(is_native, type(value).__mro__[:-1])) and not is_plain(type(value))
+
+
+def _is_a_kept_hash(step: Step, value: object) -> bool:
+    """Strings hash otherwise in a worker, whose dictionaries would no longer find an object with the parent's hash."""
+    is_a_hash = value is None or (type(value) is int and value.bit_length() > _BITS_OF_A_SETTING)
+    return is_a_hash and type(step) is str and step.lower().endswith("hash")
 
 
 def _is_the_kernels(key: Any) -> bool:
@@ -122,8 +130,7 @@ class Comparison:
                     self._put(module, (*path, step), owner, child, was_unset=True)
 
     def _is_skipped(self, module: str, path: Path, value: object) -> bool:
-        is_container = issubclass(type(value), (dict, list, set, deque))
-        return (is_container and is_cache(path[-1])) or self._is_left_alone(module, path)
+        return is_cache_table(path[-1], value) or _is_a_kept_hash(path[-1], value) or self._is_left_alone(module, path)
 
     def _put(self, module: str, path: Path, owner: Any, value: Any, *, was_unset: bool) -> None:
         step = path[-1]

@@ -102,6 +102,15 @@ def _is_address(value: object) -> bool:
     return type(value) is int and value >= _LOWEST_ADDRESS and value % 8 == 0 and value.bit_count() > 4
 
 
+def is_cache(step: Step) -> bool:
+    """Whether a name says that what it holds can be computed again."""
+    return type(step) is str and step.lower().rstrip("_s0123456789").endswith(("cache", "memo", "cached"))
+
+
+def is_cache_table(step: Step, value: object) -> bool:
+    return issubclass(type(value), (dict, list, set, deque)) and is_cache(step)
+
+
 def token_of(key: Any) -> Any:
     """What stands for a dictionary's key or a set's member."""
     kind = type(key)
@@ -321,7 +330,8 @@ class Describer:
         self._kept: list[object] = []  # So that no id is used again.
         for module, values in self._globals.items():
             for name, value in values.items():
-                self._homes.setdefault(id(value), (module, (name,)))
+                if not is_cache_table(name, value):
+                    self._homes.setdefault(id(value), (module, (name,)))
 
     def describe(self) -> dict[str, dict[Step, Node]]:
         return {module: self._nodes(module, (), values) for module, values in self._globals.items()}
@@ -330,16 +340,21 @@ class Describer:
         return {step: self._node(module, (*path, step), value) for step, value in values.items()}
 
     def _node(self, module: str, path: Path, value: Any) -> Node:
+        """Nothing is at home where it would not be compared, since another way may lead to it."""
+        if is_cache_table(path[-1], value):
+            return UNKNOWN, None, {}
         try:
             kind, identity = self._classify(value)
-            if kind in (RECORD, SEQUENCE, BULK, GENERATOR):
-                self._kept.append(value)
-                home = self._homes.setdefault(id(value), (module, path))
-                if home != (module, path):
-                    return ALIAS, home, {}
+            has_a_home = kind in (RECORD, SEQUENCE, BULK, GENERATOR)
+            home = self._homes.get(id(value), (module, path))
+            if has_a_home and home != (module, path):
+                return ALIAS, home, {}
             children = children_of(value, kind)
         except Exception:  # Such as a dead proxy.
             return UNKNOWN, None, {}
         if children and len(path) >= _DEEPEST:
             return UNKNOWN, None, {}
+        if has_a_home:
+            self._kept.append(value)
+            self._homes[id(value)] = home
         return kind, identity, self._nodes(module, path, children)

@@ -10,7 +10,7 @@ from contextlib import suppress
 from importlib import import_module
 
 from jupyter_spawnsafe.runtime.errors import describe, warn
-from jupyter_spawnsafe.runtime.library_state.description import Describer
+from jupyter_spawnsafe.runtime.library_state.description import Describer, is_cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -50,9 +50,8 @@ class Baseline:
 
     def serves(self, subject: Subject) -> bool:
         known = self.subject
-        if (
-            subject.is_whole
-        ):  # A module that was imported since matters only if a new call may have set something there.
+        if subject.is_whole:
+            # A module that was imported since matters only if a new call may have set something there.
             return known.is_whole and (subject.request.keys() <= known.request.keys() or subject.calls <= known.calls)
         return all(set(names or ()) <= set(known.request.get(name) or ()) for name, names in subject.request.items())
 
@@ -142,11 +141,6 @@ def _differs(before: dict[Step, Node], after: dict[Step, Node]) -> bool:
         elif _differs(before[step][2], after[step][2]):
             return True
     return False
-
-
-def is_cache(step: Step) -> bool:
-    """Whether a name says that what it holds can be computed again."""
-    return type(step) is str and step.lower().rstrip("_s0123456789").endswith(("cache", "memo", "cached"))
 
 
 baselines = _Baselines()

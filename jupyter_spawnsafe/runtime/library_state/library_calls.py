@@ -6,6 +6,7 @@ import sys
 
 from jupyter_spawnsafe.objects.contents import ATOMS, is_class, is_module
 from jupyter_spawnsafe.runtime.library_state import call_settings
+from jupyter_spawnsafe.runtime.library_state.calls import CallSite
 from jupyter_spawnsafe.runtime.library_state.description import class_token, stored_attributes
 from jupyter_spawnsafe.runtime.library_state.reach import (
     function_behind,
@@ -22,8 +23,8 @@ if TYPE_CHECKING:
     from typing import Any
 
     from jupyter_spawnsafe.runtime.library_state.bytecode import Scan
-    from jupyter_spawnsafe.runtime.library_state.calls import CallSite
     from jupyter_spawnsafe.runtime.library_state.reach import Reach
+    from jupyter_spawnsafe.runtime.library_state.results import SetOnResult
 
 
 class LibraryCall:
@@ -72,11 +73,22 @@ def find(scan: Scan) -> list[LibraryCall]:
     return found
 
 
-def stores_on_results(scan: Scan) -> list[tuple[LibraryCall, str]]:
-    """The call and the attribute of each `package.get_config().name = ...`."""
-    imports = _imports_by_name(scan) if scan.calls.stores else {}
-    found = [(_resolve(site, imports.get(chain[0], [])), name) for (_, chain, name), site in scan.calls.stores.items()]
-    return [(call, name) for call, name in found if call and call.site.chain[-1].lower().startswith("get")]
+def set_on_results(scan: Scan) -> list[tuple[LibraryCall, SetOnResult]]:
+    """What the code sets on the results of calls into packages, each with that call."""
+    by_function = scan.calls.results.by_function
+    if not by_function:
+        return []
+    imports = _imports_by_name(scan)
+    by_the_parent = set(scan.calls.run_by_the_parent())
+    found = []
+    for function, settings in by_function.items():
+        for setting in settings.values():
+            site = CallSite(setting.module, setting.getter, setting.where, is_statement=False)
+            call = _resolve(site, imports.get(setting.getter[0], []))
+            if call is not None:
+                call.is_made_by_the_parent = function in by_the_parent
+                found.append((call, setting))
+    return found
 
 
 def _imports_by_name(scan: Scan) -> dict[str, list[tuple[str, str]]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 import weakref
-from contextlib import suppress
 from types import FunctionType
 
 from jupyter_spawnsafe.objects.contents import is_class, is_module, is_native
@@ -36,6 +35,7 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.runtime.library_state.description import Path
     from jupyter_spawnsafe.runtime.library_state.fresh_import import Baseline
     from jupyter_spawnsafe.runtime.library_state.library_calls import LibraryCall
+    from jupyter_spawnsafe.runtime.library_state.results import SetOnResult
     from jupyter_spawnsafe.runtime.pickling.changes import Place
 
 _MOST_GLOBALS = 25
@@ -59,6 +59,8 @@ class PackageState:
         self.changed: set[str] = set()
         """The packages in which something differs."""
         self._assigned = assigned
+        self._strings = scan.strings
+        self._changed_names: set[tuple[str, str]] = set()  # The package and the last attribute of each difference.
         self._packages = Packages()
         self._calls = library_calls.find(scan)
         self._named: dict[str, set[str]] = {}
@@ -74,8 +76,7 @@ class PackageState:
             except Exception as error:  # Another thread may have changed what was being read.
                 warn_once(f"workers may not see what calls have set in {subject.package} ({describe(error)})")
         self._add_patches(scan, {subject.package for subject in subjects if subject.is_whole})
-        for call, name in library_calls.stores_on_results(scan):
-            self._add_store_on_result(call, name)
+        self._add_settings_on_results(scan)
         self._warn_of_native_settings(scan)
         self._warn_of_weak_listeners()
 
@@ -90,15 +91,39 @@ class PackageState:
                     self.changes.append(assignment(module, (), {name: value}, is_certain=True))
                     self.replaced.add((module, name))
 
-    def _add_store_on_result(self, call: LibraryCall, name: str) -> None:
-        """The object may live in C, out of the comparison's sight."""
+    def _add_settings_on_results(self, scan: Scan) -> None:
+        found = library_calls.set_on_results(scan)
+        # A variable that is good for more than setting holds an object of the user's own, which is pickled as any is.
+        used = scan.calls.results.used | {(each.module, each.variable) for _, each in found if _is_work(each)}
+        for call, setting in found:
+            if call.is_carried or _is_work(setting) or self._repeat_assignment(call, setting):
+                continue
+            is_own = is_class(call.target) or (setting.module, setting.variable) in used
+            if call.is_made_by_the_parent and not (setting.variable and is_own) and self._may_be_lost(call, setting):
+                text = f"workers will not see what {setting} has set, if {call.package} keeps it in C"
+                warn_once(f"{text}. {REPAIR}", str(setting))
+
+    def _repeat_assignment(self, call: LibraryCall, setting: SetOnResult) -> bool:
+        """Carry an attribute of the one object that a getter always returns, and return whether that is done."""
         is_a_global = call.target is scope_of(sys.modules[call.module]).get(call.name)
-        if call.is_carried or not is_a_global:
-            return
-        with suppress(Exception):  # So the statement has not run.
+        if setting.is_call or not is_a_global or not setting.getter[-1].lower().startswith("get"):
+            return False
+        try:
             owner = call.target()
-            if owner is call.target():
-                self.changes.append(assignment_on_result(call.module, call.name, name, getattr(owner, name)))
+            is_the_only_one = owner is call.target()
+            value = getattr(owner, setting.name)
+        except Exception:  # So the statement has not run, or what it set cannot be read back.
+            return False
+        if is_the_only_one:
+            self.changes.append(assignment_on_result(call.module, call.name, setting.name, value))
+        return is_the_only_one
+
+    def _may_be_lost(self, call: LibraryCall, setting: SetOnResult) -> bool:
+        """Whether the package has a place in C for it, and the comparison has found nothing of its name."""
+        if not self._packages.is_unknown(call.package) or not self._has_native_parts(call.package):
+            return False
+        names = {_plain(setting.name), _plain(setting.name).removeprefix("set")}
+        return all((call.package, name) not in self._changed_names for name in names)
 
     def _repeat_unused_imports(self, scan: Scan) -> None:
         """An import whose name no code uses may be a plug-in's. A worker repeats it, once it has all that it needs."""
@@ -155,6 +180,7 @@ class PackageState:
             else:
                 by_module.setdefault(difference.module, []).append(change)
             self.changes.append(change)
+            self._changed_names.add((package, _plain(_last_name(difference))))
             if difference.is_put:
                 self._note_definition(difference)
 
@@ -182,10 +208,15 @@ class PackageState:
             self.made_later.add(place)
 
     def _set_on_purpose(self, package: str, differences: list[Difference]) -> list[Difference]:
-        """Those in what is named by the calls that the notebook makes for their effect."""
+        """Those in what is named by the calls that the notebook makes for their effect, or added under its words."""
         calls = [call for call in self._calls if self._reaches(call, package)]
         names = {name for call in calls for name in (call.name, *call.reach.words)}
-        return [each for each in differences if each.path[0] in names or each.path[-1] in names]
+        words = self._strings if calls else ()
+        return [
+            each
+            for each in differences
+            if each.path[0] in names or each.path[-1] in names or (each.was_unset and _last_name(each) in words)
+        ]
 
     def _may_be_rebound(self, module: str, name: str) -> bool:
         """Whether one of the notebook's calls may have put another object in a global."""
@@ -261,6 +292,20 @@ class PackageState:
         modules = self._packages.modules[package]
         uses_ctypes = any(not packages_named_by(name).isdisjoint(("ctypes", "cffi")) for name in modules)
         return uses_ctypes or any(map(_is_compiled, modules))
+
+
+def _is_work(setting: SetOnResult) -> bool:
+    return setting.is_call and not looks_like_a_setting(setting.name)
+
+
+def _last_name(difference: Difference) -> str:
+    """The attribute or the key that differs."""
+    step = difference.path[-1]
+    return step if isinstance(step, str) else str(step[1])
+
+
+def _plain(name: str) -> str:
+    return name.replace("_", "").lower()
 
 
 def _is_held_weakly(value: object) -> bool:

@@ -11,8 +11,7 @@ from types import FunctionType
 
 from jupyter_spawnsafe.objects.contents import instance_dict, is_class, is_module, is_native
 from jupyter_spawnsafe.runtime.library_state import call_settings
-from jupyter_spawnsafe.runtime.library_state.description import class_token
-from jupyter_spawnsafe.runtime.library_state.fresh_import import is_cache
+from jupyter_spawnsafe.runtime.library_state.description import class_token, is_cache
 from jupyter_spawnsafe.runtime.process import code_objects, cpython_layout
 from jupyter_spawnsafe.runtime.process.user_modules import file_of, scope_of
 
