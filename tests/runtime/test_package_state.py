@@ -342,7 +342,7 @@ class Symbol:
         return self._hash
 MASS = Symbol("mass")
 units = {MASS: "kg"}
-def unit_of_mass(): return units[MASS]
+def unit_of_mass(): return hash(MASS) == hash("mass") and units[MASS]
 """
     assert run_with(tmp_path, "import lib\nprint(ask(lib.unit_of_mass))", {"lib.py": package}).ok() == "kg\n"
 
