@@ -85,7 +85,7 @@ _ALL = (
         "pickled. Nor can most of OpenCV's objects, a `ctypes` library, a function from `lambdify`, or a scripted or "
         "weight-normed module. The reducers send locks, modules, views, files that are open for reading, and "
         "most of the others. "
-        "A generator or a connection has to be made in the worker.",
+        "A generator or a connection to a server has to be made in the worker.",
         "import threading\nfrom multiprocessing import Process\n\n"
         "Process(target=print, args=(threading.Lock(),)).start()",
         Help("make it in the worker on first use, or leave it out in `__getstate__`"),
