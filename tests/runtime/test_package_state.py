@@ -394,3 +394,15 @@ def test_what_is_assigned_on_a_getters_one_object_arrives(tmp_path, code):
         tmp_path, f"import lib\n{code}\nprint(give(lambda: lib.get_context().prec))", {"lib.py": SINGLETONS}
     )
     assert (result.ok(), result.err) == ("7\n", "")
+
+
+def test_what_the_worker_lacks_already_is_removed_without_a_warning(tmp_path):
+    package = """
+import multiprocessing, threading
+context = threading.local()
+if multiprocessing.parent_process() is None: context.mark = 1
+def clear(): del context.mark
+def look(): return vars(context)
+"""
+    result = run_with(tmp_path, "import lib\nlib.clear()\nprint(ask(lib.look))", {"lib.py": package})
+    assert (result.ok(), result.err) == ("{}\n", "")

@@ -88,7 +88,7 @@ def remove(module: str, path: Path) -> None:
             type.__delattr__(owner, step)
         elif step in (stored_attributes(owner) or {}):
             del stored_attributes(owner)[step]
-        else:
+        elif step in dict(slots_of(type(owner))):
             object.__delattr__(owner, step)
 
 
