@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from fnmatch import fnmatch
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from jupyter_spawnsafe.checker.advice import Help
 from jupyter_spawnsafe.options import unknown
@@ -22,8 +21,7 @@ source       the text cannot be read, followed or run
 """
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     name: str
     family: Family
     summary: str

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from jupyter_spawnsafe.checker.finding import Finding, Route
 from jupyter_spawnsafe.checker.rules import UnknownRuleError, rules_named
 from jupyter_spawnsafe.documents.document import Document
+from jupyter_spawnsafe.syntax.patterns import regex
 
-_DIRECTIVE = re.compile(r"#\s*spawnsafe\s*:\s*ignore(?![\w-])(?:\s*\[(?P<names>[^\]\n]*)\]?)?")
+_DIRECTIVE = regex(r"#\s*spawnsafe\s*:\s*ignore(?![\w-])(?:\s*\[(?P<names>[^\]\n]*)\]?)?")
 # Not `tokenize`, which gives up on IPython's syntax.
-_STRING_OR_COMMENT = re.compile(
+_STRING_OR_COMMENT = regex(
     r"""("{3}|'{3})(?:\\.|[^\\])*?\1|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*'|(?P<comment>#[^\n]*)""", re.S
 )
 

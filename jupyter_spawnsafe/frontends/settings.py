@@ -6,10 +6,9 @@ import os
 import re
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jupyter_spawnsafe.checker.rules import RULES, UnknownRuleError, rules_named
 from jupyter_spawnsafe.options import FORMATS, STRATEGIES, Format, Strategy, unknown
@@ -19,8 +18,7 @@ class SettingsError(Exception):
     """A settings file cannot be read, or a setting is wrong. The message is one line."""
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     root: Path = Path()
     """The folder of the file that they came from. Patterns are relative to it."""
     select: frozenset[str] = frozenset(RULES)

@@ -9,6 +9,7 @@ import re
 
 from jupyter_spawnsafe.libraries.dotted import words
 from jupyter_spawnsafe.libraries.schema import WHOLE, WorkerApi
+from jupyter_spawnsafe.syntax.patterns import regex
 
 # What methods do.
 
@@ -39,7 +40,7 @@ SUMMARY_METHODS = words(
     "listdir is_available"
 )
 """Calls that are made only for their result."""
-DRAWING_CALL = re.compile(r"(plt|pyplot|sns|ax|axes|axs|fig)[.\[].*|.*\.(set_[xy]\w+|hist|imshow|plot(\.\w+)?)", re.S)
+DRAWING_CALL = regex(r"(plt|pyplot|sns|ax|axes|axs|fig)[.\[].*|.*\.(set_[xy]\w+|hist|imshow|plot(\.\w+)?)", re.S)
 """The text of a callee that draws, and returns a part of its figure."""
 SELF_METHODS = words("eval train share_memory share_memory_ requires_grad_ freeze __enter__")
 """Methods that return their object."""
@@ -54,7 +55,7 @@ VIEW_METHODS = words(
 PATH_ALGEBRA = words("with_suffix with_name joinpath as_posix")
 """Methods of paths that do not touch the disk."""
 MUTATORS = words("append extend insert update setdefault pop remove clear add")
-STORING_METHOD = re.compile(r"(append|extend|insert|update|add|put|push|register|set)(left|_\w+)?$")
+STORING_METHOD = regex(r"(append|extend|insert|update|add|put|push|register|set)(left|_\w+)?$")
 CHANGES_ARGUMENT = words(
     "shuffle heappush heappop heapify heapreplace heappushpop "
     "insort insort_left insort_right copyto fill_diagonal setitem"
@@ -115,9 +116,9 @@ ARRAY_METADATA = words("shape ndim dtype size")
 
 # State.
 
-SURE_SETTER = re.compile(r"(re)?set_\w+$|seterr$|(manual_)?seed(_\w+)?$|(un|de)?register(_\w+)?$")
+SURE_SETTER = regex(r"(re)?set_\w+$|seterr$|(manual_)?seed(_\w+)?$|(un|de)?register(_\w+)?$")
 """The name of a function that changes its library's state."""
-LIKELY_SETTER = re.compile(
+LIKELY_SETTER = regex(
     r"([Ss]et|register|[Ee]nable|[Dd]isable|configure|install|patch|use|add)(_?[A-Za-z]\w*)?$|"
     r"(manual_|random_)?seed(_\w+)?$|basicConfig$|dictConfig$|fileConfig$|"
     r"simplefilter$|filterwarnings$|field_size_limit$"
@@ -131,10 +132,10 @@ LOOKS_AT_PROCESS = words(
 )
 """The names by which code can see what no script can give a new process: addresses, hashes and all that is loaded."""
 USES_GRADIENTS = words("backward grad requires_grad requires_grad_ is_grad_enabled autograd")
-RANDOM_NAMES = re.compile(r"random|^rand|^multinomial$|^bernoulli$|^normal|^uniform|^dropout|^sample$|^init$", re.I)
+RANDOM_NAMES = regex(r"random|^rand|^multinomial$|^bernoulli$|^normal|^uniform|^dropout|^sample$|^init$", re.I)
 """Names in worker code that suggest a draw from NumPy's or torch's generator."""
 IMPURE_DECORATORS = words("interact interactive interact_manual register_line_magic register_cell_magic magics_class")
-NEVER_FAILS = re.compile(r"seed|\.set_?\w+$|\.(print|getpid|id|zeros|ones|empty|full|arange|frombuffer|reshape)$")
+NEVER_FAILS = regex(r"seed|\.set_?\w+$|\.(print|getpid|id|zeros|ones|empty|full|arange|frombuffer|reshape)$")
 """Calls in a Pool's initializer that are no reason to fear that it raises."""
 
 # Workers.
@@ -149,9 +150,9 @@ WORKER_COUNT_KEYWORDS = (
     "n_processes",
     "n_process",
 )
-PARALLEL_KEYWORD = re.compile(r"worker|proc(s|ess|esses|essing)?$|jobs$|(?<!s)cores?$|cpus?$|parallel|pool$|executor$")
+PARALLEL_KEYWORD = regex(r"worker|proc(s|ess|esses|essing)?$|jobs$|(?<!s)cores?$|cpus?$|parallel|pool$|executor$")
 """A keyword with which a library that we do not know may be asked for processes."""
-SUGGESTS_WORKERS = re.compile(
+SUGGESTS_WORKERS = regex(
     r"pool(?!ing|\d)|(?<!data)parallel|executor|worker|multiproc|\.process$|p(ar)?_?map\b|pqdm", re.I
 )
 """A name with which a library that we do not know lets us suspect workers. The check then says what it did not see."""

@@ -1,12 +1,9 @@
 """Libraries that show and log results."""
 
-import re
-
 from jupyter_spawnsafe.libraries.schema import Library
+from jupyter_spawnsafe.syntax.patterns import regex
 
-SHOWS_NO_DATA = re.compile(
-    r"(array)?\W*(<(Axes|Figure|matplotlib|IPython\.)|Text\()|<.* at 0x\w+>$|\w+\((children|value)="
-)
+SHOWS_NO_DATA = regex(r"(array)?\W*(<(Axes|Figure|matplotlib|IPython\.)|Text\()|<.* at 0x\w+>$|\w+\((children|value)=")
 """The saved text of a part of a figure, of a picture or a widget, and of an object that has only its address."""
 
 LIBRARY = Library(

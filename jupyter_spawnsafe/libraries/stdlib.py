@@ -1,7 +1,5 @@
 """The standard library, apart from `multiprocessing` and the process pools of `concurrent`."""
 
-import re
-
 from jupyter_spawnsafe.libraries.dotted import words
 from jupyter_spawnsafe.libraries.schema import (
     CONNECTION,
@@ -13,6 +11,7 @@ from jupyter_spawnsafe.libraries.schema import (
     Refused,
     WorkerApi,
 )
+from jupyter_spawnsafe.syntax.patterns import regex
 
 TYPE_MAKERS = words(
     "collections.namedtuple typing.NamedTuple enum.Enum enum.IntEnum enum.Flag enum.IntFlag enum.StrEnum "
@@ -35,7 +34,7 @@ _PURE_CALLS = (
     "platform.system sys.startswith datetime.timedelta logging.getLogger"
 )
 _PICKLE = WorkerApi("pickle", "save", "pickle _pickle", "dump dumps", parameters="obj", sends="obj")
-VARIABLES_READ_ONCE = re.compile(r"PYTHON\w+|TMPDIR|TEMP|TMP|TZ|LANG|LANGUAGE|LC_\w+|LD_\w+|DYLD_\w+")
+VARIABLES_READ_ONCE = regex(r"PYTHON\w+|TMPDIR|TEMP|TMP|TZ|LANG|LANGUAGE|LC_\w+|LD_\w+|DYLD_\w+")
 """The environment variables that Python and the C library read as a process starts, or at their first use."""
 
 LIBRARY = Library(

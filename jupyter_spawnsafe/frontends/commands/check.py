@@ -61,7 +61,7 @@ class _Selection:
     def _rules_for(self, path: Path) -> frozenset[str]:
         settings = self._finder.for_folder(path.parent)
         if self._select is not None:
-            settings = replace(settings, select=self._select, ignore=frozenset())
+            settings = settings._replace(select=self._select, ignore=frozenset())
         return settings.rules_for(path) - self._ignore
 
 

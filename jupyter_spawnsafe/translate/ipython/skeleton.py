@@ -10,7 +10,7 @@ import ast
 import keyword
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -52,8 +52,7 @@ class Line(NamedTuple):
     """The number of the cell's line that it came from."""
 
 
-@dataclass(frozen=True)
-class Magic:
+class Magic(NamedTuple):
     name: str
     """Such as `%cd` or `%%bash`. `!` is a shell line, `!!` one whose output is wanted, and `?` is help.
 
@@ -214,8 +213,8 @@ class _MagicExtractor:
         while body and not body[-1].text.strip():
             body.pop()
         variable = "cell_started" if magic.name == "%%time" else "started"
-        start = self._placeholder(replace(magic, name="start", arguments=variable))
-        stop = self._placeholder(replace(magic, name="stop", arguments=variable))
+        start = self._placeholder(magic._replace(name="start", arguments=variable))
+        stop = self._placeholder(magic._replace(name="stop", arguments=variable))
         return [Line(margin + start, magic.typed), *_indented(body, margin), Line(margin + stop, last_line)]
 
     def _timed_once(self, magic: Magic, before: str) -> Magic | None:
@@ -237,8 +236,8 @@ class _MagicExtractor:
         if any(self._is_used_outside(name, magic) for name in names):
             return None
         if magic.name.startswith("%%"):
-            return replace(magic, name="%%time", arguments="", body=body)
-        return replace(magic, name="%time", arguments=code, body=body)
+            return magic._replace(name="%%time", arguments="", body=body)
+        return magic._replace(name="%time", arguments=code, body=body)
 
     def _is_used_outside(self, name: str, magic: Magic) -> bool:
         shares_its_cell = not magic.body and len(self._text) > len(magic.source)

@@ -56,8 +56,7 @@ class Pipeline:
     """The spans of its here-documents."""
 
 
-@dataclass(frozen=True)
-class ShellText:
+class ShellText(NamedTuple):
     pipelines: list[Pipeline]
     comments: list[str]
     functions: set[str]

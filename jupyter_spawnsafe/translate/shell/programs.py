@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from jupyter_spawnsafe.syntax.patterns import regex
 from jupyter_spawnsafe.translate.file_access import AccessKind
@@ -57,12 +57,11 @@ _REMOVES_ITS_INPUT = regex(r"(tar|rsync) .*--(remove-|unlink|recursive-unlink|to
 _WRITES_HERE = regex(r"(wget|gdown|unzip|unrar) |git (clone|init|pull|checkout|reset|clean)|tar -?\w*x")
 
 
-@dataclass(frozen=True)
-class _Operands:
+class _Operands(NamedTuple):
     """Which of a program's arguments name the files that it changes in one way."""
 
     kind: AccessKind
-    positions: slice = field(default_factory=lambda: slice(0))
+    positions: slice = slice(0)
     options: str = ""
     """Options whose value names them, in place of the positions."""
     other_options: str = ""
