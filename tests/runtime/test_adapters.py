@@ -95,9 +95,11 @@ def test_what_waits_for_cuda_to_start_arrives_and_does_not_start_it(tmp_path):
         def device(): return torch.utils._device.CURRENT_DEVICE
         print(ask(lambda: repr([each.tolist() if torch.is_tensor(each) else each for each in waiting()])))
         print(ask(device), torch.cuda.is_initialized())
+        with torch.device("meta"):
+            print(ask(lambda: torch.empty(0).device))
     """
     result = run(tmp_path, program)
-    assert result.ok().splitlines() == ["[device(type='cuda', index=1), [0, 1, 2], 5, 6]", "cuda False"]
+    assert result.ok().splitlines() == ["[device(type='cuda', index=1), [0, 1, 2], 5, 6]", "cuda False", "meta"]
     assert "SpawnSafeWarning" not in result.err
 
 

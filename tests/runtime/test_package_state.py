@@ -374,10 +374,13 @@ def new_settings(): return Settings()
         ("lib.Settings.instance().set_day(1)", "lib.Settings.instance().set_day() (program.py, line "),
         ("one = lib.Settings.instance(); one.day = 1; one.day", "one.day (program.py, line "),
         ("def main(): one = lib.Settings.instance(); one.set_day(1)\nmain()", "one.set_day() (program.py, line "),
+        ("context = lib.get_context(); context.prec = 7", "context.prec (program.py, line "),
         ("def initializer(): lib.Settings.instance().day = 1", None),
         ("own = lib.Settings(); own.day = 1", None),
         ("own = lib.new_settings(); own.day = 1; own.compute()", None),
         ("own = lib.new_settings(); own.day = 1; id(own)", None),
+        ("own = lib.new_settings(); own.day = 1; id(own.compute)", None),
+        ("def task(): return own.day\nown = lib.new_settings(); own.day = 1", None),
         ("lib.Options.instance().size = 2", None),
     ],
 )
@@ -388,12 +391,30 @@ def test_what_is_set_on_a_packages_one_object_in_c_is_named(tmp_path, code, name
     assert not named or f"workers will not see what {named}" in result.err
 
 
-@pytest.mark.parametrize("code", ["lib.get_context().prec = 7", "context = lib.get_context(); context.prec = 7"])
-def test_what_is_assigned_on_a_getters_one_object_arrives(tmp_path, code):
-    result = run_with(
-        tmp_path, f"import lib\n{code}\nprint(give(lambda: lib.get_context().prec))", {"lib.py": SINGLETONS}
-    )
+def test_what_is_assigned_on_a_getters_one_object_arrives(tmp_path):
+    program = "import lib\nlib.get_context().prec = 7\nprint(give(lambda: lib.get_context().prec))"
+    result = run_with(tmp_path, program, {"lib.py": SINGLETONS})
     assert (result.ok(), result.err) == ("7\n", "")
+
+
+def test_a_start_does_not_call_a_getter_whose_result_the_notebook_keeps(tmp_path):
+    package = "class Job: ...\njobs = [Job() for _ in range(9)]\ndef get_job(): return jobs.pop()"
+    program = "import lib\njob = lib.get_job()\njob.owner = 'me'\ngive(int)\nprint(len(lib.jobs))"
+    assert run_with(tmp_path, program, {"lib.py": package}).ok() == "8\n"
+
+
+def test_settings_that_only_resemble_a_cache_or_a_hash_arrive(tmp_path):
+    package = """
+class Store: ...
+config = Store()
+cache, config.expected_hash = {}, "abc"
+def set_up():
+    global cache
+    cache, config.expected_hash = Store(), None
+def look(): return type(cache).__name__, config.expected_hash
+"""
+    result = run_with(tmp_path, "import lib\nlib.set_up()\nprint(ask(lib.look))", {"lib.py": package})
+    assert (result.ok(), result.err) == ("('Store', None)\n", "")
 
 
 def test_what_the_worker_lacks_already_is_removed_without_a_warning(tmp_path):

@@ -126,3 +126,21 @@ def test_results_do_not_wake_the_thread_that_replaces_workers(tmp_path, method):
         print(sum(last.get(0)), len(looks) < 30)
     """
     assert printed(tmp_path, program, method) == ["7998000", "4950 True"]
+
+
+@pytest.mark.posix
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_a_program_that_a_task_leaves_running_does_not_hide_the_workers_end(tmp_path, method):
+    program = """
+        import signal, time
+        def task(name):
+            os.system(f"sleep 600 > /dev/null 2>&1 & echo $! > {name}.pid")
+            time.sleep(0.2)
+        try:
+            with mp.Pool(1, maxtasksperchild=1) as pool:
+                print(pool.map_async(task, "ab", 1).get(60))
+        finally:
+            for name in filter(os.path.exists, ["a.pid", "b.pid"]):
+                os.kill(int(open(name).read()), signal.SIGKILL)
+    """
+    assert printed(tmp_path, program, method) == ["[None, None]"]

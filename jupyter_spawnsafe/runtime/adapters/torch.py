@@ -306,9 +306,10 @@ def _make_generator(content: bytes) -> Any:
 
 def _default_device(torch: Any) -> str | None:
     # Private: older releases have no getter, and that of newer ones makes a tensor, which would start CUDA.
-    contexts = sys.modules.get("torch.utils._device")
-    device = contexts and contexts.CURRENT_DEVICE
-    return None if device is None else str(device)
+    modes = torch.overrides._get_current_function_mode_stack()
+    devices = [str(mode.device) for mode in modes if type(mode).__name__ == "DeviceContext"]
+    device = devices[-1] if devices else torch._C._get_default_device()
+    return None if device == "cpu" else device
 
 
 def _set_default_device(torch: Any, device: str) -> None:
@@ -329,7 +330,8 @@ def _device_seeds(backend: Any) -> list[tuple[str, dict[str, Any]]]:
 def _call_behind(closure: Any) -> tuple[str, dict[str, Any]]:
     name = closure.__qualname__.partition(".")[0]
     values = [cell.cell_contents for cell in closure.__closure__ or ()]
-    return name, dict(zip(closure.__code__.co_freevars, values, strict=True))
+    parameters = [variable.removesuffix("_copy") for variable in closure.__code__.co_freevars]  # As in torch 2.2.
+    return name, dict(zip(parameters, values, strict=True))
 
 
 def _set_device_seeds(backend: Any, calls: list[tuple[str, dict[str, Any]]]) -> None:
@@ -358,7 +360,7 @@ tables.reducers |= dict.fromkeys(
 arrays.foreign_memory.append(_memory_under_array)
 tables.settings += [
     value_setting("torch", "get_rng_state", "set_rng_state"),
-    tables.Setting("torch.cuda", "the seeds of CUDA", _device_seeds, _set_device_seeds),
+    tables.Setting("torch.cuda", "the seeding of CUDA", _device_seeds, _set_device_seeds),
     value_setting("torch", "get_default_dtype", "set_default_dtype"),
     tables.Setting("torch", "torch's default device", _default_device, _set_default_device),
     value_setting("torch", "get_num_threads", "set_num_threads"),

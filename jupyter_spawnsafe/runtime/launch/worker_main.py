@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
     from jupyter_spawnsafe.runtime.snapshot.format import Index, Parcel, SnapshotReference
 
+_DESCRIPTORS = "/dev/fd"
+_STANDARD_ERROR = 2
 _BUFFERED_FILES = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
 
 
@@ -33,6 +35,7 @@ class Worker(private.Bootstrapped):
 
     def __init__(self, pickled_parcel: bytes) -> None:
         state.worker.is_spawned = True
+        _keep_descriptors_from_programs()
         with without_collector():  # Nearly all that a start makes is there to stay.
             self._unpack(pickle.loads(pickled_parcel))
 
@@ -75,6 +78,16 @@ class Worker(private.Bootstrapped):
             return False
         target, _, _ = private.process_call(self._process)
         return not private.serves_its_parent(target)
+
+
+def _keep_descriptors_from_programs() -> None:
+    """Under fork they close as a program starts. One that held this worker's sentinel would hide the worker's end."""
+    if os.name != "posix" or not os.path.isdir(_DESCRIPTORS):
+        return
+    for number in map(int, os.listdir(_DESCRIPTORS)):
+        if number > _STANDARD_ERROR:
+            with suppress(OSError):  # It was that of the listing.
+                os.set_inheritable(number, False)
 
 
 def _thaw_process(snapshot: SnapshotReference) -> Any:

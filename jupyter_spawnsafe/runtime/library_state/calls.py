@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from jupyter_spawnsafe.runtime.library_state.results import Results, chain_of, place_of
+from jupyter_spawnsafe.runtime.library_state.results import Results, chain_of, where_is
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class CallSites:
             is_statement = statement is not None
             chain = chain_of(callee)
             if chain:
-                site = CallSite(module, chain, place_of(callee, source_name), is_statement=is_statement)
+                site = CallSite(module, chain, where_is(callee, source_name), is_statement=is_statement)
                 site = self._by_function.setdefault(function, {}).setdefault((module, chain, is_statement), site)
                 if callee in decorated:
                     site.given.add(decorated[callee])

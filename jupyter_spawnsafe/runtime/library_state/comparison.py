@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.runtime.library_state.fresh_import import Baseline
 
 _DEEPEST_HELD = 4
-_BITS_OF_A_SETTING = 32
 _NONE = (VALUE, None, {})  # type: ignore[var-annotated]
 
 
@@ -66,10 +65,11 @@ def _hides_state(value: object) -> bool:
     return any(map(is_native, type(value).__mro__[:-1])) and not is_plain(type(value))
 
 
-def _is_a_kept_hash(step: Step, value: object) -> bool:
+def _is_a_kept_hash(owner: object, step: Step, value: object) -> bool:
     """Strings hash otherwise in a worker, whose dictionaries would no longer find an object with the parent's hash."""
-    is_a_hash = value is None or (type(value) is int and value.bit_length() > _BITS_OF_A_SETTING)
-    return is_a_hash and type(step) is str and step.lower().endswith("hash")
+    if type(step) is not str or not step.lower().endswith("hash"):
+        return False
+    return (value is None or type(value) is int) and type(owner).__hash__ not in (None, object.__hash__)
 
 
 def _is_the_kernels(key: Any) -> bool:
@@ -118,6 +118,8 @@ class Comparison:
                 if node[0] != IGNORED and not is_cache(step) and not self._is_left_alone(module, place):
                     self.differences.append(Difference(module, place, None, edits.remove))
                 continue
+            if is_cache_table(step, children[step]):
+                continue
             count = len(self.differences)
             if not self._compare(module, place, node, children[step]):
                 del self.differences[count:]
@@ -130,11 +132,13 @@ class Comparison:
                     self._put(module, (*path, step), owner, child, was_unset=True)
 
     def _is_skipped(self, module: str, path: Path, value: object) -> bool:
-        return is_cache_table(path[-1], value) or _is_a_kept_hash(path[-1], value) or self._is_left_alone(module, path)
+        return is_cache_table(path[-1], value) or self._is_left_alone(module, path)
 
     def _put(self, module: str, path: Path, owner: Any, value: Any, *, was_unset: bool) -> None:
         step = path[-1]
         if self._is_skipped(module, path, value) or self._kind_of(value) in (IGNORED, UNKNOWN):
+            return
+        if _is_a_kept_hash(owner, step, value):
             return
         if was_unset and type(value) not in ATOMS and type(value).__name__.endswith("Lock"):
             return

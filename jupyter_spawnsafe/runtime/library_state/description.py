@@ -342,7 +342,7 @@ class Describer:
     def _node(self, module: str, path: Path, value: Any) -> Node:
         """Nothing is at home where it would not be compared, since another way may lead to it."""
         if is_cache_table(path[-1], value):
-            return UNKNOWN, None, {}
+            return VALUE, "a cache", {}
         try:
             kind, identity = self._classify(value)
             has_a_home = kind in (RECORD, SEQUENCE, BULK, GENERATOR)

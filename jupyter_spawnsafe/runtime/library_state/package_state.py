@@ -98,15 +98,19 @@ class PackageState:
         for call, setting in found:
             if call.is_carried or _is_work(setting) or self._repeat_assignment(call, setting):
                 continue
-            is_own = is_class(call.target) or (setting.module, setting.variable) in used
+            is_used = (setting.module, setting.variable) in used or setting.variable in scan.read_in_functions
+            is_own = is_used or is_class(call.target)
             if call.is_made_by_the_parent and not (setting.variable and is_own) and self._may_be_lost(call, setting):
                 text = f"workers will not see what {setting} has set, if {call.package} keeps it in C"
                 warn_once(f"{text}. {REPAIR}", str(setting))
 
     def _repeat_assignment(self, call: LibraryCall, setting: SetOnResult) -> bool:
         """Carry an attribute of the one object that a getter always returns, and return whether that is done."""
+        if setting.is_call or setting.variable:  # A getter whose result is kept may make or take something.
+            return False
         is_a_global = call.target is scope_of(sys.modules[call.module]).get(call.name)
-        if setting.is_call or not is_a_global or not setting.getter[-1].lower().startswith("get"):
+        is_a_getter = is_a_global and setting.getter[-1].lower().startswith("get")
+        if not is_a_getter or not self._packages.may_be_compared(call.package):
             return False
         try:
             owner = call.target()

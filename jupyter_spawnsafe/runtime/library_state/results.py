@@ -37,28 +37,26 @@ class Results:
     def __init__(self) -> None:
         self.by_function: dict[str, dict[tuple[str, Chain, str, str], SetOnResult]] = {}
         self.used: set[tuple[str, str]] = set()
-        """The module and the name of each such variable that is passed on, or whose methods compute something."""
+        """The module and the name of each such variable that is read for more than to look at what was set."""
         self._getters: dict[tuple[str, str], Chain] = {}
+        self._assigned: set[tuple[str, str, str]] = set()  # The module, the variable and the attribute.
 
     def read(self, nodes: Iterable[tuple[str, ast.AST]], module: str, source_name: str) -> None:
         """Each of the `nodes` comes before its parts, with the function that it stands in."""
-        owners: set[ast.AST] = set()
-        statements: set[ast.AST] = set()
+        called_for_effect: set[ast.AST] = set()
+        only_set: set[ast.AST] = set()
         for function, node in nodes:
             if isinstance(node, ast.Name):
-                if isinstance(node.ctx, ast.Load) and node not in owners:
-                    self._note_use(module, node)
+                if isinstance(node.ctx, ast.Load) and node not in only_set and (module, node.id) in self._getters:
+                    self.used.add((module, node.id))
             elif isinstance(node, ast.Attribute):
-                owners.add(node.value)
-                if isinstance(node.ctx, ast.Store):
+                if isinstance(node.ctx, ast.Store) or node in called_for_effect:
+                    only_set.add(node.value)
                     self._note_setting(function, module, source_name, node)
-            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-                if node in statements:
-                    self._note_setting(function, module, source_name, node.func)
-                else:
-                    self._note_use(module, node.func.value)
-            elif isinstance(node, ast.Expr):
-                statements.add(node.value)
+                elif (module, _variable_in(node.value), node.attr) in self._assigned:
+                    only_set.add(node.value)
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+                called_for_effect.add(node.value.func)
             elif isinstance(node, ast.Assign):
                 self._note_binding(module, node)
 
@@ -70,17 +68,20 @@ class Results:
             elif isinstance(target, ast.Name):
                 self._getters.pop((module, target.id), None)
 
-    def _note_use(self, module: str, node: ast.expr) -> None:
-        if isinstance(node, ast.Name) and (module, node.id) in self._getters:
-            self.used.add((module, node.id))
-
     def _note_setting(self, function: str, module: str, source_name: str, node: ast.Attribute) -> None:
-        variable = node.value.id if isinstance(node.value, ast.Name) else ""
+        variable = _variable_in(node.value)
         getter = self._getters.get((module, variable)) or _getter_in(node.value)
-        if getter:
-            is_call = isinstance(node.ctx, ast.Load)
-            setting = SetOnResult(module, getter, variable, node.attr, place_of(node, source_name), is_call=is_call)
-            self.by_function.setdefault(function, {})[module, getter, variable, node.attr] = setting
+        if not getter:
+            return
+        is_call = isinstance(node.ctx, ast.Load)
+        setting = SetOnResult(module, getter, variable, node.attr, where_is(node, source_name), is_call=is_call)
+        self.by_function.setdefault(function, {})[module, getter, variable, node.attr] = setting
+        if not is_call:
+            self._assigned.add((module, variable, node.attr))
+
+
+def _variable_in(node: ast.expr) -> str:
+    return node.id if isinstance(node, ast.Name) else ""
 
 
 def _getter_in(node: ast.expr) -> Chain:
@@ -97,5 +98,5 @@ def chain_of(node: ast.expr) -> Chain:
     return (node.id, *reversed(names)) if isinstance(node, ast.Name) else ()
 
 
-def place_of(node: ast.expr, source_name: str) -> str:
+def where_is(node: ast.expr, source_name: str) -> str:
     return f"{source_name}, line {node.lineno}" if source_name else f"line {node.lineno}"
