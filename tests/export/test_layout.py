@@ -110,10 +110,12 @@ def test_workers_do_skip_them_and_the_script_can_still_be_imported(tmp_path):
         "with Pool(1) as pool:\n    print(pool.map(work, [2]), one())",
     )
     assert printed(script, tmp_path) == "[2] [1.]"
+    assert harness.run([sys.executable, "-c", "import moved; print(moved.one())"], tmp_path).ok() == "[1.]\n"
+    if sys.platform == "win32":  # There a worker does not inherit the pipe that would show its imports.
+        return
     timed = harness.run([sys.executable, "moved.py"], tmp_path, harness.machine() | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = [line.rpartition("|")[2].strip() for line in timed.err.splitlines()]
     assert imported.count("multiprocessing.pool") > 1 and imported.count("numpy") == 1
-    assert harness.run([sys.executable, "-c", "import moved; print(moved.one())"], tmp_path).ok() == "[1.]\n"
 
 
 def test_a_worker_that_asks_what_is_loaded_gets_the_answer_of_fork(tmp_path):

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 
 from tests.environments import ROOT, TORCH_VERSION
 from tests.platforms.programs import check, from_conda_forge
@@ -44,15 +45,20 @@ def run_tests(arguments):
         # Python under Wine cannot use a file of this machine as a standard stream, so all three are pipes.
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         command = ["wine", python, "-m", "pytest", *options, *arguments]
-        with subprocess.Popen(command, cwd=ROOT, env=environment, **pipes) as process:
-            process.stdin.close()
-            while data := process.stdout.read1():
-                sys.stdout.buffer.write(data)
-                sys.stdout.flush()
-        return process.returncode
+        process = subprocess.Popen(command, cwd=ROOT, env=environment, **pipes)
+        process.stdin.close()
+        # Wine's services inherit the pipe, so its end does not show that of the tests.
+        threading.Thread(target=show, args=(process.stdout,)).start()
+        return process.wait()
     finally:
         # This ends only what runs in our own prefix.
         subprocess.call(["wineserver", "--kill"], env=environment)
+
+
+def show(pipe):
+    while data := pipe.read1():
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
 
 
 def prepare_python():

@@ -87,7 +87,8 @@ def _list() -> list[HeldFile]:
 
 
 def can_list() -> bool:
-    return sys.platform == "darwin" or os.path.isdir("/proc/self/fd")
+    is_posix = os.name == "posix"  # Wine shows the host's /proc too, with other numbers.
+    return sys.platform == "darwin" or (is_posix and os.path.isdir("/proc/self/fd"))
 
 
 def candidates(pickler: object, name: str) -> list[HeldFile]:
