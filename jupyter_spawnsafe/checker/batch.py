@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -13,9 +14,8 @@ from jupyter_spawnsafe.checker.suppress import unsuppressed
 from jupyter_spawnsafe.documents.document import Document
 from jupyter_spawnsafe.documents.read import read_path
 from jupyter_spawnsafe.libraries.distributions import may_be_local
-from jupyter_spawnsafe.syntax.patterns import regex
 
-_IMPORTED = regex(r"(?m)^[ \t]*(?:from|import)[ \t]+(\w+)")
+_IMPORTED = re.compile(r"(?m)^[ \t]*(?:from|import)[ \t]+(\w+)")
 
 
 def check_files(

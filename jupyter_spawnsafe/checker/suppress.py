@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 from jupyter_spawnsafe.checker.finding import Finding, Route
 from jupyter_spawnsafe.checker.rules import UnknownRuleError, rules_named
 from jupyter_spawnsafe.documents.document import Document
-from jupyter_spawnsafe.syntax.patterns import regex
 
-_DIRECTIVE = regex(r"#\s*spawnsafe\s*:\s*ignore(?![\w-])(?:\s*\[(?P<names>[^\]\n]*)\]?)?")
+_DIRECTIVE = re.compile(r"#\s*spawnsafe\s*:\s*ignore(?![\w-])(?:\s*\[(?P<names>[^\]\n]*)\]?)?")
 # Not `tokenize`, which gives up on IPython's syntax.
-_STRING_OR_COMMENT = regex(
+_STRING_OR_COMMENT = re.compile(
     r"""("{3}|'{3})(?:\\.|[^\\])*?\1|"(?:\\.|[^\\"\n])*"|'(?:\\.|[^\\'\n])*'|(?P<comment>#[^\n]*)""", re.S
 )
 

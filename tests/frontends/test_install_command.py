@@ -29,7 +29,8 @@ def home(tmp_path, monkeypatch):
 
 
 def ipython(code, folder, python=sys.executable, **machine):
-    return harness.run([python, "-m", "IPython", "-c", code], folder, harness.machine(**machine))
+    no_title = "--TerminalInteractiveShell.term_title=False"  # IPython 7 writes one even into a pipe.
+    return harness.run([python, "-m", "IPython", no_title, "-c", code], folder, harness.machine(**machine))
 
 
 def test_uninstall_takes_back_exactly_what_install_did(cli, home):

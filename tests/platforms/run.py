@@ -96,7 +96,8 @@ def prepare(name, platform, *, is_core):
 
 def selection(arguments, marks, own_tests=()):
     """pytest's arguments. Tests that are named take the place of the usual ones."""
-    tests = ["tests", *(f"--ignore={path}" for path in LEFT_OUT), *own_tests]
+    others = {file.relative_to(ROOT).as_posix() for file in HERE.glob("test_*.py")} - set(own_tests)
+    tests = ["tests", *(f"--ignore={path}" for path in [*LEFT_OUT, *sorted(others)]), *own_tests]
     if "--core" in arguments:
         tests = [CASES, *own_tests]
         marks = [*marks, "core"]

@@ -119,13 +119,14 @@ def test_results_do_not_wake_the_thread_that_replaces_workers(tmp_path, method):
         stock = multiprocessing.pool.Pool._maintain_pool
         multiprocessing.pool.Pool._maintain_pool = staticmethod(lambda *args: (looks.append(1), stock(*args)))
         pool = mp.Pool(2, maxtasksperchild=1500)
-        print(sum(pool.map(abs, range(4000), 1)))
-        last = pool.map_async(abs, range(100), 1)
+        pool.map(abs, range(1400), 1)  # No worker ends in these.
+        print(len(looks) < 10)
+        last = pool.map_async(abs, range(2000), 1)
         pool.close()
         pool.join()
-        print(sum(last.get(0)), len(looks) < 30)
+        print(sum(last.get(0)))
     """
-    assert printed(tmp_path, program, method) == ["7998000", "4950 True"]
+    assert printed(tmp_path, program, method) == ["True", "1999000"]
 
 
 @pytest.mark.posix

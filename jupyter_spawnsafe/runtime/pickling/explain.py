@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from collections import deque
+from collections import OrderedDict, deque
 from contextlib import suppress
 from functools import cache, partial
 from types import CodeType, FunctionType, MethodType
@@ -104,6 +104,7 @@ def _attribute(name: object) -> Step:
 
 
 _NO_STEP = _suffix("")
+_OPENED = (*CONTAINERS, OrderedDict)  # Older releases of torch keep a module's children in the last.
 
 
 def _children(value: Any, reduce: Reduce) -> Iterator[tuple[Step, object]]:
@@ -119,12 +120,12 @@ def _children(value: Any, reduce: Reduce) -> Iterator[tuple[Step, object]]:
     pieces += [list(items) for items in reduced[3:5] if items is not None]
     opened = set()
     for piece in pieces:
-        if id(piece) in steps or type(piece) not in CONTAINERS:
+        if id(piece) in steps or type(piece) not in _OPENED:
             yield steps.get(id(piece), _NO_STEP), piece
         elif id(piece) not in opened:  # A container that only the reduce value has is no step of the path.
             opened.add(id(piece))
             pieces.extend(piece)
-            if type(piece) is dict:
+            if isinstance(piece, dict):
                 pieces.extend(piece.values())
 
 
