@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import json
 import multiprocessing
 import os
@@ -109,6 +110,15 @@ class Case:
 
 def cases(folder: Path = TESTS / "cases") -> list[Case]:
     return [Case.read(path) for path in sorted(folder.rglob("*.cells"))]
+
+
+@functools.cache
+def dill_works() -> bool:
+    """Release 0.4.1 cannot pickle any function by value on Python 3.15, so `multiprocess` fails there without us."""
+    return (
+        subprocess.run([sys.executable, "-c", "import dill; dill.dumps(lambda: 1)"], capture_output=True).returncode
+        == 0
+    )
 
 
 def notebook(cells: Iterable[str]) -> dict:

@@ -61,6 +61,9 @@ def script_encoding(data: bytes, name: str) -> str:
     except SyntaxError as error:
         cause = "after a byte order mark it must say utf-8" if data.startswith(codecs.BOM_UTF8) else error.msg
         raise SourceError.about(name, f"Python refuses its coding line ({cause})") from None
+    except LookupError as error:  # Newer Pythons try the codec here, which may not be for text.
+        codec = str(error).split()[0].strip("'")
+        raise SourceError.about(name, f"Python refuses its coding line (unknown encoding: {codec})") from None
     return encoding
 
 

@@ -271,11 +271,16 @@ def chunk_of_calls(function: Any, args: tuple[Any, ...]) -> tuple[Any, list[Any]
 
 
 def unused_executor_arguments(executor: Any) -> tuple[Any, ...] | None:
-    """What made a `ThreadPoolExecutor`, unless it has threads. Python 3.14 keeps an initializer out of sight."""
+    """What made a `ThreadPoolExecutor`, unless it has threads."""
     state = vars(executor)
-    if state["_threads"] or state["_shutdown"] or "_initializer" not in state:
+    if state["_threads"] or state["_shutdown"]:
         return None
-    return state["_max_workers"], state["_thread_name_prefix"], state["_initializer"], state["_initargs"]
+    if "_initializer" in state:
+        initializer, arguments = state["_initializer"], state["_initargs"]
+    else:  # Since Python 3.14.
+        context = state["_create_worker_context"]()
+        initializer, arguments = context.initializer, context.initargs
+    return state["_max_workers"], state["_thread_name_prefix"], initializer, arguments
 
 
 def shared_memory_map(block: Any) -> Any:

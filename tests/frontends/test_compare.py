@@ -151,7 +151,11 @@ VALUES = {
 }
 
 
-@pytest.mark.parametrize("kind", VALUES)
+def marked(kinds, *with_torch):
+    return [pytest.param(kind, marks=[pytest.mark.torch] * (kind in with_torch)) for kind in kinds]
+
+
+@pytest.mark.parametrize("kind", marked(VALUES, "tensor", "model"))
 @pytest.mark.parametrize("is_pickled", [False, True])
 def test_values_are_compared_in_full_with_the_tolerance(compare, kind, is_pickled):
     def make(x):
@@ -216,13 +220,14 @@ FILES = {
 }
 
 
-@pytest.mark.parametrize("kind", FILES)
+@pytest.mark.parametrize("kind", marked(FILES, "bfloat16", "view"))
 def test_files_are_compared_by_value(compare, kind):
     expected, close, far = (read_value(FILES[kind](x)) for x in (0.25, CLOSE, FAR))
     assert not compare(expected, close).mismatch
     assert "0.2" in compare(expected, far).mismatch.found
 
 
+@pytest.mark.torch
 def test_reading_a_pickle_runs_none_of_it(tmp_path):
     class Maker:
         def __reduce__(self):

@@ -183,6 +183,7 @@ def test_two_hundred_pools_leave_nothing(tmp_path):
     """In a kernel, where each worker has a relay for its output as well."""
     setup = """
 import gc, multiprocessing as mp, os, psutil, sys, tempfile, threading, time
+from jupyter_spawnsafe.runtime.launch.preload import spares
 os.mkdir("scratch")
 tempfile.tempdir = os.path.abspath("scratch")
 data = bytes(1_000_000)
@@ -192,6 +193,7 @@ def pools(count):
         with mp.Pool(1) as pool:
             assert pool.apply(size) == len(data)
     del pool
+    spares.dismiss()  # How many wait at this moment depends on the clock.
     while any(thread.name == "spawnsafe-output" for thread in threading.enumerate()):
         time.sleep(0.01)
     gc.collect()

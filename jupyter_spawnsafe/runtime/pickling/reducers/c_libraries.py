@@ -74,9 +74,11 @@ def _reduce_function(function: Any) -> Any:
         make: Any = _look_up
         arguments: tuple[object, ...] = (libraries[0], name)
     elif thunks:
-        # The collector is shown the argument types, the Python function and the result type.
+        # The collector is shown the argument types, the Python function and the result type, and since
+        # Python 3.12 the thunk's own class.
+        parts = [part for part in gc.get_referents(thunks[0]) if part is not type(thunks[0])]
         make = _call_back
-        arguments = (_portable(type(function)), gc.get_referents(thunks[0])[1])
+        arguments = (_portable(type(function)), parts[1])
     else:
         raise TypeError("cannot pickle a ctypes function that was made from an address or a prototype")
     argument_types = function.argtypes and type(function.argtypes)(map(_portable, function.argtypes))

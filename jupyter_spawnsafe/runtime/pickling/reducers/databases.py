@@ -134,7 +134,8 @@ def _can_write(connection: sqlite3.Connection, schema: str, patience: int) -> bo
 
 def _read_mode(path: str) -> str:
     """A database with a write-ahead log, in a folder that cannot be written, opens only as immutable."""
-    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(_uri(path, "mode=ro"), 0, uri=True)) as fresh:
+    address = _uri(path, "mode=ro")
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(address, timeout=0, uri=True)) as fresh:
         _ask(fresh, "pragma user_version")
         return "mode=ro"
     return "mode=ro" if os.access(os.path.dirname(path), os.W_OK) else "immutable=1"
