@@ -11,7 +11,8 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -22,6 +23,13 @@ from tests import harness
 
 TYPICAL = harness.ROOT / "notebooks" / "train.ipynb"
 USUAL_LINES = 300
+STAGES = {
+    "translate": "translation",
+    "analyse": "analysis",
+    "plan_standalone": "planning",
+    "plan_with_reducers": "planning",
+    "emit": "writing",
+}
 
 # In a process of its own, after a small notebook has paid for the imports.
 MEASURE = """
@@ -96,16 +104,42 @@ def export_cost(folder: Path) -> Row:
 
     for exporter in exporters:
         cpu_seconds(exporter, TYPICAL)
-    pairs = [[cpu_seconds(exporter, path) for exporter in exporters] for path in paths]
+    with timed_stages() as stages:
+        pairs = [[cpu_seconds(exporter, path) for exporter in exporters] for path in paths]
     ours, theirs = (median(column) for column in zip(*(pair for pair in pairs if None not in pair), strict=True))
     exported = [pair[0] for pair in pairs if pair[0] is not None]
+    shares = ", ".join(f"{stage} {seconds / sum(exported):.0%}" for stage, seconds in stages.items())
     return Row(
         f"Export of {len(exported):,} {kind}, CPU a notebook",
         "median at most that of nbconvert's `python` exporter, none over 2 s",
         f"{ours / theirs:.2f}x, slowest {max(exported):.2f} s",
         ours <= theirs and max(exported) <= 2,
-        f"ours {ours * 1e3:.0f} ms, nbconvert {theirs * 1e3:.0f} ms",
+        f"ours {ours * 1e3:.0f} ms, nbconvert {theirs * 1e3:.0f} ms; of all our time, {shares}",
     )
+
+
+@contextlib.contextmanager
+def timed_stages() -> Iterator[dict[str, float]]:
+    """The CPU seconds of each stage, over all exports in the block."""
+    from jupyter_spawnsafe.export import script
+    from jupyter_spawnsafe.objects.patching import Patches
+
+    seconds = dict.fromkeys(STAGES.values(), 0.0)
+
+    def timed(stage: str, stock: Callable[..., object], *args: object, **keywords: object) -> object:
+        start = time.process_time()
+        try:
+            return stock(*args, **keywords)
+        finally:
+            seconds[stage] += time.process_time() - start
+
+    patches = Patches()
+    for function, stage in STAGES.items():
+        patches.wrap(script, function, partial(timed, stage))
+    try:
+        yield seconds
+    finally:
+        patches.undo()
 
 
 def growth(folder: Path) -> Row:
