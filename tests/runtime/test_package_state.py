@@ -427,3 +427,14 @@ def look(): return vars(context)
 """
     result = run_with(tmp_path, "import lib\nlib.clear()\nprint(ask(lib.look))", {"lib.py": package})
     assert (result.ok(), result.err) == ("{}\n", "")
+
+
+def test_the_table_of_reducers_is_no_state_of_a_package_that_holds_it(tmp_path):
+    package = "import copyreg\ntables = [copyreg.dispatch_table]\ndef dumps(value): return tables"
+    program = """
+        import copyreg, lib
+        lib.dumps(1)
+        copyreg.dispatch_table[type(sys.flags)] = (n for n in [])
+        give(int)
+    """
+    assert "lib.tables" not in run_with(tmp_path, program, {"lib.py": package}).err

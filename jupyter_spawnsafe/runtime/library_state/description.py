@@ -12,6 +12,7 @@ No code of the described objects runs, except the `repr` of values that keep the
 
 from __future__ import annotations
 
+import copyreg
 import marshal
 import sys
 import threading
@@ -215,7 +216,9 @@ class Classifier:
         self._package = package
         self._streams = {id(getattr(sys, name, None)) for name in ("stdin", "stdout", "stderr")}
         self._streams |= {id(getattr(sys, f"__{name}__")) for name in ("stdin", "stdout", "stderr")}
-        self._of_sys = {id(value) for value in list(vars(sys).values()) if type(value) in (dict, list)}
+        self._shared = {id(value) for value in list(vars(sys).values()) if type(value) in (dict, list)}
+        if package != "copyreg":  # Every import adds to its table, which some packages hold too.
+            self._shared.add(id(copyreg.dispatch_table))
         self._globals_of: dict[str, set[int]] = {}
 
     def classify(self, value: Any) -> tuple[str, Any]:
@@ -257,7 +260,7 @@ class Classifier:
         package = token[0].partition(".")[0]
         if id(value) in self._streams:
             return VALUE, "a standard stream"
-        if package in _OF_THE_PROCESS or id(value) in self._of_sys or issubclass(cls, threading.Thread):
+        if package in _OF_THE_PROCESS or id(value) in self._shared or issubclass(cls, threading.Thread):
             return IGNORED, None
         if issubclass(cls, Enum):
             return VALUE, token_of(value)
