@@ -36,9 +36,14 @@ batches = list(torch.utils.data.DataLoader(Rows(), batch_size=2, num_workers=2, 
 print(len(batches), int(sum(batches)[0]))
 """
 MANY_POOLS = """
-import multiprocessing, os
+import multiprocessing, os, threading
+from jupyter_spawnsafe.runtime.launch.preload import spares
 
 def open_descriptors():
+    spares.dismiss()  # How many wait at this moment depends on the clock.
+    for thread in threading.enumerate():
+        if thread.name == "spawnsafe-output":
+            thread.join()
     return len(os.listdir("/dev/fd"))
 
 def one_pool():
@@ -60,7 +65,7 @@ def printed(cell, folder):
 
 
 def test_workers_have_the_habits_and_fork_is_there(tmp_path):
-    assert printed(HABITS, tmp_path) == ["file_system 256 spawn True"] * 2
+    assert printed(HABITS, tmp_path) == ["file_system 256 spawn True", "file_system 256 fork True"]
 
 
 def test_more_tensors_than_descriptors_go_to_workers_and_back(tmp_path):

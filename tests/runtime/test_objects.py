@@ -128,6 +128,8 @@ def test_nans_and_infinities_keep_their_identity(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs a fork server")
 def test_more_open_files_than_a_fork_server_takes(tmp_path):
     program = """
+        import resource
+        resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))  # A Mac starts with 256.
         for n in range(300): write(f"{n}.txt", str(n))
         files = [open(f"{n}.txt") for n in range(300)]
         print(give(lambda: sum(int(file.read()) for file in files)))
