@@ -194,7 +194,8 @@ class WorkerCode:
     def _note_looks(self, function: Function) -> None:
         """Note what a function asks of the process itself."""
         scope, facts = function.scope, self.run.facts
-        names = (scope.free.keys() - facts.bindings.keys()) | (scope.attributes - {"id", "hash"})
+        names = {name for name in scope.free if name not in facts.bindings}
+        names |= scope.attributes - {"id", "hash"}
         names_sys = "sys" in scope.free or "sys" in scope.imports
         if "modules" in names and (not names_sys or _only_asks_if_loaded(function)):
             names.discard("modules")
