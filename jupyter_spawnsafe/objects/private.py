@@ -355,8 +355,11 @@ def is_lazy_module(module: object) -> bool:
 
 
 def caller_frames() -> list[FrameType]:
-    """The caller's stack, innermost first, without the cost of importing `inspect`."""
-    frame: FrameType | None = sys._getframe(1)
+    """The frames that led to the caller, innermost first, without the cost of importing `inspect`.
+
+    Its own is left out. Holding that would make a cycle, which keeps all their variables until the collector runs.
+    """
+    frame: FrameType | None = sys._getframe(1).f_back
     frames = []
     while frame is not None:
         frames.append(frame)

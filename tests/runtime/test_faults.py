@@ -210,3 +210,22 @@ def pools(count):
     assert files == processes == 0
     assert objects < 200
     assert memory < 20_000_000  # One snapshot kept for each pool would be 200 MB.
+
+
+@posix
+def test_a_pool_gives_its_descriptors_back_without_the_collector(tmp_path):
+    program = """
+        import gc, sched
+        unsendable = sched.scheduler(n for n in [])
+        def name_it(): return unsendable
+        def count_after_a_pool():
+            with mp.get_context("spawn").Pool(1) as pool:
+                pool.apply(int)
+            pool.join()
+            del pool
+            return len(os.listdir("/dev/fd"))
+        gc.disable()
+        counts = [count_after_a_pool() for _ in range(3)]
+        print(counts[2] - counts[1])
+    """
+    assert printed(tmp_path, program, enable="preload=False") == ["0"]

@@ -32,7 +32,7 @@ class Batch:
 
     def drop_snapshot(self) -> None:
         if self.snapshot is not None:
-            self.snapshot.context.store.close()
+            self.snapshot.context.close()
             self.snapshot = None
 
 

@@ -83,6 +83,14 @@ class SnapshotContext:
         self.with_floats: dict[int, object] = {}
         """By id, the frozen values that hold a NaN or an infinity."""
 
+    def close(self) -> None:
+        self.store.close()
+        for unsendable in self.unsendables.values():
+            if isinstance(unsendable, wholes.Whole):
+                # It leads back here, which would keep the workers' pipes open until the collector runs.
+                del unsendable.reduce
+        self.unsendables.clear()
+
 
 class _LimitedOutput(io.BytesIO):
     limit = NO_LIMIT

@@ -87,7 +87,7 @@ class Snapshot:
             self._add_submodules()
             self.index = self._write()
         except BaseException:
-            self.context.store.close()
+            self.context.close()
             raise
         self.sizes = {key: entry.size for key, entry in self._entries.items() if is_global(key)}
         tokens = {token: value for entry in self._entries.values() for token, value in entry.tokens.items()}
