@@ -61,7 +61,7 @@ def lambda_tasks() -> Iterator[Row]:
 
 
 def empty_pool() -> Iterator[Row]:
-    figures = compare("empty_pool", "ours stock cloudpickle", 7, once=OTHERS)
+    figures = compare("empty_pool", "ours stock cloudpickle", 25, once=OTHERS)
     yield at_most("Starting an empty pool", 1.3, "stock", figures, "ms")
 
 
