@@ -210,11 +210,6 @@ def workers_of_executor(executor: Any) -> list[Any]:
     return list((vars(executor).get("_processes") or {}).values())
 
 
-def results_of(pool: Any) -> Any:
-    """The queue through which a pool's workers answer."""
-    return pool._outqueue
-
-
 def jobs_and_queues(pool: Any) -> tuple[dict[int, Any], list[Any]]:
     """The live table of a pool's unfinished jobs, and its queues of tasks and of results."""
     return pool._cache, [pool._inqueue, pool._outqueue]

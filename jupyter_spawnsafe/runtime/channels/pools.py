@@ -179,7 +179,8 @@ def wake_only_for_changes(stock: Callable[[Any], list[Any]], pool: Any) -> list[
 
     A worker's end wakes it, and so does the pool when it is closed, is terminated or has finished its last job.
     """
-    results = private.read_end(private.results_of(pool))
+    _, (_, outqueue) = private.jobs_and_queues(pool)
+    results = private.read_end(outqueue)
     return [sentinel for sentinel in stock(pool) if sentinel is not results]
 
 
