@@ -82,7 +82,8 @@ class ImportWatcher:
         self._packages.add(name.partition(".")[0])
         if self not in sys.meta_path:
             sys.meta_path.insert(0, self)
-        self._run_due()
+        if _is_imported(name):
+            self._run_due()
 
     def clear(self) -> None:
         self._waiting.clear()

@@ -18,6 +18,7 @@ from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.runtime.launch import free_memory
 from jupyter_spawnsafe.runtime.launch.worker_main import Worker
 from jupyter_spawnsafe.runtime.process import streams
+from jupyter_spawnsafe.runtime.process.collector import without_collector
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -196,7 +197,8 @@ class _SpareMain(private.Bootstrapped):
         import_module(f"{job.package}.spawn").prepare(job.preparation)
         process = import_module(job.package).current_process()
         private.mark_inheriting(process, True)
-        worker = Worker(job.parcel)
+        with without_collector():
+            worker = Worker(job.parcel)
         private.mark_inheriting(process, False)
         return worker.run(parent_sentinel)
 

@@ -10,9 +10,9 @@ from jupyter_spawnsafe.objects import private
 from jupyter_spawnsafe.runtime.channels import pools
 from jupyter_spawnsafe.runtime.errors import UnsendableError, describe
 from jupyter_spawnsafe.runtime.launch import batches, start_requests
+from jupyter_spawnsafe.runtime.launch.entry import make_worker
 from jupyter_spawnsafe.runtime.launch.last_start import last_start
 from jupyter_spawnsafe.runtime.launch.preload import spares
-from jupyter_spawnsafe.runtime.launch.worker_main import Worker
 from jupyter_spawnsafe.runtime.library_state.collect import LibraryState
 from jupyter_spawnsafe.runtime.process import state, streams, tables
 from jupyter_spawnsafe.runtime.process.collector import without_collector
@@ -90,7 +90,7 @@ class _Launch:
     def __reduce__(self) -> Any:
         popen = import_module(f"{self._package}.context").get_spawning_popen()
         try:
-            return Worker, (self._pack(popen),)
+            return make_worker, (self._pack(popen),)
         except BaseException as error:
             if sys.platform != "win32":
                 raise

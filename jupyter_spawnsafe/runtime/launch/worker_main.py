@@ -14,7 +14,6 @@ from jupyter_spawnsafe.objects.patching import end_with_parent
 from jupyter_spawnsafe.runtime.channels import pools
 from jupyter_spawnsafe.runtime.errors import UnloadableError, describe
 from jupyter_spawnsafe.runtime.process import state, streams
-from jupyter_spawnsafe.runtime.process.collector import without_collector
 from jupyter_spawnsafe.runtime.process.peers import Inventory, peers
 from jupyter_spawnsafe.runtime.snapshot import thaw
 from jupyter_spawnsafe.runtime.snapshot.format import PROCESS
@@ -36,8 +35,7 @@ class Worker(private.Bootstrapped):
     def __init__(self, pickled_parcel: bytes) -> None:
         state.worker.is_spawned = True
         _keep_descriptors_from_programs()
-        with without_collector():  # Nearly all that a start makes is there to stay.
-            self._unpack(pickle.loads(pickled_parcel))
+        self._unpack(pickle.loads(pickled_parcel))
 
     def _unpack(self, parcel: Parcel) -> None:
         self._pool_queues = parcel.pool_queues
