@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import weakref
 from types import FunctionType
 
 from jupyter_spawnsafe.objects.contents import is_class, is_module, is_native
@@ -22,8 +21,9 @@ from jupyter_spawnsafe.runtime.library_state.reach import (
     users_of,
 )
 from jupyter_spawnsafe.runtime.library_state.subjects import Packages, is_standard, packages_named_by
-from jupyter_spawnsafe.runtime.pickling.changes import Change, assignment, assignment_on_result
-from jupyter_spawnsafe.runtime.process.user_modules import file_of, holds_own_code, is_installed, scope_of
+from jupyter_spawnsafe.runtime.library_state.unseen_state import REPAIR, UnseenState
+from jupyter_spawnsafe.runtime.pickling.changes import Change, assignment
+from jupyter_spawnsafe.runtime.process.user_modules import is_compiled, is_installed, scope_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,13 +35,10 @@ if TYPE_CHECKING:
     from jupyter_spawnsafe.runtime.library_state.description import Path
     from jupyter_spawnsafe.runtime.library_state.fresh_import import Baseline
     from jupyter_spawnsafe.runtime.library_state.library_calls import LibraryCall
-    from jupyter_spawnsafe.runtime.library_state.results import SetOnResult
     from jupyter_spawnsafe.runtime.pickling.changes import Place
 
 _MOST_GLOBALS = 25
 _MOST_CALLS_NAMED = 3
-_CARRIED_ELSEWHERE = ("environ", "logging", "setLevel", "warnings")
-REPAIR = "Make the call in each worker: in an initializer or a worker_init_fn."
 
 
 class PackageState:
@@ -76,9 +73,10 @@ class PackageState:
             except Exception as error:  # Another thread may have changed what was being read.
                 warn_once(f"workers may not see what calls have set in {subject.package} ({describe(error)})")
         self._add_patches(scan, {subject.package for subject in subjects if subject.is_whole})
-        self._add_settings_on_results(scan)
-        self._warn_of_native_settings(scan)
-        self._warn_of_weak_listeners()
+        unseen = UnseenState(self._packages, self._calls, self.changed, self._changed_names)
+        self.changes += unseen.carry_settings_on_results(scan)
+        unseen.warn_of_native_settings(scan)
+        unseen.warn_of_weak_listeners()
 
     def _add_patches(self, scan: Scan, compared: set[str]) -> None:
         """Repeat what a package of the notebook's has put into its standard modules, as one that fakes a clock does."""
@@ -90,44 +88,6 @@ class PackageState:
                 if _package_that_defines(value) in patchers and (module, (name,)) not in self._assigned:
                     self.changes.append(assignment(module, (), {name: value}, is_certain=True))
                     self.replaced.add((module, name))
-
-    def _add_settings_on_results(self, scan: Scan) -> None:
-        found = library_calls.set_on_results(scan)
-        # A variable that is good for more than setting holds an object of the user's own, which is pickled as any is.
-        used = scan.calls.results.used | {(each.module, each.variable) for _, each in found if _is_work(each)}
-        for call, setting in found:
-            if call.is_carried or _is_work(setting) or self._repeat_assignment(call, setting):
-                continue
-            is_used = (setting.module, setting.variable) in used or setting.variable in scan.read_in_functions
-            is_own = is_used or is_class(call.target)
-            if call.is_made_by_the_parent and not (setting.variable and is_own) and self._may_be_lost(call, setting):
-                text = f"workers will not see what {setting} has set, if {call.package} keeps it in C"
-                warn_once(f"{text}. {REPAIR}", str(setting))
-
-    def _repeat_assignment(self, call: LibraryCall, setting: SetOnResult) -> bool:
-        """Carry an attribute of the one object that a getter always returns, and return whether that is done."""
-        if setting.is_call or setting.variable:  # A getter whose result is kept may make or take something.
-            return False
-        is_a_global = call.target is scope_of(sys.modules[call.module]).get(call.name)
-        is_a_getter = is_a_global and setting.getter[-1].lower().startswith("get")
-        if not is_a_getter or not self._packages.may_be_compared(call.package):
-            return False
-        try:
-            owner = call.target()
-            is_the_only_one = owner is call.target()
-            value = getattr(owner, setting.name)
-        except Exception:  # So the statement has not run, or what it set cannot be read back.
-            return False
-        if is_the_only_one:
-            self.changes.append(assignment_on_result(call.module, call.name, setting.name, value))
-        return is_the_only_one
-
-    def _may_be_lost(self, call: LibraryCall, setting: SetOnResult) -> bool:
-        """Whether the package has a place in C for it, and the comparison has found nothing of its name."""
-        if not self._packages.is_unknown(call.package) or not self._has_native_parts(call.package):
-            return False
-        names = {_plain(setting.name), _plain(setting.name).removeprefix("set")}
-        return all((call.package, name) not in self._changed_names for name in names)
 
     def _repeat_unused_imports(self, scan: Scan) -> None:
         """An import whose name no code uses may be a plug-in's. A worker repeats it, once it has all that it needs."""
@@ -184,7 +144,7 @@ class PackageState:
             else:
                 by_module.setdefault(difference.module, []).append(change)
             self.changes.append(change)
-            self._changed_names.add((package, _plain(_last_name(difference))))
+            self._changed_names.add((package, _last_name(difference)))
             if difference.is_put:
                 self._note_definition(difference)
 
@@ -246,78 +206,11 @@ class PackageState:
     def _reaches(self, call: LibraryCall, package: str) -> bool:
         return (call.is_setting or call.site.is_statement) and not call.is_carried and package in call.packages
 
-    def _warn_of_native_settings(self, scan: Scan) -> None:
-        in_functions = {call.package for call in self._calls if call.site.chain[0] in scan.read_in_functions}
-        for call in self._calls:
-            if not (call.is_made_by_the_parent and call.site.is_statement):
-                continue
-            if self._sets_native_state(call):
-                text = f"workers will not see what {call.site} has set, because {call.package} keeps it in C"
-            elif call.package in in_functions and self._may_set_native_state(call):
-                text = f"workers will not see anything that {call.site} has left in the C code of {call.package}"
-            else:
-                continue
-            warn_once(f"{text}. {REPAIR}", str(call.site))
-
-    def _warn_of_weak_listeners(self) -> None:
-        """Event systems keep their listeners in weak tables, which the comparison leaves out."""
-        for call in self._calls:
-            if not call.is_made_by_the_parent or call.is_carried or not self._packages.is_unknown(call.package):
-                continue
-            scope = scope_of(sys.modules.get(call.site.module))
-            for name in sorted(call.site.given):
-                if _is_held_weakly(scope.get(name)):
-                    text = f"workers may not call `{name}`, which {call.site} has put in a weak table of {call.package}"
-                    warn_once(f"{text}. {REPAIR}", str(call.site))
-
-    def _may_set_native_state(self, call: LibraryCall) -> bool:
-        """Whether a call with no setter's name, such as `duckdb.sql("create ...")`, is made for an effect in C."""
-        if call.is_carried or not self._packages.is_unknown(call.package) or not call.acts_on_its_package:
-            return False
-        return call.is_native or bool(call.reach.natives)
-
-    def _sets_native_state(self, call: LibraryCall) -> bool:
-        if not call.is_setting or call.is_carried or not self._packages.may_be_compared(call.package):
-            return False
-        if call.is_native:
-            return not (is_standard(call.package) and call.package in self.changed)
-        natives = [name for name in call.reach.natives if not call_settings.is_carried(call.module, name)]
-        if any(map(looks_like_a_setting, natives)):
-            return True
-        if is_standard(call.package) or not self.changed.isdisjoint(call.packages):
-            return False
-        # Nothing has changed in sight. So the call did nothing, set what is another's, or reached C in some other way.
-        acts_elsewhere = not all(each == call.package or is_standard(each) for each in call.packages)
-        if acts_elsewhere or not call.reach.words.isdisjoint(_CARRIED_ELSEWHERE):
-            return bool(natives)
-        return bool(natives) or self._has_native_parts(call.package)
-
-    def _has_native_parts(self, package: str) -> bool:
-        modules = self._packages.modules[package]
-        uses_ctypes = any(not packages_named_by(name).isdisjoint(("ctypes", "cffi")) for name in modules)
-        return uses_ctypes or any(map(_is_compiled, modules))
-
-
-def _is_work(setting: SetOnResult) -> bool:
-    return setting.is_call and not looks_like_a_setting(setting.name)
-
 
 def _last_name(difference: Difference) -> str:
     """The attribute or the key that differs."""
     step = difference.path[-1]
     return step if isinstance(step, str) else str(step[1])
-
-
-def _plain(name: str) -> str:
-    return name.replace("_", "").lower()
-
-
-def _is_held_weakly(value: object) -> bool:
-    """Whether a function of the user's has a weak reference other than those that its token brings."""
-    if type(value) is not FunctionType or not holds_own_code(value):
-        return False
-    callbacks = [reference.__callback__ for reference in weakref.getweakrefs(value) if type(reference) is weakref.ref]
-    return any(not isinstance(callback, weakref.finalize) for callback in callbacks)
 
 
 def _package_that_defines(value: Any) -> str:
@@ -341,10 +234,6 @@ def _shows_a_setting(difference: Difference) -> bool:
     return not (is_a_c_library(difference.value) or difference.is_only_order)
 
 
-def _is_compiled(module: str) -> bool:
-    return not (file_of(sys.modules.get(module)) or ".py").endswith((".py", ".pyc"))
-
-
 def _is_flag(difference: Difference) -> bool:
     return difference.value is True and len(difference.path) <= 2
 
@@ -353,7 +242,7 @@ def _stands_for_native_state(difference: Difference) -> bool:
     """Whether a global says that a function has set up its package's C code, which a worker must do for itself."""
     if not _is_flag(difference) or len(difference.path) > 1:
         return False
-    if _is_compiled(difference.module):  # Its functions cannot be read.
+    if is_compiled(difference.module):  # Its functions cannot be read.
         return True
     functions = assigners(difference.module).get(str(difference.path[0]), [])
     return any(reach_of(function).natives and not function.__code__.co_argcount for function in functions)

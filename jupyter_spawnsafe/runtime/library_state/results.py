@@ -11,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    Chain = tuple[str, ...]
+    from jupyter_spawnsafe.runtime.library_state.bytecode import Chain
 
 
 class SetOnResult:

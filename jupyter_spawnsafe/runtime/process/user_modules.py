@@ -38,6 +38,12 @@ def file_of(module: object) -> str | None:
     return file if type(file) is str else None
 
 
+def is_compiled(name: str) -> bool:
+    """Whether an imported module has a file that is not Python's."""
+    file = file_of(sys.modules.get(name))
+    return bool(file and not file.endswith(_PYTHON_FILES))
+
+
 def _outermost_package(name: str) -> str:
     """The first module on the way to this one that has a file. A namespace package may be anyone's."""
     steps = name.split(".")
@@ -128,8 +134,7 @@ def _is_a_library(package: str, members: dict[str, ModuleType]) -> bool:
         return True
     if package in tables.preloaded and len(members) > 1:
         return True
-    files = [file_of(module) for name, module in members.items() if scope_of(module).get("__name__") == name]
-    return any(file and not file.endswith(_PYTHON_FILES) for file in files)
+    return any(is_compiled(name) for name, module in members.items() if scope_of(module).get("__name__") == name)
 
 
 def _is_named_among(module: ModuleType, names: dict[str, ModuleType]) -> bool:

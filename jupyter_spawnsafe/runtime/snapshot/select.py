@@ -13,7 +13,7 @@ from jupyter_spawnsafe.objects.contents import ATOMS, CONTAINERS, instance_dict,
 from jupyter_spawnsafe.objects.ownership import is_history_name, is_ipython_builtin, is_notebook_function
 from jupyter_spawnsafe.runtime.errors import LargeGlobalWarning, describe, warn_once
 from jupyter_spawnsafe.runtime.library_state.collect import LibraryState
-from jupyter_spawnsafe.runtime.library_state.package_state import REPAIR
+from jupyter_spawnsafe.runtime.library_state.unseen_state import REPAIR
 from jupyter_spawnsafe.runtime.pickling import changes, explain
 from jupyter_spawnsafe.runtime.pickling.base import TooLargeError, Unsendable
 from jupyter_spawnsafe.runtime.pickling.reducers import modules
