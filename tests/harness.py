@@ -115,6 +115,8 @@ def cases(folder: Path = TESTS / "cases") -> list[Case]:
 @functools.cache
 def dill_works() -> bool:
     """Release 0.4.1 cannot pickle any function by value on Python 3.15, so `multiprocess` fails there without us."""
+    if sys.version_info < (3, 15):
+        return True
     command = [sys.executable, "-c", "import dill; dill.dumps(lambda: 1)"]
     return subprocess.run(command, capture_output=True).returncode == 0
 

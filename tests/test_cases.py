@@ -148,7 +148,7 @@ def skips(case, config):
     if sys.version_info < tuple(map(int, oldest.split("."))):
         missing.append(f"Python {oldest}")
     uses_dill = re.search(r"^(from|import) multiprocess\b", "\n".join(case.code), re.M)
-    if uses_dill and sys.version_info >= (3, 15) and not harness.dill_works():
+    if uses_dill and not harness.dill_works():
         missing.append("a dill that works on this Python")
     if case.header.get("system") == "posix" and sys.platform == "win32":
         missing.append("POSIX")

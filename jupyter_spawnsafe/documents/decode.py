@@ -60,11 +60,15 @@ def script_encoding(data: bytes, name: str) -> str:
         encoding, _ = tokenize.detect_encoding(lambda: next(lines, b"").decode(errors="replace").encode())
     except SyntaxError as error:
         cause = "after a byte order mark it must say utf-8" if data.startswith(codecs.BOM_UTF8) else error.msg
-        raise SourceError.about(name, f"Python refuses its coding line ({cause})") from None
+        raise _bad_coding_line(name, cause) from None
     except LookupError as error:  # Newer Pythons try the codec here, which may not be for text.
         codec = str(error).split()[0].strip("'")
-        raise SourceError.about(name, f"Python refuses its coding line (unknown encoding: {codec})") from None
+        raise _bad_coding_line(name, f"unknown encoding: {codec}") from None
     return encoding
+
+
+def _bad_coding_line(name: str, cause: str) -> SourceError:
+    return SourceError.about(name, f"Python refuses its coding line ({cause})")
 
 
 def refuse_other_formats(data: bytes, name: str) -> None:
@@ -99,4 +103,4 @@ def _decode(data: bytes, encoding: str, name: str) -> str:
         raise SourceError.about(name, f"line {line} is not valid {shown}; save the file as UTF-8") from None
     except (LookupError, UnicodeError):
         # A codec that is not for text, such as `hex`.
-        raise SourceError.about(name, f"Python refuses its coding line (unknown encoding: {encoding})") from None
+        raise _bad_coding_line(name, f"unknown encoding: {encoding}") from None

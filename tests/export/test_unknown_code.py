@@ -1,7 +1,5 @@
 """A script stands alone only if all that touches its workers was read or is known. These need no run."""
 
-import sys
-
 import pytest
 
 from tests import harness
@@ -268,7 +266,7 @@ def test_what_is_known_stands_alone(code):
 
 
 def test_workers_that_get_functions_by_value_are_sent_globals(tmp_path):
-    if sys.version_info >= (3, 15) and not harness.dill_works():
+    if not harness.dill_works():
         pytest.skip("needs a dill that works on this Python")
     code = (
         "import multiprocess\nsizes = {}\nsizes['a'] = len(__file__[:2])\ndef inner(): return sizes['a']\n"
