@@ -15,15 +15,19 @@ from jupyter_spawnsafe.libraries.dotted import package_of
 def changes_that_matter(facts: Facts) -> Iterator[tuple[StateChange, Launch]]:
     """Each call or assignment whose effect workers may lack. Only those known not to matter are left out."""
     launches = {launch: packages_used(launch) for launch in facts.launches if launch.differs_from_fork}
+    affected: dict[tuple[str, str], list[Launch]] = {}  # A long notebook makes the same few changes again and again.
     for change in (*facts.state_changes, *facts.possible_state_changes.values()):
         is_inherited = change.kind in ("environment", "path")
         if is_inherited or change.name in libraries.HARMLESS_STATE:
             continue
-        for launch, packages in launches.items():
+        key = (change.kind, change.name)
+        if key not in affected:
+            affected[key] = [launch for launch, packages in launches.items() if _matters(change, launch, packages)]
+        for launch in affected[key]:
             # What a worker does stays there, unless it starts workers of its own.
             if change.event.in_worker and not any(start.in_worker for start in launch.starts):
                 continue
-            if is_in_force(facts, change.event, launch) and _matters(change, launch, packages):
+            if is_in_force(facts, change.event, launch):
                 yield change, launch
                 break
 
