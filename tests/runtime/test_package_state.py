@@ -79,6 +79,24 @@ def test_every_kind_of_state_arrives(tmp_path, is_late):
     assert (in_worker, result.err) == (in_parent, "")
 
 
+def test_an_entry_that_is_replaced_in_a_very_long_table_arrives(tmp_path):
+    package = """
+        def plain(): return "plain"
+        by_name = {name: plain for name in {str(n) for n in range(6000)}}
+        by_code = [plain] * 6000
+        untouched = [*{str(n) for n in range(6000)}, (n for n in [])]
+        def register(handler): by_name["5"] = by_code[5] = handler
+        def handle(): return by_name["5"](), by_code[5](), by_code[6]()
+    """
+    program = """
+        import lib
+        lib.register(lambda: "mine")
+        print(*ask(lib.handle))
+    """
+    result = run_with(tmp_path, program, {"lib.py": textwrap.dedent(package)})
+    assert (result.ok(), result.err) == ("mine mine plain\n", "")
+
+
 def test_what_cannot_be_sent_is_named_once_and_its_flag_stays_too(tmp_path):
     program = """
         import lib

@@ -25,11 +25,12 @@ from functools import partial
 from types import BuiltinFunctionType, FunctionType, MappingProxyType, MethodType
 
 from jupyter_spawnsafe.objects import private
-from jupyter_spawnsafe.objects.contents import instance_dict, is_lazy_import, is_module, is_native, slots_of
+from jupyter_spawnsafe.objects.contents import ATOMS, instance_dict, is_lazy_import, is_module, is_native, slots_of
 from jupyter_spawnsafe.objects.ownership import HOST_PACKAGES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
     Step = str | tuple[str, Any]
@@ -308,13 +309,26 @@ def _classify_container(value: Any, token: tuple[str, str]) -> tuple[str, Any]:
         members = list(base.__iter__(value))
         if any(map(_is_address, members[:1])):
             return IGNORED, None
-        return BULK, (token, length, sum(zlib.crc32(ascii(token_of(member)).encode()) for member in members))
+        return BULK, (token, length, _unordered_digest(map(token_of, members)))
     if length > _LONGEST_QUICK:
         with suppress(ValueError):  # It holds more than plain values.
             return BULK, (token, length, zlib.crc32(marshal.dumps(value, 2)))
         if length > _LONGEST_DESCRIBED:
-            return BULK, (token, length, 0)
+            rows = list(dict.items(value) if base is dict else zip(base.__iter__(value)))
+            return BULK, (token, length, _unordered_digest(tuple(map(_outline, row)) for row in rows))
     return {dict: RECORD, tuple: FROZEN}.get(base, SEQUENCE), token
+
+
+def _unordered_digest(tokens: Iterable[object]) -> int:
+    """What was made from a set has another order in each process."""
+    return sum(zlib.crc32(ascii(token).encode()) for token in tokens)
+
+
+def _outline(item: object) -> Any:
+    """What stands for an item of a very long container, without a look inside it."""
+    cls = type(item)
+    is_told_apart = cls in ATOMS or cls is FunctionType or issubclass(cls, (type, Enum))
+    return token_of(item) if is_told_apart and not _is_address(item) else class_token(cls)
 
 
 def globals_of(module: str, names: list[str] | None) -> dict[Step, Any]:
