@@ -15,10 +15,9 @@ from importlib import import_module, invalidate_caches
 from multiprocessing import connection, current_process, reduction
 
 from jupyter_spawnsafe.objects import private
-from jupyter_spawnsafe.runtime.launch import free_memory
-from jupyter_spawnsafe.runtime.launch.worker_main import Worker
+from jupyter_spawnsafe.runtime.launch import free_memory, worker_main  # noqa: F401  # A spare imports it ahead.
+from jupyter_spawnsafe.runtime.launch.entry import make_worker
 from jupyter_spawnsafe.runtime.process import streams
-from jupyter_spawnsafe.runtime.process.collector import without_collector
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -197,8 +196,7 @@ class _SpareMain(private.Bootstrapped):
         import_module(f"{job.package}.spawn").prepare(job.preparation)
         process = import_module(job.package).current_process()
         private.mark_inheriting(process, True)
-        with without_collector():
-            worker = Worker(job.parcel)
+        worker = make_worker(job.parcel)
         private.mark_inheriting(process, False)
         return worker.run(parent_sentinel)
 

@@ -103,9 +103,9 @@ class Reach:
     def _is_our_native(self, module: str, value: Any) -> bool:
         if not is_native_callable(value):
             return False
-        is_compiled = not str(file_of(sys.modules.get(module))).endswith((".py", ".pyc"))
+        has_no_source = not str(file_of(sys.modules.get(module))).endswith((".py", ".pyc"))
         home = str(getattr(value, "__module__", "")).partition(".")[0].lstrip("_")
-        return is_compiled or home == self._package.lstrip("_") or is_a_c_library(value)
+        return has_no_source or home == self._package.lstrip("_") or is_a_c_library(value)
 
 
 def _is_a_foreign_setter(module: str, name: str, value: object) -> bool:

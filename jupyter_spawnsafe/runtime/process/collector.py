@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def without_collector() -> Iterator[None]:
-    """Pause the garbage collector, which would walk all that we pickle or unpickle, many times."""
+    """Pause the garbage collector, which would walk all that we import, pickle or unpickle, many times."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
