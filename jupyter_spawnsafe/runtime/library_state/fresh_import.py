@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import pickle
 import sys
@@ -98,6 +99,7 @@ def answer(subjects: list[Subject], own_modules: list[str]) -> None:
     output = open(os.dup(1), "wb")  # noqa: SIM115
     os.dup2(2, 1)
     warnings.simplefilter("ignore")
+    gc.disable()  # The parent is waiting, and this process ends in a moment.
     for name in own_modules:  # A package may import one, and it must not run again.
         sys.modules[name] = type(sys)(name)
     found: dict[str, Baseline] = {}
