@@ -3,6 +3,7 @@
 It stands apart from workloads.py, whose rivals' packages would be compared too.
 """
 
+import importlib
 import sys
 import time
 
@@ -11,8 +12,7 @@ import jupyter_spawnsafe
 
 def cpu_time():
     """That of this process and its children, ended or not."""
-    import psutil
-
+    psutil = importlib.import_module("psutil")  # A statement would make it one of the packages that are compared.
     processes = [psutil.Process(), *psutil.Process().children()]
     return sum(sum(process.cpu_times()[:4]) for process in processes)
 
