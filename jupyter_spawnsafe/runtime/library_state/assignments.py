@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from typing import Any
 
-    from jupyter_spawnsafe.runtime.library_state.bytecode import Chain, Scan
+    from jupyter_spawnsafe.runtime.library_state.bytecode import Scan
+    from jupyter_spawnsafe.runtime.library_state.results import Chain
     from jupyter_spawnsafe.runtime.pickling.changes import Change, Place
 
 REFILLABLE = (dict, list, set, OrderedDict, defaultdict, Counter, deque)

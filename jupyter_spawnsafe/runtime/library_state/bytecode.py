@@ -25,10 +25,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    Chain = tuple[str, ...]
-    """The names of `a.b.c`. If the first is a local variable, it has LOCAL before it."""
+    from jupyter_spawnsafe.runtime.library_state.results import Chain
 
 LOCAL = "."
+"""What stands before the first name of a chain, if that is a local variable."""
 OWN_OBJECTS = ((LOCAL + "self",), (LOCAL + "cls",))
 _GLOBAL_LOADS = ("LOAD_NAME", "LOAD_GLOBAL")
 _NO_EFFECT = ("EXTENDED_ARG", "NOP", "SWAP", "ROT_TWO", "POP_TOP")

@@ -11,7 +11,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from jupyter_spawnsafe.runtime.library_state.bytecode import Chain
+    Chain = tuple[str, ...]
+    """The names of `a.b.c`."""
 
 
 class SetOnResult:
