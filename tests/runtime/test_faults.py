@@ -204,11 +204,14 @@ def pools(count):
     with harness.kernel(tmp_path) as kernel:
         kernel.run(harness.ENABLE)
         kernel.run(setup)
-        growth = kernel.run("before = pools(5)\nprint(*(b - a for a, b in zip(before, pools(200))))", 900).printed
-    descriptors, files, processes, objects, memory = map(int, growth.split())
+        output = kernel.run("for count in (5, 100, 100):\n    print(*pools(count))", 900)
+    before, midway, after = ([int(figure) for figure in line.split()] for line in output.printed.splitlines())
+    descriptors, files, processes, _, memory = (last - first for first, last in zip(before, after, strict=True))
     assert descriptors <= 0
     assert files == processes == 0
-    assert objects < 200
+    # What each pool leaves shows in both halves. What happens once, such as a late import, shows in one.
+    objects = [figures[3] for figures in (before, midway, after)]
+    assert min(objects[1] - objects[0], objects[2] - objects[1]) < 100
     assert memory < 20_000_000  # One snapshot kept for each pool would be 200 MB.
 
 
