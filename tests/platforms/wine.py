@@ -44,7 +44,7 @@ def run_tests(arguments):
         options = ["-p", "no:cacheprovider", "-n", "2", "--dist", "worksteal", "--basetemp", r"C:\test folders"]
         # Python under Wine cannot use a file of this machine as a standard stream, so all three are pipes.
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        command = ["wine", python, "-m", "pytest", *options, *arguments]
+        command = [*with_fixed_addresses(), "wine", python, "-m", "pytest", *options, *arguments]
         process = subprocess.Popen(command, cwd=ROOT, env=environment, **pipes)
         process.stdin.close()
         # Wine's services inherit the pipe, so its end does not show that of the tests.
@@ -53,6 +53,17 @@ def run_tests(arguments):
     finally:
         # This ends only what runs in our own prefix.
         subprocess.call(["wineserver", "--kill"], env=environment)
+
+
+def with_fixed_addresses():
+    """What to put before a command so that Linux does not place its heap at random. A container may forbid that.
+
+    Once in thousands of starts, the heap covers a page that Windows has at a fixed address, and Wine fails with
+    "WinError 1359".
+    """
+    setarch = ["setarch", "--addr-no-randomize"]
+    is_allowed = subprocess.call([*setarch, "true"]) == 0
+    return setarch if is_allowed else []
 
 
 def show(pipe):
