@@ -194,7 +194,7 @@ def pools(count):
             assert pool.apply(size) == len(data)
     del pool
     spares.dismiss()  # How many wait at this moment depends on the clock.
-    while any(thread.name == "spawnsafe-output" for thread in threading.enumerate()):
+    while any(each.name == "spawnsafe-output" or isinstance(each, threading.Timer) for each in threading.enumerate()):
         time.sleep(0.01)
     gc.collect()
     me = psutil.Process()
@@ -204,7 +204,8 @@ def pools(count):
     with harness.kernel(tmp_path) as kernel:
         kernel.run(harness.ENABLE)
         kernel.run(setup)
-        output = kernel.run("for count in (5, 100, 100):\n    print(*pools(count))", 900)
+        # Nothing is printed in between, since ipykernel opens a socket for a thread's first print.
+        output = kernel.run("for figures in [pools(5), pools(100), pools(100)]:\n    print(*figures)", 900)
     before, midway, after = ([int(figure) for figure in line.split()] for line in output.printed.splitlines())
     descriptors, files, processes, _, memory = (last - first for first, last in zip(before, after, strict=True))
     assert descriptors <= 0
